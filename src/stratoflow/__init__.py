@@ -1,0 +1,1 @@
+"""Parallel dataflow for plain Python functions, at columnar speed."""

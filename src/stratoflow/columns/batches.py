@@ -1,0 +1,80 @@
+"""Batches: rows of one shape, as Arrow columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+import pyarrow as pa
+
+from stratoflow.columns import codec
+from stratoflow.columns.layout import FILLER, schema
+from stratoflow.plan.shapes import Shape
+
+# Python objects are several times the size of their columns, and quickest while they stay in the cache.
+_PYTHON_ROWS = 16_384
+_PYTHON_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`data` has exactly the schema that `layout.schema` gives for `shape`."""
+
+    shape: Shape
+    data: pa.RecordBatch
+
+    @staticmethod
+    def of_columns(shape: Shape, columns: Sequence[pa.Array], length: int) -> Batch:
+        columns = columns or [pa.nulls(length, FILLER)]
+        return Batch(shape, pa.RecordBatch.from_arrays(columns, schema=schema(shape)))
+
+    @staticmethod
+    def of_rows(rows: Sequence[Any], shape: Shape | None = None) -> Batch:
+        """Encode rows in the shape they turn out to have, or in `shape`, which must hold them."""
+        found, columns = codec.encode(rows)
+        batch = Batch.of_columns(found, columns, len(rows))
+        return batch if shape is None else batch.converted(shape)
+
+    def __len__(self) -> int:
+        return int(self.data.num_rows)
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.data.nbytes)
+
+    @property
+    def columns(self) -> list[pa.Array]:
+        return list(self.data.columns) if self.shape.width else []
+
+    def rows(self) -> list[Any]:
+        return codec.decode(self.shape, self.columns, len(self))
+
+    def slice(self, start: int, length: int) -> Batch:
+        return Batch(self.shape, self.data.slice(start, length))
+
+    def converted(self, shape: Shape) -> Batch:
+        if shape == self.shape:
+            return self
+        return Batch.of_columns(shape, codec.convert(self.shape, shape, self.columns, len(self)), len(self))
+
+    def pieces(self, most_bytes: int = _PYTHON_BYTES, most_rows: int = _PYTHON_ROWS) -> Iterator[Batch]:
+        """Slices of bounded size; by default, of a size to decode at once."""
+        step = max(1, min(most_rows, len(self) * most_bytes // max(1, self.nbytes)))
+        return (self.slice(start, step) for start in range(0, len(self), step))
+
+
+def decode_all(batches: Iterable[Batch]) -> Iterator[Any]:
+    return chain.from_iterable(piece.rows() for batch in batches for piece in batch.pieces())
+
+
+def encode_all(rows: Iterable[Any], shape: Shape | None = None) -> Iterator[Batch]:
+    """Encode a stream. Batches start small and follow the rows' width, so wide rows never pile up."""
+    rows = iter(rows)
+    count = 16
+    while taken := list(islice(rows, count)):
+        batch = Batch.of_rows(taken, shape)
+        count = max(1, min(_PYTHON_ROWS, count * 8, len(taken) * _PYTHON_BYTES // max(1, batch.nbytes)))
+        del taken
+        yield batch

@@ -1,0 +1,46 @@
+"""The errors that users see."""
+
+import reprlib
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 120
+_SHORT.maxtuple = _SHORT.maxlist = _SHORT.maxdict = 8
+_SHORT.maxlevel = 3
+_LONGEST_RECORD = 300
+
+
+class StratoflowError(Exception):
+    """The base of every error that stratoflow raises."""
+
+
+class PlanError(StratoflowError):
+    """The job is put together wrongly."""
+
+
+class InputError(StratoflowError):
+    """An input is missing or malformed."""
+
+
+class OutputError(StratoflowError):
+    """An output cannot be written."""
+
+
+class FunctionError(StratoflowError):
+    """A step failed on a record. What the user's function raised is the `__cause__`."""
+
+
+class ShippingError(StratoflowError):
+    """A function or value cannot be sent to another process."""
+
+
+class ResourceError(StratoflowError):
+    """The job ran out of memory, disk or workers."""
+
+
+def shorten(record: object) -> str:
+    """A record as it appears in a message."""
+    try:
+        text = _SHORT.repr(record)
+    except ValueError:  # an integer with more digits than Python will print
+        return f"<a very large {type(record).__name__}>"
+    return text if len(text) <= _LONGEST_RECORD else text[:_LONGEST_RECORD] + "..."

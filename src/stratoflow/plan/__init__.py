@@ -1,0 +1,1 @@
+"""What a job computes: immutable operators, expressions and shapes. Nothing here runs anything."""

@@ -1,0 +1,131 @@
+"""What the engine asks of a source and of a sink. `formats` has the implementations."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from stratoflow.plan.shapes import Shape
+
+if TYPE_CHECKING:
+    from stratoflow.columns.batches import Batch
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A comparison that every wanted row meets. `path` leads through structs to a scalar."""
+
+    path: tuple[int, ...]
+    operator: Literal["==", "<", "<=", ">", ">="]
+    value: Any
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Estimates for a whole input: `bytes` uncompressed, and a few hundred rows from all over it."""
+
+    rows: float
+    bytes: float
+    sample: Sequence[Any] = ()
+
+
+class Reader(abc.ABC):
+    """An input. The driver cuts it into splits; a pickled copy of it reads one split in each task.
+
+    Readers that compare equal give the same rows, and a job scans them once.
+    """
+
+    @property
+    @abc.abstractmethod
+    def shape(self) -> Shape:
+        """The shape of `batches`, or UNKNOWN if there are only `rows`."""
+
+    @abc.abstractmethod
+    def describe(self) -> str:
+        """A few words for `explain`."""
+
+    @abc.abstractmethod
+    def statistics(self) -> Statistics:
+        """Cheap at any size, and never an error for malformed data."""
+
+    @abc.abstractmethod
+    def splits(self, count: int) -> Sequence[Any]:
+        """From 1 to `count` picklable parts of similar size, which in order make up the whole input."""
+
+    @abc.abstractmethod
+    def batches(
+        self, split: Any, shape: Shape, conditions: Sequence[Condition], threads: int, batch_bytes: int
+    ) -> Iterator[Batch]:
+        """A split's rows in order, in batches of about `batch_bytes`, using up to `threads` threads.
+
+        `shape` is this reader's, with NONE for the struct items that nobody reads (or NONE as a whole).
+        Rows that fail `conditions` may be left out. A value that the shape cannot hold raises `Misfit`,
+        and the job then reads `rows` instead.
+        """
+
+    @abc.abstractmethod
+    def rows(self, split: Any) -> Iterator[Any]:
+        """A split's rows in order, as Python values."""
+
+
+class Records(Protocol):
+    """One partition on its way to a sink. Read it once, in whichever form suits."""
+
+    @property
+    def shape(self) -> Shape:
+        """If it is known, every batch has it."""
+
+    def batches(self) -> Iterator[Batch]: ...
+
+    def rows(self) -> Iterator[Any]: ...
+
+
+class Staging(abc.ABC):
+    """An output being written, which nobody sees before `commit`. Tasks get a pickled copy."""
+
+    @abc.abstractmethod
+    def write(self, partition: int, records: Records) -> Any:
+        """Write one partition, in a task, and return a picklable receipt. It may be called again for the
+        same partition; only the attempts whose receipts reach `prepare` count."""
+
+    @abc.abstractmethod
+    def prepare(self, receipts: Sequence[Any]) -> None:
+        """Do all that is slow or can fail. Every sink of a run is prepared before any is committed."""
+
+    @abc.abstractmethod
+    def commit(self) -> None:
+        """Make the output visible, at once."""
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """Remove what is left of the staging place, after a commit or instead of one."""
+
+
+class Target(abc.ABC):
+    """An output."""
+
+    # Whether the writer must know the shape of all rows before it writes the first.
+    needs_shape: bool = False
+
+    @property
+    @abc.abstractmethod
+    def location(self) -> str:
+        """Where it writes: an absolute path."""
+
+    @property
+    @abc.abstractmethod
+    def exclusive(self) -> bool:
+        """Whether it is an error for one run to write this location twice."""
+
+    @abc.abstractmethod
+    def describe(self) -> str:
+        """A few words for `explain`."""
+
+    @abc.abstractmethod
+    def check(self) -> None:
+        """Raise `OutputError` if the output could not be committed as things stand. Changes nothing."""
+
+    @abc.abstractmethod
+    def stage(self) -> Staging: ...

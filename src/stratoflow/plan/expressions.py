@@ -1,0 +1,433 @@
+"""Typed expressions over one row.
+
+Expressions are interned: equal ones are one object. So a value used twice is a shared node that is
+computed once, and comparing or hashing costs the same at any size. Evaluation is lazy where Python's
+is: an `If` evaluates only the branch it takes.
+"""
+
+from __future__ import annotations
+
+import enum
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+from stratoflow.plan.shapes import (
+    BOOL,
+    INT,
+    NONE,
+    UNKNOWN,
+    WIDE,
+    Kind,
+    ListOf,
+    Scalar,
+    Shape,
+    Struct,
+    optional,
+    widen,
+    widen_all,
+)
+from stratoflow.plan.steps import Step
+
+
+@dataclass(frozen=True)
+class Function:
+    """A pure function: a Python definition, which is its specification, and perhaps a SQL form.
+
+    `sql` and `guard` are `str.format` templates over the arguments (`{0}`, `{1}`; literal braces are
+    doubled). Where `guard` is true, or without one, `sql` must give what `definition` gives, NULL for
+    None included; the other rows go to `definition`. The guard itself must never raise. An argument or
+    result that is not exactly one column wide is a SQL struct of its columns, `c0`, `c1` and so on.
+    """
+
+    name: str
+    result: Shape
+    definition: Callable[..., Any]
+    sql: str | None = None
+    guard: str | None = None
+    # False if the definition can raise, or give a value that does not fit `result`.
+    total: bool = True
+    # For a function of one list: given an expression for one item, the same result made of `Reduction`s.
+    # It lets the optimizer aggregate a group without building it. A filtered group may be empty.
+    over_group: Callable[[Expr], Expr] | None = None
+
+    def __call__(self, *arguments: Expr) -> Call:
+        return Call(self, arguments)
+
+
+_interned: weakref.WeakValueDictionary[object, Expr] = weakref.WeakValueDictionary()
+_interning = threading.Lock()
+
+
+class _Interned(type):
+    def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
+        made = super().__call__(*arguments, **keywords)
+        identity = (cls, made.identity())
+        with _interning:
+            return _interned.setdefault(identity, made)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expr(metaclass=_Interned):
+    @cached_property
+    def shape(self) -> Shape:
+        raise NotImplementedError
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return ()
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return self
+
+    def identity(self) -> object:
+        return self.__reduce__()[1]
+
+    @cached_property
+    def can_fail(self) -> bool:
+        return any(child.can_fail for child in self.children)
+
+    @cached_property
+    def variables(self) -> frozenset[Var]:
+        """The free variables."""
+        return frozenset().union(*(child.variables for child in self.children))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+
+@dataclass(frozen=True, eq=False)
+class Var(Expr):
+    """The operator's input row (see `row`), or the item of an enclosing `Each`."""
+
+    name: str
+    declared: Shape
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.declared
+
+    @cached_property
+    def variables(self) -> frozenset[Var]:
+        return frozenset([self])
+
+
+@dataclass(frozen=True, eq=False)
+class Literal(Expr):
+    """A constant of any shape; `columns.codec.literal` finds the shape."""
+
+    value: Any
+    declared: Shape
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.declared
+
+    def identity(self) -> object:
+        # Equality would confuse 0.0 with -0.0, and lists have no hash.
+        if isinstance(self.value, float):
+            return self.value.hex(), self.declared
+        if self.value is None or type(self.value) in (bool, int, str, bytes):
+            return type(self.value), self.value, self.declared
+        return id(self.value), self.declared
+
+
+@dataclass(frozen=True, eq=False)
+class Field(Expr):
+    """One item of a struct; None if the struct is None. Build it with `field`."""
+
+    of: Expr
+    index: int
+
+    @cached_property
+    def shape(self) -> Shape:
+        outer = self.of.shape
+        if not isinstance(outer, Struct):
+            return NONE if outer == NONE else UNKNOWN
+        return optional(outer.items[self.index]) if outer.nullable else outer.items[self.index]
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.of,)
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return field(children[0], self.index)
+
+
+@dataclass(frozen=True, eq=False)
+class Make(Expr):
+    """A tuple, or with `names` a dict, NamedTuple or dataclass."""
+
+    items: tuple[Expr, ...]
+    names: tuple[str, ...] | None = None
+    cls: type = tuple
+
+    @cached_property
+    def shape(self) -> Shape:
+        return Struct(tuple(item.shape for item in self.items), self.names, self.cls)
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.items
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Make(children, self.names, self.cls)
+
+
+@dataclass(frozen=True, eq=False)
+class MakeList(Expr):
+    items: tuple[Expr, ...]
+
+    @cached_property
+    def shape(self) -> Shape:
+        return ListOf(widen_all(item.shape for item in self.items))
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.items
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return MakeList(children)
+
+
+@dataclass(frozen=True, eq=False)
+class IsNull(Expr):
+    of: Expr
+
+    @cached_property
+    def shape(self) -> Shape:
+        return BOOL
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.of,)
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return IsNull(*children)
+
+
+@dataclass(frozen=True, eq=False)
+class Convert(Expr):
+    """The same value in another shape, which the builder knows to hold it: wider, or no longer nullable."""
+
+    of: Expr
+    declared: Shape
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.declared
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.of,)
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Convert(children[0], self.declared)
+
+
+@dataclass(frozen=True, eq=False)
+class If(Expr):
+    """`then` where the condition is true; `otherwise` where it is false or None."""
+
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+
+    @cached_property
+    def shape(self) -> Shape:
+        return widen(self.then.shape, self.otherwise.shape)
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.condition, self.then, self.otherwise
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return If(*children)
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Expr):
+    """`step` is the step to blame, or to run in Python instead, if the definition fails."""
+
+    function: Function
+    arguments: tuple[Expr, ...]
+    step: Step | None = None
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.function.result
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.arguments
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Call(self.function, children, self.step)
+
+    @cached_property
+    def can_fail(self) -> bool:
+        return not self.function.total or any(child.can_fail for child in self.arguments)
+
+
+@dataclass(frozen=True, eq=False)
+class Each(Expr):
+    """`[body for item in items if condition]`, and None for None. Nested items need distinct names."""
+
+    items: Expr
+    item: Var
+    body: Expr
+    condition: Expr
+
+    @cached_property
+    def shape(self) -> Shape:
+        return ListOf(self.body.shape, self.items.shape.nullable)
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.items, self.body, self.condition
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        items, body, condition = children
+        item = Var(self.item.name, item_shape(items.shape))
+        renamed: dict[Expr, Expr] = {self.item: item}
+        return Each(items, item, substitute(body, renamed), substitute(condition, renamed))
+
+    @cached_property
+    def variables(self) -> frozenset[Var]:
+        return self.items.variables | ((self.body.variables | self.condition.variables) - {self.item})
+
+
+@dataclass(frozen=True, eq=False)
+class Lenient(Expr):
+    """A predicate that is true wherever evaluating it might fail, so that it can be tried early."""
+
+    predicate: Expr
+
+    @cached_property
+    def shape(self) -> Shape:
+        return optional(BOOL)
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.predicate,)
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Lenient(*children)
+
+    @cached_property
+    def can_fail(self) -> bool:
+        return False
+
+
+class Reducer(enum.Enum):
+    """All skip None. COUNT gives an INT; the others give None if nothing is left."""
+
+    COUNT = "count"
+    SUM = "sum"  # of INT or WIDE, giving WIDE; or of FLOAT
+    MIN = "min"  # of one scalar, in key order: NaN is the greatest float
+    MAX = "max"
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction(Expr):
+    """One aggregate over the rows of a group."""
+
+    reducer: Reducer
+    of: Expr
+
+    @cached_property
+    def shape(self) -> Shape:
+        if self.reducer is Reducer.COUNT:
+            return INT
+        of = self.of.shape
+        widens = self.reducer is Reducer.SUM and isinstance(of, Scalar) and of.kind is Kind.INT
+        return optional(WIDE if widens else of)
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.of,)
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Reduction(self.reducer, children[0])
+
+
+TRUE = Literal(True, BOOL)
+FALSE = Literal(False, BOOL)
+NULL = Literal(None, NONE)
+
+
+def row(shape: Shape) -> Var:
+    return Var("row", shape)
+
+
+def field(of: Expr, *path: int) -> Expr:
+    for index in path:
+        of = of.items[index] if isinstance(of, Make) else Field(of, index)
+    return of
+
+
+def make(*items: Expr) -> Make:
+    return Make(items)
+
+
+def both(left: Expr, right: Expr) -> Expr:
+    """True where both are; `right` is evaluated only where `left` is true."""
+    return right if left is TRUE else left if right is TRUE else If(left, right, FALSE)
+
+
+def item_shape(shape: Shape) -> Shape:
+    return shape.item if isinstance(shape, ListOf) else NONE if shape == NONE else UNKNOWN
+
+
+def walk(*roots: Expr) -> Iterator[Expr]:
+    """Every distinct expression once, children first."""
+    seen: set[Expr] = set()
+    pending = [(root, False) for root in reversed(roots)]
+    while pending:
+        expr, expanded = pending.pop()
+        if expanded:
+            yield expr
+        elif expr not in seen:
+            seen.add(expr)
+            pending.append((expr, True))
+            pending.extend((child, False) for child in reversed(expr.children))
+
+
+def rewrite(root: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Apply `change` to every expression, children first."""
+    done: dict[Expr, Expr] = {}
+    for expr in walk(root):
+        children = tuple(done[child] for child in expr.children)
+        done[expr] = change(expr if children == expr.children else expr.with_children(children))
+    return done[root]
+
+
+def substitute(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
+    """Replace expressions all at once; the replacements are not searched again."""
+    if all(old is new for old, new in replacements.items()):
+        return root
+    done = dict(replacements)
+    for expr in walk(root):
+        if expr not in done:
+            children = tuple(done[child] for child in expr.children)
+            done[expr] = expr if children == expr.children else expr.with_children(children)
+    return done[root]
+
+
+def compose(outer: Expr, inner: Expr) -> Expr:
+    """`outer`, with `inner` as its row."""
+    return substitute(outer, {var: inner for var in outer.variables if var.name == "row"})
+
+
+def attribute_to(step: Step, root: Expr) -> Expr:
+    """Make `step` answer for every call that has no step yet."""
+
+    def claim(expr: Expr) -> Expr:
+        if isinstance(expr, Call) and expr.step is None:
+            return Call(expr.function, expr.arguments, step)
+        return expr
+
+    return rewrite(root, claim)

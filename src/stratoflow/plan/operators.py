@@ -1,0 +1,385 @@
+"""The operators that front ends build plans from.
+
+A plan is a DAG of immutable nodes, compared by identity. Every node gives a stream of rows of one shape,
+and its expressions read its input's row, `input.row`. Keys are equal when Python says so.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+from stratoflow.plan.endpoints import Condition, Reader, Target
+from stratoflow.plan.expressions import Expr, Reduction, Var, compose, item_shape, row
+from stratoflow.plan.shapes import INT, NONE, UNKNOWN, ListOf, Shape, Struct, optional, tuple_of, widen_all
+from stratoflow.plan.steps import Captured, Step
+
+Change = Callable[[Expr], Expr]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    _: KW_ONLY
+    steps: tuple[Step, ...] = ()  # the user's steps that this node carries out
+
+    def __post_init__(self) -> None:
+        _ = self.shape  # now, while the inputs' are at hand: asking a long plan later would recurse
+
+    @cached_property
+    def shape(self) -> Shape:
+        raise NotImplementedError
+
+    @property
+    def row(self) -> Var:
+        """This node's row, for the expressions of its consumer."""
+        return row(self.shape)
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return ()
+
+    def expressions(self, side: int = 0) -> tuple[Expr, ...]:
+        """The expressions that read one input."""
+        return ()
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        """The same operator on other inputs, whose shapes may have been learned or pruned."""
+        return self
+
+
+def _over(node: Node) -> Change:
+    return lambda expr: compose(expr, node.row)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Unary(Node):
+    input: Node
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.input.shape
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return (self.input,)
+
+    def changed(self, change: Change) -> dict[str, Any]:
+        """The fields that hold expressions, with `change` applied."""
+        return {}
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(self, input=inputs[0], **self.changed(_over(inputs[0])))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Source(Node):
+    reader: Reader
+    wanted: Shape | None = None  # the reader's shape after pruning; UNKNOWN to read Python rows
+    conditions: tuple[Condition, ...] = ()
+    partitions: int | None = None  # fixed by the user, or chosen by the optimizer
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.reader.shape if self.wanted is None else self.wanted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Project(Unary):
+    value: Expr
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.value.shape
+
+    def expressions(self, side: int = 0) -> tuple[Expr, ...]:
+        return (self.value,)
+
+    def changed(self, change: Change) -> dict[str, Any]:
+        return {"value": change(self.value)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Filter(Unary):
+    """Keeps the rows where the predicate is true, and so drops those where it is None."""
+
+    predicate: Expr
+
+    def expressions(self, side: int = 0) -> tuple[Expr, ...]:
+        return (self.predicate,)
+
+    def changed(self, change: Change) -> dict[str, Any]:
+        return {"predicate": change(self.predicate)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Unnest(Unary):
+    """A row `(row, item)` for each item of a list; none for an empty list or None."""
+
+    items: Expr
+
+    @cached_property
+    def shape(self) -> Shape:
+        return tuple_of(self.input.shape, item_shape(self.items.shape))
+
+    def expressions(self, side: int = 0) -> tuple[Expr, ...]:
+        return (self.items,)
+
+    def changed(self, change: Change) -> dict[str, Any]:
+        return {"items": change(self.items)}
+
+
+class Mode(enum.Enum):
+    """How `Apply` calls its function `f` on a row `x`, or `(k, v)`."""
+
+    MAP = "f(x)"
+    FILTER = "x if f(x)"
+    FLAT_MAP = "each of f(x)"
+    KEY_BY = "(f(x), x)"
+    MAP_VALUES = "(k, f(v))"
+    PAIR = "(k, v)"  # no function: makes sure that the row is a pair
+    PARTITION = "each of f(an iterator over a partition)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Apply(Unary):
+    """A Python function. Unless `declared`, the shape of its results is learned as it runs."""
+
+    mode: Mode
+    function: Captured | None
+    declared: Shape | None = None
+    unlifted: str = ""  # why it is in the Python lane; set by the optimizer
+
+    @cached_property
+    def shape(self) -> Shape:
+        if self.declared is not None:
+            return self.declared
+        gives_pairs = self.mode in (Mode.KEY_BY, Mode.MAP_VALUES, Mode.PAIR)
+        return tuple_of(UNKNOWN, UNKNOWN) if gives_pairs else UNKNOWN
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reduce(Unary):
+    """Reduces the values of pairs by key with `merge(a, b)`, or folds them from `start` with `add`."""
+
+    merge: Captured
+    add: Captured | None = None
+    start: Captured | None = None
+
+    @cached_property
+    def shape(self) -> Shape:
+        return tuple_of(UNKNOWN, UNKNOWN)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Aggregate(Unary):
+    """A row `(key, (reductions...))` for each key; so none for no input."""
+
+    key: Expr
+    reductions: tuple[Reduction, ...] = ()
+    partial: bool = False  # a combiner: it may see any part of a group
+
+    @cached_property
+    def shape(self) -> Shape:
+        return tuple_of(self.key.shape, Struct(tuple(each.shape for each in self.reductions)))
+
+    def expressions(self, side: int = 0) -> tuple[Expr, ...]:
+        return self.key, *self.reductions
+
+    def changed(self, change: Change) -> dict[str, Any]:
+        return {"key": change(self.key), "reductions": tuple(map(change, self.reductions))}
+
+
+@dataclass(frozen=True)
+class SortKey:
+    """None is the lowest value, and NaN the highest number."""
+
+    value: Expr
+    descending: bool = False
+
+    def changed(self, change: Change) -> SortKey:
+        return SortKey(change(self.value), self.descending)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Group(Node):
+    """A row `(key, values, values, ...)` for each key, with a list for each input.
+
+    A list is in the order of `order`, which only a group of one input has, and then of arrival.
+    """
+
+    sides: tuple[Node, ...]
+    keys: tuple[Expr, ...]
+    values: tuple[Expr, ...]
+    order: tuple[SortKey, ...] = ()
+    presorted: bool = False  # equal keys arrive together already; set by the optimizer
+
+    @cached_property
+    def shape(self) -> Shape:
+        key = widen_all(key.shape for key in self.keys)
+        return tuple_of(key, *(ListOf(value.shape) for value in self.values))
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return self.sides
+
+    def expressions(self, side: int = 0) -> tuple[Expr, ...]:
+        return self.keys[side], self.values[side], *(key.value for key in self.order)
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(
+            self,
+            sides=tuple(inputs),
+            keys=tuple(compose(key, node.row) for key, node in zip(self.keys, inputs, strict=True)),
+            values=tuple(compose(value, node.row) for value, node in zip(self.values, inputs, strict=True)),
+            order=tuple(key.changed(_over(inputs[0])) for key in self.order),
+        )
+
+
+class How(enum.Enum):
+    INNER = "inner"
+    LEFT = "left"
+    RIGHT = "right"
+    OUTER = "outer"
+    SEMI = "semi"
+    ANTI = "anti"
+
+    @property
+    def pads_left(self) -> bool:
+        return self in (How.RIGHT, How.OUTER)
+
+    @property
+    def pads_right(self) -> bool:
+        return self in (How.LEFT, How.OUTER)
+
+    @property
+    def only_left(self) -> bool:
+        return self in (How.SEMI, How.ANTI)
+
+
+class JoinStrategy(enum.Enum):
+    BROADCAST = "broadcast"  # every task gets all of the right side
+    REPARTITION = "repartition"  # both sides are hash partitioned
+    MERGE = "merge"  # partitioned, sorted and merged: slower, but a key of any size fits
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Binary(Node):
+    left: Node
+    right: Node
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return self.left, self.right
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Join(Binary):
+    """Rows `(left, right)` with equal keys, and None for a missing side; for semi and anti, on the right."""
+
+    left_key: Expr
+    right_key: Expr
+    how: How = How.INNER
+    nulls_match: bool = True  # if not, a key that is None, or a tuple with a None item, matches nothing
+    strategy: JoinStrategy | None = None  # asked for by the user
+    build_left: bool = False  # which side the hash table holds; set by the optimizer
+
+    @cached_property
+    def shape(self) -> Shape:
+        left = optional(self.left.shape) if self.how.pads_left else self.left.shape
+        right = optional(self.right.shape) if self.how.pads_right else self.right.shape
+        return tuple_of(left, NONE if self.how.only_left else right)
+
+    def expressions(self, side: int = 0) -> tuple[Expr, ...]:
+        return ((self.left_key, self.right_key)[side],)
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        left, right = inputs
+        left_key, right_key = compose(self.left_key, left.row), compose(self.right_key, right.row)
+        return replace(self, left=left, right=right, left_key=left_key, right_key=right_key)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cross(Binary):
+    """Every pair `(left, right)`."""
+
+    build_left: bool = False  # which side is held while the other streams by; set by the optimizer
+
+    @cached_property
+    def shape(self) -> Shape:
+        return tuple_of(self.left.shape, self.right.shape)
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(self, left=inputs[0], right=inputs[1])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Union(Node):
+    """The rows of each input in turn."""
+
+    sides: tuple[Node, ...]
+    # Set by the optimizer to the inputs' partition counts when their partitions are laid end to end.
+    # Otherwise each partition holds the same partition of every input.
+    spread: tuple[int, ...] = ()
+
+    @cached_property
+    def shape(self) -> Shape:
+        return widen_all(side.shape for side in self.sides)
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return self.sides
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(self, sides=tuple(inputs))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sort(Unary):
+    """A stable sort over all partitions."""
+
+    keys: tuple[SortKey, ...]
+    strict: bool = False  # keys that Python cannot compare, such as None and 1, are an error
+    limit: int | None = None  # only the first rows are wanted; set by the optimizer
+
+    def expressions(self, side: int = 0) -> tuple[Expr, ...]:
+        return tuple(key.value for key in self.keys)
+
+    def changed(self, change: Change) -> dict[str, Any]:
+        return {"keys": tuple(key.changed(change) for key in self.keys)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Limit(Unary):
+    count: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Number(Unary):
+    """Rows `(row, position)`, from 0 and over all partitions.
+
+    The numbering repeats from run to run: rows that a shuffle left in no order are first put in one.
+    """
+
+    @cached_property
+    def shape(self) -> Shape:
+        return tuple_of(self.input.shape, INT)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shard(Unary):
+    """The same rows in the same order, cut evenly into exactly this many partitions."""
+
+    partitions: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cache(Unary):
+    """Computed once, and kept for later runs."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sink(Unary):
+    target: Target

@@ -1,0 +1,50 @@
+"""Steps, which tie operators to the user's program, and the functions captured for them."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call or statement in the user's program."""
+
+    name: str
+    file: str = ""
+    line: int = 0
+    identity: bytes = field(default_factory=lambda: os.urandom(8), repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.name} at {self.file}:{self.line}" if self.file else self.name
+
+
+@dataclass(frozen=True, eq=False)
+class Captured:
+    """A function or value, as it was when its step was added."""
+
+    name: str
+    pickled: bytes = field(repr=False)
+
+    def copy(self) -> Any:
+        return pickle.loads(self.pickled)
+
+    @cached_property
+    def value(self) -> Any:
+        """A copy for the planner to read. Whatever calls or changes it takes a copy of its own."""
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Captured, (self.name, self.pickled)
+
+
+class Misfit(Exception):
+    """A step met a value that its columnar form cannot hold, so it must run in the Python lane."""
+
+    def __init__(self, reason: str, step: Step | None = None) -> None:
+        super().__init__(reason, step)
+        self.reason = reason
+        self.step = step

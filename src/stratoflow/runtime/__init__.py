@@ -1,0 +1,1 @@
+"""One task: Arrow batches through SQL and Python segments."""
