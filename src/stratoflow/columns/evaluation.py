@@ -1,6 +1,6 @@
 """The value of an expression by the Python definitions: for samples and constants, never for a job's data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stratoflow.columns.codec import build_structs
@@ -21,7 +21,10 @@ def evaluate(root: e.Expr, bindings: Mapping[e.Expr, Any]) -> Any:
             case e.Literal():
                 return expr.value
             case e.Field():
-                return _item(value(expr.of), expr)
+                record, outer = value(expr.of), expr.of.shape
+                if record is None or not isinstance(outer, Struct):
+                    return None
+                return items_of(record, outer)[expr.index]
             case e.Make(shape=Struct() as shape):
                 return build_structs(shape, [[value(item)] for item in expr.items], 1)[0]
             case e.MakeList():
@@ -49,11 +52,7 @@ def evaluate(root: e.Expr, bindings: Mapping[e.Expr, Any]) -> Any:
     return value(root)
 
 
-def _item(record: Any, field: e.Field) -> Any:
-    shape = field.of.shape
-    if record is None or not isinstance(shape, Struct):
-        return None
-    if shape.names is None:
-        return record[field.index]
-    name = shape.names[field.index]
-    return record[name] if shape.cls is dict else getattr(record, name)
+def items_of(record: Any, shape: Struct) -> Sequence[Any]:
+    if isinstance(record, tuple) or shape.names is None:
+        return tuple(record)
+    return [record[name] if shape.cls is dict else getattr(record, name) for name in shape.names]

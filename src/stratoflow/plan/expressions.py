@@ -91,6 +91,11 @@ class Expr(metaclass=_Interned):
         return any(child.can_fail for child in self.children)
 
     @cached_property
+    def anchored(self) -> bool:
+        """Whether it may be evaluated only where its enclosing conditions hold."""
+        return self.can_fail or any(child.anchored for child in self.children)
+
+    @cached_property
     def variables(self) -> frozenset[Var]:
         """The free variables."""
         return frozenset().union(*(child.variables for child in self.children))
@@ -226,6 +231,10 @@ class Convert(Expr):
 
     def with_children(self, children: tuple[Expr, ...]) -> Expr:
         return Convert(children[0], self.declared)
+
+    @cached_property
+    def anchored(self) -> bool:
+        return self.of.anchored or widen(self.of.shape, self.declared) != self.declared
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,112 @@
+"""The canonical form of a key: bytes that are equal when Python says the keys are, and sort as they do."""
+
+import dataclasses
+import datetime
+import enum
+import numbers
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from stratoflow.errors import shorten
+
+_END = b"\x00"
+_NONE, _NUMBER, _STR, _BYTES, _DATE, _DATETIME, _TIME, _DURATION = (bytes([tag]) for tag in range(1, 9))
+_UUID, _ENUM, _TUPLE, _LIST, _SET, _RECORD = (bytes([tag]) for tag in range(9, 15))
+_MINUS_INFINITY, _FINITE, _INFINITY, _NAN = (_NUMBER + bytes([tag]) for tag in range(4))
+_INVERT = bytes(range(255, -1, -1))
+_MICROSECOND = datetime.timedelta(microseconds=1)
+
+
+class NotAKey(TypeError):
+    def __init__(self, value: object) -> None:
+        super().__init__(
+            f"{shorten(value)} cannot be a key: it is of type {type(value).__name__}. Keys are None, numbers, "
+            "str, bytes, dates and times, UUIDs, enums, and tuples, frozensets and frozen dataclasses of "
+            "these. Use a key function that gives one, such as `tuple` for a list"
+        )
+
+
+def key_bytes(value: Any, for_sorting: bool = False) -> bytes:
+    """No form is a prefix of another. For sorting, lists and ordered dataclasses will do as well."""
+    if value is None:
+        return _NONE
+    if isinstance(value, str):
+        return _STR + _terminated(str.encode(value, "utf-8", "surrogatepass"))
+    if isinstance(value, numbers.Real | Decimal):
+        return _number(value)
+    if isinstance(value, tuple) or (for_sorting and isinstance(value, list)):
+        tag = _TUPLE if isinstance(value, tuple) else _LIST
+        return tag + b"".join([key_bytes(item, for_sorting) for item in value]) + _END
+    if isinstance(value, bytes):
+        return _BYTES + _terminated(value)
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return _temporal(value)
+    if isinstance(value, UUID):
+        return _UUID + value.bytes
+    if isinstance(value, enum.Enum):
+        member = value.value if isinstance(value, enum.Flag) else value.name
+        return _ENUM + _class_name(value) + key_bytes(member)
+    if isinstance(value, frozenset):
+        return _SET + _integer(len(value)) + b"".join(sorted(map(key_bytes, value)))
+    if is_record_key(type(value), for_sorting):
+        compared = tuple(getattr(value, field.name) for field in dataclasses.fields(value) if field.compare)
+        return _RECORD + _class_name(value) + key_bytes(compared, for_sorting)
+    raise NotAKey(value)
+
+
+def is_record_key(cls: type, for_sorting: bool) -> bool:
+    """Whether this is a dataclass that is compared by its fields, with the methods `dataclass` wrote."""
+    options = getattr(cls, "__dataclass_params__", None)
+    if options is None or not (options.order if for_sorting else options.frozen and options.eq):
+        return False
+    method = getattr(cls, "__lt__" if for_sorting else "__eq__")
+    return bool(method.__code__.co_filename.startswith("<string>"))
+
+
+def _class_name(value: object) -> bytes:
+    return _terminated(f"{type(value).__module__}.{type(value).__qualname__}".encode())
+
+
+def _terminated(data: bytes) -> bytes:
+    return data.replace(b"\x00", b"\x00\xff") + b"\x00\x01"
+
+
+def _integer(value: int) -> bytes:
+    if value < 0:
+        return _integer(-value).translate(_INVERT)
+    size = (value.bit_length() + 7) // 8
+    header = bytes([0x80 + size]) if size < 0x7F else b"\xff" + size.to_bytes(8)
+    return header + value.to_bytes(size)
+
+
+def _number(value: Any) -> bytes:
+    """The terms of the continued fraction: exact for every rational, and ordered in alternate directions."""
+    if isinstance(value, numbers.Integral):
+        return _FINITE + _integer(int(value)) + _END
+    try:
+        numerator, denominator = value.as_integer_ratio()
+    except ValueError:
+        return _NAN
+    except OverflowError:
+        return _INFINITY if value > 0 else _MINUS_INFINITY
+    parts, inverted = [_FINITE], False
+    while denominator:
+        term, remainder = divmod(numerator, denominator)
+        encoded = _integer(term) if len(parts) == 1 else b"\x01" + _integer(term)
+        parts.append(encoded.translate(_INVERT) if inverted else encoded)
+        numerator, denominator, inverted = denominator, remainder, not inverted
+    # The end stands for an infinite term.
+    return b"".join(parts) + (_END if inverted else b"\xff")
+
+
+def _temporal(value: datetime.date | datetime.time | datetime.timedelta) -> bytes:
+    if isinstance(value, datetime.timedelta):
+        return _DURATION + _integer(value // _MICROSECOND)
+    if not isinstance(value, datetime.datetime | datetime.time):
+        return _DATE + _integer(value.toordinal())
+    tag, days = (_DATETIME, value.toordinal()) if isinstance(value, datetime.datetime) else (_TIME, 0)
+    offset = value.utcoffset()
+    clock = datetime.timedelta(days, value.second, value.microsecond, 0, value.minute, value.hour)
+    instant = clock if offset is None else clock - offset
+    return tag + bytes([offset is not None]) + _integer(instant // _MICROSECOND)

@@ -1,0 +1,66 @@
+"""Keys as flat lists of scalars, which SQL compares, sorts and hashes as Python would the keys."""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import partial
+
+from stratoflow.columns.keys import is_record_key, key_bytes
+from stratoflow.plan.expressions import FALSE, TRUE, Call, Convert, Expr, Function, If, IsNull, field
+from stratoflow.plan.shapes import ANY, BYTES, NONE, ListOf, Scalar, Shape, Struct, optional, widen_all
+from stratoflow.plan.steps import Step
+
+
+def _form(value: object, for_sorting: bool) -> bytes | None:
+    return None if value is None else key_bytes(value, for_sorting)
+
+
+KEY_FORM = Function("key", optional(BYTES), partial(_form, for_sorting=False), total=False)
+SORT_FORM = Function("sort key", optional(BYTES), partial(_form, for_sorting=True), total=False)
+
+
+def key_parts(keys: Sequence[Expr], step: Step | None, for_sorting: bool = False) -> list[tuple[Expr, ...]]:
+    """For each of several keys that must meet, its parts; the parts at one position have one type.
+
+    Columns serve as they are wherever they can. Only mixed or unusual types need the canonical bytes.
+    """
+    shapes = [key.shape for key in keys if key.shape != NONE]
+    common = widen_all(shapes)
+    if common == NONE:
+        return [() for _ in keys]
+    if isinstance(common, Scalar) and common != ANY:
+        return [(Convert(key, optional(common)) if key.shape == NONE else key,) for key in keys]
+    if (width := _shared_width(shapes, for_sorting)) is None:
+        return [(Call(SORT_FORM if for_sorting else KEY_FORM, (key,), step),) for key in keys]
+    nullable = any(key.shape.nullable for key in keys)
+    parts: list[tuple[Expr, ...]] = [(_present(key),) if nullable else () for key in keys]
+    for index in range(width):
+        items = key_parts([field(key, index) for key in keys], step, for_sorting)
+        parts = [before + item for before, item in zip(parts, items, strict=True)]
+    return parts
+
+
+def _present(key: Expr) -> Expr:
+    return If(IsNull(key), FALSE, TRUE)
+
+
+def _shared_width(shapes: Sequence[Shape], for_sorting: bool) -> int | None:
+    """The number of items, if all the shapes are structs that compare item by item with each other."""
+    structs = [shape for shape in shapes if isinstance(shape, Struct)]
+    if len(structs) < len(shapes) or len({len(shape.items) for shape in structs}) > 1:
+        return None
+    classes = {shape.cls for shape in structs}
+    if all(issubclass(cls, tuple) for cls in classes):
+        return len(structs[0].items)
+    cls = classes.pop()
+    if classes or not is_record_key(cls, for_sorting):
+        return None
+    return len(structs[0].items) if all(item.compare for item in dataclasses.fields(cls)) else None
+
+
+def always_comparable(shape: Shape) -> bool:
+    """Whether Python can compare any two values of this shape with `<`."""
+    if isinstance(shape, Struct):
+        ordered = issubclass(shape.cls, tuple) or is_record_key(shape.cls, for_sorting=True)
+        items = [item for item in shape.items if item != NONE]
+        return ordered and not shape.nullable and all(map(always_comparable, items))
+    return not shape.nullable and (not isinstance(shape, ListOf) or always_comparable(shape.item))

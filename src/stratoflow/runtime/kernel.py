@@ -1,0 +1,178 @@
+"""The one module that calls DuckDB."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from stratoflow.columns import codec
+from stratoflow.columns.batches import Batch
+from stratoflow.columns.layout import pack, schema, unpack
+from stratoflow.plan.expressions import Call
+from stratoflow.plan.shapes import BOOL, Shape
+from stratoflow.plan.steps import Misfit
+from stratoflow.runtime.sql.text import packed_type
+
+_SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "max_expression_depth": 100_000,
+    # Our optimizer has placed the filters, ordered the joins and put the build side on the right.
+    "disabled_optimizers": "join_order,build_side_probe_side,filter_pushdown,filter_pullup,"
+    "join_filter_pushdown,projection_pullup,projection_placement,common_subplan",
+}
+
+
+class OutOfMemory(Exception):
+    """The work did not fit in the task's budget, and must be cut into more buckets."""
+
+
+class CallFailed(Exception):
+    """A function's Python definition raised its `__cause__`, or gave a value that its shape cannot hold."""
+
+    def __init__(self, call: Call, arguments: tuple[Any, ...]) -> None:
+        self.call = call
+        self.arguments = arguments
+
+
+class Kernel:
+    """A DuckDB database. Its queries share one memory limit, and any thread may `interrupt` them."""
+
+    def __init__(self, threads: int, memory: int, spill_folder: str) -> None:
+        limits = {"threads": threads, "memory_limit": f"{memory}B", "temp_directory": spill_folder}
+        self._connection = duckdb.connect(config={**_SETTINGS, **limits})
+        self._cursors: set[duckdb.DuckDBPyConnection] = set()
+        self._functions: dict[object, str] = {}
+        self._numbers = itertools.count()
+        self._lock = threading.Lock()
+        # DuckDB turns an exception in a stream or a function into text, so the original waits here.
+        self._failure: BaseException | None = None
+
+    def query(self) -> Query:
+        return Query(self)
+
+    def interrupt(self) -> None:
+        with self._lock:
+            for cursor in self._cursors:
+                cursor.interrupt()
+
+    def close(self) -> None:
+        self.interrupt()
+        self._connection.close()
+
+    def _open_cursor(self) -> duckdb.DuckDBPyConnection:
+        with self._lock:
+            cursor = self._connection.cursor()
+            self._cursors.add(cursor)
+            return cursor
+
+    def _close_cursor(self, cursor: duckdb.DuckDBPyConnection) -> None:
+        with self._lock:
+            self._cursors.discard(cursor)
+        with suppress(duckdb.Error):
+            cursor.interrupt()  # or closing would first fill the read-ahead buffer
+            cursor.close()
+
+    def register(self, call: Call) -> str:
+        """The SQL name of a call's Python definition."""
+        shapes = [argument.shape for argument in call.arguments]
+        identity = (call.function, call.step, *shapes)
+        with self._lock:
+            if identity not in self._functions:
+                name = self._functions[identity] = f"python_{next(self._numbers)}"
+                self._connection.create_function(
+                    name,
+                    self._vectorised(call),
+                    [duckdb.sqltype(packed_type(shape)) for shape in shapes or [BOOL]],
+                    duckdb.sqltype(packed_type(call.shape)),
+                    type="arrow",  # type: ignore[arg-type]
+                    null_handling="special",  # type: ignore[arg-type]
+                    side_effects=True,  # so that it is never run ahead of its guard, as a constant
+                )
+            return self._functions[identity]
+
+    def _vectorised(self, call: Call) -> Callable[..., pa.Array]:
+        def apply(*columns: pa.ChunkedArray) -> pa.Array:
+            try:
+                return _apply(call, [column.combine_chunks() for column in columns])
+            except BaseException as failure:
+                self._failure = self._failure or failure
+                raise
+
+        names = [f"argument_{index}" for index in range(len(call.arguments) or 1)]
+        parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
+        apply.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return apply
+
+    def _watched(self, shape: Shape, batches: Iterable[Batch]) -> Iterator[pa.RecordBatch]:
+        try:
+            for batch in batches:
+                yield batch.converted(shape).data  # DuckDB would reinterpret the bits of another schema
+        except GeneratorExit:
+            raise
+        except BaseException as failure:
+            self._failure = self._failure or failure
+            raise
+
+    def _reraise(self, error: Exception) -> None:
+        failure, self._failure = self._failure, None
+        if failure is not None:
+            raise failure from failure.__cause__
+        if isinstance(error, duckdb.OutOfMemoryException) or "Out of Memory Error" in str(error):
+            raise OutOfMemory(str(error).partition("\n")[0]) from None
+        raise error
+
+
+def _apply(call: Call, packed: list[pa.Array]) -> pa.Array:
+    length = len(packed[0])
+    shapes = [argument.shape for argument in call.arguments]
+    columns = [codec.decode(s, unpack(s, array), length) for s, array in zip(shapes, packed, strict=False)]
+    definition = call.function.definition
+    results = []
+    for arguments in zip(*columns, strict=True) if columns else itertools.repeat((), length):
+        try:
+            results.append(definition(*arguments))
+        except Exception as error:
+            raise CallFailed(call, arguments) from error
+    try:
+        return pack(call.shape, Batch.of_rows(results, call.shape).columns, length)
+    except Misfit as misfit:
+        raise CallFailed(call, ()) from misfit
+
+
+class Query:
+    """One query, with the Arrow streams that it scans."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._streams: dict[str, Callable[[], pa.RecordBatchReader]] = {}
+        self.register = kernel.register
+
+    def scan(self, shape: Shape, batches: Iterable[Batch]) -> str:
+        """The SQL name of a stream, which may be scanned once."""
+        name = f"input_{len(self._streams)}"
+        watched = self._kernel._watched(shape, batches)
+        self._streams[name] = partial(pa.RecordBatchReader.from_batches, schema(shape), watched)
+        return name
+
+    def run(self, sql: str, shape: Shape, batch_rows: int) -> Iterator[Batch]:
+        cursor = self._kernel._open_cursor()
+        try:
+            for name, stream in self._streams.items():
+                cursor.register(name, stream())
+            for data in cursor.sql(sql).to_arrow_reader(batch_rows):
+                if data.num_rows:
+                    yield Batch.of_columns(shape, data.columns, data.num_rows)
+        except (duckdb.Error, OSError, pa.ArrowException) as error:
+            self._kernel._reraise(error)
+        finally:
+            self._kernel._close_cursor(cursor)
