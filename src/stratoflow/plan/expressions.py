@@ -53,6 +53,8 @@ class Function:
     # For a function of one list: given an expression for one item, the same result made of `Reduction`s.
     # It lets the optimizer aggregate a group without building it. A filtered group may be empty.
     over_group: Callable[[Expr], Expr] | None = None
+    # True if equal arguments can give different results, so that a call must not be copied or folded.
+    volatile: bool = False
 
     def __call__(self, *arguments: Expr) -> Call:
         return Call(self, arguments)
@@ -94,6 +96,11 @@ class Expr(metaclass=_Interned):
     def anchored(self) -> bool:
         """Whether it may be evaluated only where its enclosing conditions hold."""
         return self.can_fail or any(child.anchored for child in self.children)
+
+    @cached_property
+    def volatile(self) -> bool:
+        """Whether evaluating it again for the same row can give another value."""
+        return any(child.volatile for child in self.children)
 
     @cached_property
     def variables(self) -> frozenset[Var]:
@@ -279,6 +286,10 @@ class Call(Expr):
     @cached_property
     def can_fail(self) -> bool:
         return not self.function.total or any(child.can_fail for child in self.arguments)
+
+    @cached_property
+    def volatile(self) -> bool:
+        return self.function.volatile or any(child.volatile for child in self.arguments)
 
 
 @dataclass(frozen=True, eq=False)
