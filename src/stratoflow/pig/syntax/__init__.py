@@ -1,0 +1,1 @@
+"""Pig Latin text to syntax trees."""
