@@ -1,0 +1,147 @@
+"""Reading a piece of a text file as blocks of whole records, and saying where in the file a byte lies."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from stratoflow.errors import InputError
+from stratoflow.formats.files import streams
+from stratoflow.formats.files.splits import Piece
+from stratoflow.formats.files.storage import Entry, InputFile
+
+LONGEST_RECORD = 64 << 20
+_LINE_END = {False: re.compile(rb"\n"), True: re.compile(rb"\r\n?|\n")}
+_STEP = 1 << 20
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Where records end: at LF or CRLF, and with `lone_cr` at CR as well."""
+
+    lone_cr: bool = False
+
+    too_long = f"a line is longer than the limit of {LONGEST_RECORD >> 20} MiB"
+
+    def whole_records(self, data: bytearray) -> int:
+        """How many bytes of `data`, which starts a record, are records that surely have ended."""
+        end = data.rfind(b"\n") + 1
+        # A CR at the very end may be half of a CRLF.
+        return max(end, data.rfind(b"\r", end, -1) + 1) if self.lone_cr else end
+
+    def next_start(self, file: InputFile, offset: int, known_start: int) -> int | None:
+        """The first record start at or after `offset`, which lies past `known_start`. None if too far."""
+        for data in windows(file, offset - 1):
+            found = _LINE_END[self.lone_cr].search(data)
+            if found and found.end() < len(data):
+                return offset - 1 + found.end()
+        return file.entry.size if file.entry.size - offset < LONGEST_RECORD else None
+
+
+def windows(file: InputFile, offset: int) -> Iterator[bytes]:
+    """Ever more of the bytes from `offset` on, until they cover the longest record or reach the end."""
+    size = 4096
+    while True:
+        data = file.read_at(offset, min(size, LONGEST_RECORD + 2))
+        yield data
+        if len(data) < size:
+            return
+        size *= 8
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """A file, and how to read it. Offsets count bytes of its content, decompressed and as UTF-8."""
+
+    entry: Entry
+    encoding: str = streams.UTF8
+    framing: Lines = Lines()  # noqa: RUF009
+
+    def blocks(self, piece: Piece, size: int, first_record: int = 0) -> Iterator[Block]:
+        """The piece's records, about `size` bytes at a time. The file's records begin at `first_record`."""
+        with streams.open_input(self.entry, self.encoding) as stream:
+            if isinstance(stream, InputFile):
+                offset = self._aligned(stream, piece.start, first_record)
+                end = self._aligned(stream, piece.end, offset)
+                stream.seek(offset)
+            else:
+                offset, end = first_record, 1 << 62
+                streams.fill(stream, bytearray(first_record))
+            rest, ended = bytearray(), offset >= end
+            while not ended:
+                # Doubling keeps a long record's cost linear; the cap lets no longer one than allowed pass.
+                wanted = min(len(rest) + max(size, len(rest)), LONGEST_RECORD + 1, end - offset)
+                data = bytearray(wanted)
+                data[: len(rest)] = rest
+                streams.fill(stream, data, len(rest))
+                ended = len(data) < wanted or offset + wanted == end
+                length = len(data) if ended else self.framing.whole_records(data)
+                if not length and len(data) > LONGEST_RECORD:
+                    raise self.error(offset, self.framing.too_long)
+                rest = data[length:]
+                del data[length:]
+                if not offset and data.startswith(codecs.BOM_UTF8):
+                    del data[: len(codecs.BOM_UTF8)]
+                if data:
+                    yield Block(self, offset + length - len(data), data)
+                offset += length
+
+    def _aligned(self, file: InputFile, offset: int, known_start: int) -> int:
+        if offset <= known_start or offset >= self.entry.size:
+            return max(offset, known_start)
+        start = self.framing.next_start(file, offset, known_start)
+        if start is None:
+            raise self.error(offset, self.framing.too_long)
+        return start
+
+    def line_at(self, offset: int) -> int:
+        """The number of the line that holds a byte. This reads all before it, so it is for errors only."""
+        line, after_cr = 1, False
+        with streams.open_input(self.entry, self.encoding) as stream:
+            for start in range(0, offset, _STEP):
+                data = bytearray(min(_STEP, offset - start))
+                streams.fill(stream, data)
+                line += data.count(b"\n")
+                if self.framing.lone_cr:
+                    line += data.count(b"\r") - data.count(b"\r\n") - (after_cr and data.startswith(b"\n"))
+                    after_cr = data.endswith(b"\r")
+        return line
+
+    def error(self, offset: int, problem: str, *, lines_on: int = 0, column: object = None) -> InputError:
+        place = f"line {self.line_at(offset) + lines_on}" + ("" if column is None else f", column {column}")
+        return InputError(f"{self.entry.path}, {place}: {problem}")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole records, as raw bytes. The last may lack its line end."""
+
+    file: TextFile
+    offset: int
+    data: bytearray
+
+    def text(self) -> str:
+        try:
+            return self.data.decode()
+        except UnicodeDecodeError as error:
+            before = self.data[: error.start]
+            column = len(before[before.rfind(b"\n") + 1 :].decode()) + 1
+            line = self.file.line_at(self.offset + error.start)
+            raise streams.undecodable(self.file.entry.path, line, column, error, streams.UTF8) from None
+
+    def check_utf8(self) -> None:
+        """Raise what `text` would, but without making the text or holding the GIL."""
+        offsets = pa.py_buffer(np.array([0, len(self.data)], np.int32))
+        try:
+            pa.StringArray.from_buffers(1, offsets, pa.py_buffer(self.data)).validate(full=True)
+        except pa.ArrowInvalid:
+            self.text()
+            raise
+
+    def error(self, lines_on: int, problem: str, column: object = None) -> InputError:
+        return self.file.error(self.offset, problem, lines_on=lines_on, column=column)

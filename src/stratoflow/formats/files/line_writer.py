@@ -1,0 +1,86 @@
+"""What the writers of text, CSV and JSON lines have in common."""
+
+import abc
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from stratoflow.errors import PlanError
+from stratoflow.formats.files import storage, streams
+from stratoflow.formats.files.listing import Path, absolute
+from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.files.target import FileTarget, Part, Writer
+from stratoflow.plan.endpoints import Records
+
+_STEP = 1 << 20
+
+
+class LineWriter(Writer):
+    """A part is a preamble (byte order mark, header) and then lines, each compressed by itself. So parts
+    are joined by copying bytes."""
+
+    def __init__(self, path: Path, extension: str, encoding: str, compression: str | None) -> None:
+        if compression is not None and compression not in streams.EXTENSIONS:
+            raise PlanError(f"compression={compression!r} is not one of {', '.join(streams.EXTENSIONS)}")
+        self._path = path
+        self._named_compression = streams.split_compression(absolute(path))[1]
+        self._compression = streams.EXTENSIONS[compression] if compression else self._named_compression
+        self._extension = extension
+        self._encoding = streams.encoding_named(encoding)
+
+    def target(self, mode: str, single_file: bool | None) -> FileTarget:
+        target = FileTarget(self._path, self, mode, single_file)
+        if target.single_file and self._compression != self._named_compression:
+            raise PlanError(
+                f"a single file is compressed as its name says: end {os.fspath(self._path)} "
+                f"in {self._compression}, or leave out compression="
+            )
+        return target
+
+    @property
+    def extension(self) -> str:
+        return self._extension + self._compression
+
+    def _write_file(self, path: str, header: bytes, lines: Iterable[Any]) -> int:
+        """Write UTF-8 chunks in the file's own encoding. Returns where the lines start."""
+        preamble = b"".join([streams.byte_order_mark(self._encoding), *self._encoded([header])])
+        with storage.create(path) as file:
+            if preamble:
+                streams.write_member(file, [preamble], self._compression)
+            start = file.tell()
+            streams.write_member(file, self._encoded(lines), self._compression)
+        return start
+
+    def _encoded(self, chunks: Iterable[Any]) -> Iterator[Any]:
+        return streams.encoded(chunks, self._encoding)
+
+    def join(self, parts: Sequence[Part], old: Entry | None, path: str) -> None:
+        with storage.create(path) as joined:
+            if old:
+                with storage.InputFile(old) as file:
+                    shutil.copyfileobj(file, joined, _STEP)
+                if self._last_byte(old) not in b"\n":
+                    streams.write_member(joined, self._encoded([b"\n"]), self._compression)
+            for part in parts:
+                with storage.reopen(part.path) as source:
+                    source.seek(part.lines_start if joined.tell() else 0)
+                    shutil.copyfileobj(source, joined, _STEP)
+
+    def _last_byte(self, file: Entry) -> bytes:
+        last = b""
+        with streams.open_input(file, self._encoding) as stream:
+            if stream.seekable():
+                stream.seek(max(0, file.size - 3))
+            while chunk := stream.read(_STEP):
+                last = chunk
+        return b"" if last == "\ufeff".encode() else last[-1:]
+
+
+class HeaderlessWriter(LineWriter):
+    @abc.abstractmethod
+    def _lines(self, records: Records) -> Iterable[Any]:
+        """Chunks of whole lines, as UTF-8."""
+
+    def write(self, records: Records, path: str) -> Part:
+        return Part(path, lines_start=self._write_file(path, b"", self._lines(records)))

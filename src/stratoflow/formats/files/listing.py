@@ -1,0 +1,116 @@
+"""From the paths that a user names to the files that they mean."""
+
+from __future__ import annotations
+
+import glob
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
+
+from stratoflow.errors import InputError, PlanError, shorten
+from stratoflow.formats.files import staging, storage
+from stratoflow.formats.files.storage import Entry
+
+Path: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = Path | Iterable[Path]
+
+SUCCESS = "_SUCCESS"
+_PART_NUMBER = re.compile(r"(?<=^part-)\d+")
+_MOST_PICKLED = 8
+
+
+def absolute(path: object) -> str:
+    if not isinstance(path, str | os.PathLike) or not (text := os.fsdecode(path)):
+        raise PlanError(f"{shorten(path)} is not a path")
+    if re.match(r"\w\w+://", text):
+        raise PlanError(f"{text} is not a local path, and only those are supported")
+    text = os.path.join(os.getcwd(), os.path.expanduser(text))
+    # Folding `link/..` away would name another folder than the system does.
+    return text if ".." in text.split(os.sep) else os.path.normpath(text)
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(("_", "."))
+
+
+def in_order(name: str) -> str:
+    """A sort key for names: alphabetical, except that part-100000 follows part-99999."""
+    return _PART_NUMBER.sub(lambda number: number[0].zfill(20), name)
+
+
+class Listing:
+    """Files, folders and globs. A long list stays behind when it is pickled: tasks get their files."""
+
+    def __init__(self, paths: Paths) -> None:
+        given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str | bytes) else [paths]
+        if not given:
+            raise InputError("the list of paths to read is empty")
+        self.roots = tuple(map(absolute, given))
+        self._working_folder = os.getcwd()
+        self._digest = hashlib.sha256(os.fsencode("\0".join(self.roots))).digest()
+        self._label = self.roots[0] + (f" and {len(given) - 1} more" if len(given) > 1 else "")
+
+    def __str__(self) -> str:
+        return self._label
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Listing) and self._digest == other._digest
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k != "roots" or len(v) <= _MOST_PICKLED}
+
+    def files(self) -> list[Entry]:
+        """The files as they are now, in order."""
+        try:
+            return [file for root in self.roots for file in self._files_of(root)]
+        except OSError as error:
+            raise InputError(f"{error.filename} cannot be read: {error.strerror}") from None
+
+    def _files_of(self, root: str) -> list[Entry]:
+        if storage.look(root) is None:
+            staging.recover(storage.resolve(root))
+        entry = storage.look(root)
+        found = [entry] if entry else self._matches(root)
+        # `**` matches both a folder and what is in it.
+        files = list(dict.fromkeys(file for match in found for file in files_under(match)))
+        if not files and not any(storage.look(os.path.join(match.path, SUCCESS)) for match in found):
+            problem = "holds no files" if entry else "matches no file" if glob.has_magic(root) else None
+            raise InputError(f"{root} {problem or 'does not exist'}")
+        return files
+
+    def _matches(self, pattern: str) -> list[Entry]:
+        # Brackets in the working folder's own name are not the user's pattern.
+        base = self._working_folder + os.sep if pattern.startswith(self._working_folder + os.sep) else ""
+        spelt = pattern.split(os.sep)
+        hidden_too = is_hidden(spelt[-1])
+        paths = storage.matches(glob.escape(base) + pattern.removeprefix(base))
+        kept = [
+            names
+            for names in (path.rstrip(os.sep).split(os.sep) for path in paths)
+            if hidden_too or not any(is_hidden(name) and name not in spelt for name in names)
+        ]
+        kept.sort(key=lambda names: list(map(in_order, names)))
+        return [_existing(os.sep.join(names)) for names in kept]
+
+
+def files_under(entry: Entry, above: tuple[str, ...] = ()) -> Iterator[Entry]:
+    """A file itself, or the files at any depth in a folder, leaving out hidden names."""
+    if entry.is_file:
+        yield entry
+    elif not entry.is_folder:
+        raise InputError(f"{entry.path} is a pipe or a device. Save its data to a file, and read that")
+    elif (real := storage.resolve(entry.path)) not in above:  # a link may lead back up
+        for name in sorted(storage.names_in(entry.path), key=in_order):
+            if not is_hidden(name):
+                yield from files_under(_existing(os.path.join(entry.path, name)), (*above, real))
+
+
+def _existing(path: str) -> Entry:
+    if (entry := storage.look(path)) is None:
+        raise InputError(f"{path} is a broken link, or was removed just now")
+    return entry

@@ -1,0 +1,174 @@
+"""What the readers of all file formats have in common."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, repeat
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from stratoflow.columns.batches import Batch
+from stratoflow.errors import StratoflowError
+from stratoflow.formats.files import streams
+from stratoflow.formats.files.ahead import run_ahead
+from stratoflow.formats.files.blocks import Block, Lines, TextFile
+from stratoflow.formats.files.listing import Listing, Paths
+from stratoflow.formats.files.splits import Piece, Split, cut
+from stratoflow.formats.files.storage import Entry
+from stratoflow.plan.endpoints import Condition, Reader, Statistics
+from stratoflow.plan.shapes import NONE, STR, UNKNOWN, Shape, Struct, tuple_of
+from stratoflow.plan.steps import Misfit
+
+Job = Callable[[], Batch]
+
+# Python objects are quickest while they stay in the cache.
+PYTHON_BLOCK = 1 << 17
+SAMPLE_ROWS = 400
+_SAMPLE_FILES = 4
+_SAMPLE_BLOCK = 1 << 13
+_TYPICAL_COMPRESSION = 4
+_TYPICAL_ROW = 100
+
+
+class FileReader(Reader):
+    """A format says how to read one piece of one file; this class does the rest."""
+
+    format_name: ClassVar[str]
+
+    def __init__(self, paths: Paths, with_path: bool, options: Hashable) -> None:
+        """`options` holds all else that decides which rows come out."""
+        self._listing = Listing(paths)
+        self._with_path = with_path
+        self._options = options
+        self._row_shape = self._find_shape(self._listing.files())
+
+    @abc.abstractmethod
+    def _find_shape(self, files: Sequence[Entry]) -> Shape:
+        """The shape of a row without its path."""
+
+    @abc.abstractmethod
+    def _can_cut(self, file: Entry) -> bool: ...
+
+    @abc.abstractmethod
+    def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
+        """A piece's rows, a list at a time."""
+
+    @abc.abstractmethod
+    def _measure(self, file: Entry, places: int) -> Statistics:
+        """Estimates for one file, from a look at a few places in it."""
+
+    def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
+        """For each batch of a piece, a function that makes it on any thread."""
+        raise Misfit(f"{self.format_name} rows have no fixed shape")
+
+    def _identity(self) -> Hashable:
+        return type(self), self._listing, self._with_path, self._options, self._row_shape
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, FileReader) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    @property
+    def shape(self) -> Shape:
+        return (
+            tuple_of(STR, self._row_shape) if self._with_path and self._row_shape.known else self._row_shape
+        )
+
+    def describe(self) -> str:
+        return f"{self.format_name} {self._listing}"
+
+    def splits(self, count: int) -> Sequence[Split]:
+        return cut(self._listing.files(), count, self._can_cut)
+
+    def statistics(self) -> Statistics:
+        files = self._listing.files()
+        total = sum(file.size for file in files)
+        # Picked by bytes, so that one large file counts for more than the many small ones beside it.
+        picked = {
+            max(split, key=lambda piece: piece.end - piece.start).file
+            for split in cut(files, _SAMPLE_FILES, lambda _: False)
+            if split
+        }
+        rows = size = covered = 0.0
+        sample: list[Any] = []
+        for file in sorted(picked):
+            try:
+                measured = self._measure(file, _SAMPLE_FILES // len(picked))
+            except StratoflowError:  # the job itself will report it
+                continue
+            rows, size, covered = rows + measured.rows, size + measured.bytes, covered + file.size
+            sample += zip(repeat(file.path), measured.sample) if self._with_path else measured.sample
+        if not covered:
+            return Statistics(total / _TYPICAL_ROW, total)
+        step = -(-len(sample) // SAMPLE_ROWS) or 1
+        return Statistics(rows * total / covered, size * total / covered, sample[::step])
+
+    def rows(self, split: Split) -> Iterator[Any]:
+        def chunks() -> Iterator[Any]:
+            for piece in split:
+                for chunk in self._chunks(piece):
+                    yield zip(repeat(piece.file.path), chunk) if self._with_path else chunk
+
+        return chain.from_iterable(chunks())
+
+    def batches(
+        self, split: Split, shape: Shape, conditions: Sequence[Condition], threads: int, batch_bytes: int
+    ) -> Iterator[Batch]:
+        row_shape = shape
+        if self._with_path:
+            row_shape = shape.items[1] if isinstance(shape, Struct) else NONE
+            conditions = [replace(c, path=c.path[1:]) for c in conditions if c.path[:1] == (1,)]
+
+        def jobs() -> Generator[Job, None, None]:
+            for piece in split:
+                for job in self._jobs(piece, row_shape, conditions, batch_bytes):
+                    yield partial(_beside_path, job, piece.file.path, shape) if self._with_path else job
+
+        return run_ahead(jobs(), threads)
+
+
+def _beside_path(job: Job, path: str, shape: Shape) -> Batch:
+    batch = job()
+    paths = []
+    if isinstance(shape, Struct) and shape.items[0] != NONE:
+        paths = [pa.repeat(Batch.of_rows([path], STR).columns[0][0], len(batch))]
+    return Batch.of_columns(shape, paths + batch.columns, len(batch))
+
+
+def measure_text(
+    file: TextFile, places: int, rows_of: Callable[[Block], list[Any]], first_record: int = 0
+) -> Statistics:
+    """Estimates from a block at each of a few places."""
+    size = file.entry.size
+    plain = streams.is_plain(file.entry, file.encoding)
+    places = places if plain and size > places * _SAMPLE_BLOCK else 1
+    sample: list[Any] = []
+    sampled = 0
+    for place in range(places):
+        # Any line end will do: finding a sure record start may mean reading far back.
+        source = replace(file, framing=Lines(file.framing.lone_cr)) if place else file
+        piece = Piece(file.entry, size * place // places, size)
+        for block in source.blocks(piece, _SAMPLE_BLOCK, first_record):
+            try:
+                sample += rows_of(block)
+                sampled += len(block.data)
+            except StratoflowError:
+                pass
+            break
+    content = size * (_TYPICAL_COMPRESSION if streams.split_compression(file.entry.path)[1] else 1)
+    if not sampled:
+        return Statistics(content / _TYPICAL_ROW, content)
+    return Statistics(len(sample) * max(1, (content - first_record) / sampled), max(content, sampled), sample)
+
+
+class RowReader(FileReader):
+    """A format whose rows have no shape that is known beforehand."""
+
+    def _find_shape(self, files: Sequence[Entry]) -> Shape:
+        return UNKNOWN

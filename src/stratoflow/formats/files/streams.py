@@ -1,0 +1,187 @@
+"""Compression and text encodings, in both directions. Inside the engine, text is plain UTF-8."""
+
+import codecs
+import io
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from stratoflow.errors import InputError, OutputError, PlanError, shorten
+from stratoflow.formats.files.storage import Entry, InputFile
+
+UTF8 = "utf-8"
+EXTENSIONS = {"gzip": ".gz", "bzip2": ".bz2", "zstd": ".zst"}
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
+_CHUNK = 1 << 16
+
+
+def split_compression(path: str) -> tuple[str, str]:
+    """The path without the extension of its compression, and that extension or nothing."""
+    stem, extension = os.path.splitext(path)
+    return (stem, extension.lower()) if extension.lower() in _CODECS else (path, "")
+
+
+def format_extension(path: str) -> str:
+    return os.path.splitext(split_compression(path)[0])[1].lower()
+
+
+def encoding_named(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, TypeError):
+        raise PlanError(f"encoding={name!r} is not a text encoding that Python knows") from None
+    return codecs.lookup(name).name
+
+
+def is_plain(file: Entry, encoding: str) -> bool:
+    """Whether the bytes on disk are the text itself, so that reading can start anywhere."""
+    return encoding in (UTF8, "utf-8-sig") and not split_compression(file.path)[1]
+
+
+def undecodable(path: str, line: int, column: int, error: UnicodeDecodeError, encoding: str) -> InputError:
+    return InputError(
+        f"{path}, line {line}, column {column}: {error.object[error.start : error.end]!r} is not valid "
+        f'{encoding.upper()}. Pass the file\'s encoding, such as encoding="cp1252" or encoding="utf-16"'
+    )
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._left = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._left = self._left or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._left))
+        buffer[:size], self._left = self._left[:size], self._left[size:]
+        return size
+
+
+def _decompressed(file: InputFile, codec: str) -> Iterator[bytes]:
+    try:
+        stream = pa.CompressedInputStream(file, codec)
+        while chunk := stream.read(4 * _CHUNK):
+            yield chunk
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{file.entry.path} is cut short, damaged or not {codec} data: {error}") from None
+
+
+def _transcoded(chunks: Iterator[bytes], path: str, encoding: str) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    line, column = 1, 1
+
+    def advance(text: str) -> str:
+        nonlocal line, column
+        line += text.count("\n")
+        column = len(text) - text.rfind("\n") if "\n" in text else column + len(text)
+        return text
+
+    try:
+        for chunk in chunks:
+            state = decoder.getstate()
+            yield advance(decoder.decode(chunk)).encode()
+        state = decoder.getstate()
+        yield decoder.decode(b"", final=True).encode()
+    except UnicodeDecodeError as error:
+        decoder.setstate((b"", state[1]))
+        advance(decoder.decode(error.object[: error.start]))
+        raise undecodable(path, line, column, error, encoding) from None
+    except UnicodeError as error:
+        raise InputError(f"{path} is not {encoding}: {error}. Pass the file's encoding=") from None
+
+
+@contextmanager
+def open_input(entry: Entry, encoding: str = UTF8) -> Iterator[io.RawIOBase]:
+    """A file's content, decompressed and as UTF-8. It can seek if the file `is_plain`."""
+    with InputFile(entry) as file:
+        if is_plain(entry, encoding):
+            yield file
+            return
+        codec = _CODECS.get(split_compression(entry.path)[1])
+        chunks = _decompressed(file, codec) if codec else iter(lambda: file.read(_CHUNK), b"")
+        yield _Chunks(
+            chunks if encoding in (UTF8, "utf-8-sig") else _transcoded(chunks, entry.path, encoding)
+        )
+
+
+def fill(stream: io.RawIOBase, buffer: bytearray, start: int = 0) -> None:
+    """Read into a buffer from `start` on. If the stream ends first, the buffer is cut short."""
+    with memoryview(buffer) as view:
+        while start < len(view) and (count := stream.readinto(view[start:])):
+            start += count
+    del buffer[start:]
+
+
+def read_head(entry: Entry, encoding: str, size: int) -> bytearray:
+    head = bytearray(min(size, entry.size) if is_plain(entry, encoding) else size)
+    with open_input(entry, encoding) as stream:
+        fill(stream, head)
+    return head
+
+
+def utf8(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise _unencodable(error, UTF8) from None
+
+
+def _unencodable(error: UnicodeEncodeError, encoding: str) -> OutputError:
+    line = error.object[error.object.rfind("\n", 0, error.start) + 1 :].partition("\n")[0]
+    return OutputError(
+        f"{error.object[error.start]!r} in {shorten(line)} cannot be written as {encoding}. "
+        "Replace it, or pass another encoding="
+    )
+
+
+def byte_order_mark(encoding: str) -> bytes:
+    return "".encode(encoding)
+
+
+def encoded(chunks: Iterable[Any], encoding: str) -> Iterator[Any]:
+    """Chunks of UTF-8 in another encoding, with no byte order mark."""
+    if encoding in (UTF8, "utf-8-sig"):
+        yield from chunks
+        return
+    mark = len(byte_order_mark(encoding))
+    for text in codecs.iterdecode(map(bytes, chunks), UTF8):
+        try:
+            yield text.encode(encoding)[mark:]
+        except UnicodeEncodeError as error:
+            raise _unencodable(error, encoding) from None
+
+
+def write_member(file: BinaryIO, chunks: Iterable[Any], compression: str) -> None:
+    """Write a stretch that is compressed by itself. Such stretches, end to end, are a valid file."""
+    if not compression:
+        for chunk in chunks:
+            file.write(chunk)
+        return
+    compressor = _compressor(_CODECS[compression])
+    file.write(compressor.compress(b""))
+    for chunk in chunks:
+        file.write(compressor.compress(chunk))
+    file.write(compressor.flush())
+
+
+class _ZstdFrames:
+    def compress(self, data: Any) -> Any:
+        return pa.compress(data, "zstd")
+
+    def flush(self) -> bytes:
+        return b""
+
+
+def _compressor(codec: str) -> Any:
+    import bz2
+    import zlib
+
+    if codec == "gzip":
+        return zlib.compressobj(wbits=zlib.MAX_WBITS + 16)
+    return bz2.BZ2Compressor() if codec == "bz2" else _ZstdFrames()

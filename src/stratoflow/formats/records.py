@@ -1,0 +1,48 @@
+"""Rows on their way to a file."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from stratoflow.columns.batches import Batch, encode_all
+from stratoflow.plan.shapes import UNKNOWN, Shape
+
+_CHUNK_BYTES = 1 << 20
+_CHUNK_ROWS = 8192
+
+
+class Rows:
+    """Python values as `Records`."""
+
+    shape: Shape = UNKNOWN
+
+    def __init__(self, rows: Iterable[Any]) -> None:
+        self._rows = rows
+
+    def batches(self) -> Iterator[Batch]:
+        return encode_all(self._rows)
+
+    def rows(self) -> Iterator[Any]:
+        return iter(self._rows)
+
+
+def named_fields(row: Any) -> dict[Any, Any] | None:
+    """The fields of a dict, NamedTuple or dataclass."""
+    if isinstance(row, dict):
+        return row
+    if isinstance(row, tuple) and hasattr(row, "_fields"):
+        return dict(zip(row._fields, row, strict=True))
+    if dataclasses.is_dataclass(row) and not isinstance(row, type):
+        return {field.name: getattr(row, field.name) for field in dataclasses.fields(row)}
+    return None
+
+
+def rendered(rows: Iterable[Any], line_of: Callable[[Any], str]) -> Iterator[str]:
+    """A line for each row, in chunks that start small and follow the rows' width."""
+    lines = map(line_of, rows)
+    count = 16
+    while taken := list(islice(lines, count)):
+        text = "\n".join(taken) + "\n"
+        count = max(1, min(_CHUNK_ROWS, count * 8, len(taken) * _CHUNK_BYTES // len(text)))
+        yield text

@@ -1,0 +1,91 @@
+"""Plain text: a row is a line."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stratoflow.columns.batches import Batch
+from stratoflow.formats import strings
+from stratoflow.formats.files import streams
+from stratoflow.formats.files.blocks import Block, TextFile
+from stratoflow.formats.files.line_writer import HeaderlessWriter
+from stratoflow.formats.files.listing import Path, Paths
+from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, Job, measure_text
+from stratoflow.formats.files.splits import Piece
+from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.records import rendered
+from stratoflow.plan.endpoints import Condition, Records, Statistics, Target
+from stratoflow.plan.shapes import NONE, STR, Shape
+
+
+class TextReader(FileReader):
+    format_name = "text"
+
+    def __init__(self, paths: Paths, *, encoding: str = "utf-8", with_path: bool = False) -> None:
+        self._encoding = streams.encoding_named(encoding)
+        super().__init__(paths, with_path, self._encoding)
+
+    def _find_shape(self, files: Sequence[Entry]) -> Shape:
+        return STR
+
+    def _can_cut(self, file: Entry) -> bool:
+        return streams.is_plain(file, self._encoding)
+
+    def _blocks(self, piece: Piece, size: int) -> Iterator[Block]:
+        return TextFile(piece.file, self._encoding).blocks(piece, size)
+
+    def _chunks(self, piece: Piece) -> Iterator[list[str]]:
+        return map(lines_of, self._blocks(piece, PYTHON_BLOCK))
+
+    def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
+        return (partial(_batch_of, block, shape) for block in self._blocks(piece, size))
+
+    def _measure(self, file: Entry, places: int) -> Statistics:
+        return measure_text(TextFile(file, self._encoding), places, lines_of)
+
+
+def lines_of(block: Block) -> list[str]:
+    text = block.text()
+    lines = (text.replace("\r\n", "\n") if "\r" in text else text).split("\n")
+    if not lines[-1]:
+        lines.pop()
+    return lines
+
+
+def _batch_of(block: Block, shape: Shape) -> Batch:
+    block.check_utf8()
+    data = block.data.replace(b"\r\n", b"\n") if b"\r" in block.data else block.data
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    if not data.endswith(b"\n"):
+        ends = np.append(ends, len(data))
+    if shape == NONE:
+        return Batch.of_columns(shape, [], len(ends))
+    offsets = np.zeros(len(ends) + 1, np.int32)
+    offsets[1:] = ends - np.arange(len(ends))
+    joined = data.replace(b"\n", b"")
+    lines = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(joined))
+    return Batch.of_columns(shape, [lines], len(ends))
+
+
+class _TextWriter(HeaderlessWriter):
+    format_name = "text"
+
+    def _lines(self, records: Records) -> Iterable[Any]:
+        if not strings.has_text_form(records.shape):
+            return map(streams.utf8, rendered(records.rows(), str))
+        columns = (strings.as_text(batch.columns[0]) for batch in records.batches())
+        return (strings.as_lines([column.fill_null("None")]) for column in columns)
+
+
+def text_target(
+    path: Path,
+    *,
+    mode: str = "error",
+    single_file: bool | None = None,
+    encoding: str = "utf-8",
+    compression: str | None = None,
+) -> Target:
+    return _TextWriter(path, ".txt", encoding, compression).target(mode, single_file)
