@@ -1,0 +1,123 @@
+"""Casts between simple types, and into and out of the self-describing form."""
+
+from functools import cache, partial
+from typing import Any
+
+from stratoflow.functions.pig import conversions, numbers, values
+from stratoflow.functions.pig.support import apply, hint, strict
+from stratoflow.functions.pig.types import (
+    BOOLEAN,
+    BOOLEANS,
+    DOUBLE,
+    FLOAT,
+    INT,
+    INTEGERS,
+    LONG,
+    RAW,
+    REALS,
+    TEXT,
+    Simple,
+    Type,
+    shape_of,
+)
+from stratoflow.plan.expressions import Expr, Function
+from stratoflow.plan.shapes import ANY
+
+ENCODE = strict("(bytearray)", RAW, str.encode, "encode({0})")
+
+_VALID_PART = hint(TEXT, "decode({0}, 'ignore')")
+_MARKED = hint(TEXT, "decode({0}, 'replace')")
+_AS_DOUBLE = hint(REALS, "try_cast({0} AS DOUBLE)")
+_AS_FLOAT = hint(REALS, "try_cast({0} AS FLOAT)")
+
+
+def _decode(raw: bytes | None, _hint: object) -> str | None:
+    return None if raw is None else values.decode(raw)
+
+
+_DECODE = Function("(chararray)", TEXT, _decode, "{1}", "strlen({1}) = octet_length({0}) OR {0} IS NULL")
+
+
+def decode(raw: Expr) -> Expr:
+    return apply(_DECODE, raw, apply(_VALID_PART, raw))
+
+
+# Over the text {1} and what DuckDB makes of it, {2}. DuckDB also reads `1_000`, `+-1`, `inf` and `nan`.
+_JAVA_SYNTAX = "NOT contains({1}, '_') AND ({2} > 0 OR NOT contains({1}, '+-'))"
+_EXACT_LONG = "try_cast({1} AS BIGINT)::VARCHAR = {1}"
+_PARSERS: dict[Type, tuple[str, str]] = {
+    INT: ("trunc({2})", f"abs({{2}}) < 2147483647 AND {_JAVA_SYNTAX}"),
+    LONG: (
+        "CASE WHEN abs({2}) < 9e15 THEN trunc({2})::BIGINT ELSE try_cast({1} AS BIGINT) END",
+        f"CASE WHEN abs({{2}}) < 9e15 THEN {_JAVA_SYNTAX} ELSE {{2}} IS NOT NULL AND {_EXACT_LONG} END",
+    ),
+    FLOAT: ("{2}", f"isfinite({{2}}) AND {_JAVA_SYNTAX}"),
+    DOUBLE: ("{2}", f"isfinite({{2}}) AND {_JAVA_SYNTAX}"),
+    BOOLEAN: ("lower(nullif({1}, '')) = 'true'", "lower({1}) IN ('true', 'false')"),
+}
+
+
+def _parse(type_: Type, zone: str, loading: bool, text: str | bytes | None, *_hints: object) -> Any:
+    if text is None:
+        return None
+    if loading:
+        return conversions.parse(values.printed(text), type_, zone)
+    return conversions.convert(text, type_, zone)
+
+
+@cache
+def _parser(type_: Type, zone: str, loading: bool) -> Function:
+    sql, guard = _PARSERS.get(type_, (None, None))
+    if guard is not None:
+        guard = f"CASE WHEN {guard} THEN true ELSE {{0}} IS NULL OR {{1}} = '' END"
+    return Function(f"({type_})", shape_of(type_, RAW), partial(_parse, type_, zone, loading), sql, guard)
+
+
+def parse(text: Expr, is_raw: bool, type_: Type, zone: str, loading: bool) -> Expr:
+    """Text, as bytes or a string, as any type but a text."""
+    if type_ is Simple.DATETIME:
+        from stratoflow.functions.pig.time.functions import cast_text
+
+        return cast_text(decode(text) if is_raw else text, zone)
+    if type_ not in _PARSERS:
+        return apply(_parser(type_, zone, loading), text)
+    readable = apply(_MARKED, text) if is_raw else text
+    attempt = [] if type_ is BOOLEAN else [apply(_AS_FLOAT if type_ is FLOAT else _AS_DOUBLE, readable)]
+    return apply(_parser(type_, zone, loading), text, readable, *attempt)
+
+
+TO_SINGLE = strict("(float)", REALS, numbers.to_single, "{0}::FLOAT", "abs({0}) < 3.4e38")
+_INT_RANGE = "{0} BETWEEN -2147483648 AND 2147483647"
+WRAP_INT = strict("(int)", INTEGERS, partial(numbers.wrap, bits=32), "{0}", _INT_RANGE)
+_NUMBER_FORMS: dict[tuple[Type, Type], tuple[str, str | None]] = {
+    (LONG, INT): ("{0}", _INT_RANGE),
+    (LONG, FLOAT): ("{0}::FLOAT", None),
+    (LONG, DOUBLE): ("{0}", None),
+    (LONG, BOOLEAN): ("{0} <> 0", None),
+    (DOUBLE, INT): ("trunc({0})", "abs({0}) < 2147483647"),
+    (DOUBLE, LONG): ("trunc({0})", "abs({0}) < 9e18"),
+    (DOUBLE, FLOAT): ("{0}::FLOAT", "abs({0}) < 3.4e38"),
+    (DOUBLE, BOOLEAN): ("{0} <> 0", None),
+    **{(BOOLEAN, number): ("{0}::INTEGER", None) for number in (INT, LONG, FLOAT, DOUBLE)},
+}
+
+
+@cache
+def number_cast(source: Type, target: Type) -> Function:
+    """From a number or boolean to another."""
+    stored_as = LONG if source is INT else DOUBLE if source is FLOAT else source
+    sql, guard = _NUMBER_FORMS.get((stored_as, target), (None, None))
+    definition = partial(conversions.convert_number, type_=target)
+    return strict(f"({target})", BOOLEANS if target is BOOLEAN else shape_of(target), definition, sql, guard)
+
+
+@cache
+def describing(source: Type) -> Function:
+    """From a stored value to the self-describing form."""
+    return Function("(bytearray)", ANY, values.describer(source))
+
+
+@cache
+def converting(target: Type, zone: str) -> Function:
+    """From the self-describing form to a stored value."""
+    return Function(f"({target})", shape_of(target), partial(conversions.convert, type_=target, zone=zone))

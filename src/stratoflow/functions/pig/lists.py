@@ -1,0 +1,97 @@
+"""Open rows, bags and maps, which all lie in lists."""
+
+from functools import cache, partial
+from itertools import chain
+from typing import Any
+
+from stratoflow.functions.pig.support import apply, each, placeholders, strict
+from stratoflow.functions.pig.types import INTEGERS, TEXT
+from stratoflow.plan import expressions as e
+from stratoflow.plan.shapes import INT, NONE, ListOf, Shape, Struct, optional, widen_all
+
+LENGTH = strict("length", INTEGERS, len, "len({0})")
+
+
+def _item_at(items: list[Any], index: int) -> Any:
+    return items[index] if index < len(items) else None
+
+
+@cache
+def _item_function(item: Shape) -> e.Function:
+    return strict("item", optional(item), _item_at, "{0}[{1} + 1]")
+
+
+def item_at(items: e.Expr, index: e.Expr | int) -> e.Expr:
+    """The item at a position from 0; null past the end."""
+    item = e.item_shape(items.shape)
+    position = e.Literal(index, INT) if isinstance(index, int) else index
+    if item == NONE:
+        return e.NULL
+    if isinstance(item, Struct) and not item.nullable:
+        items = each(items, lambda row: e.Convert(row, optional(item)))
+    return apply(_item_function(optional(item)), items, position)
+
+
+def _slice(start: int, stop: int | None, items: list[Any]) -> list[Any]:
+    return items[start:stop]
+
+
+@cache
+def _slice_function(shape: Shape, start: int, stop: int | None) -> e.Function:
+    return strict(
+        "slice", shape, partial(_slice, start, stop), f"{{0}}[{start + 1}:{'' if stop is None else stop}]"
+    )
+
+
+def sliced(items: e.Expr, start: int, stop: int | None = None) -> e.Expr:
+    """`items[start:stop]`, for positions from 0."""
+    return apply(_slice_function(items.shape, start, stop), items)
+
+
+def _concatenate(*lists: list[Any] | None) -> list[Any]:
+    return list(chain.from_iterable(filter(None, lists)))
+
+
+@cache
+def _concatenation(shape: Shape, count: int) -> e.Function:
+    sql = f"list_concat({', '.join(f'coalesce({items}, [])' for items in placeholders(count))})"
+    return e.Function("concatenate", shape, _concatenate, sql)
+
+
+def concatenated(*lists: e.Expr) -> e.Expr:
+    """Lists end to end, with their items widened to one shape. A null list adds nothing."""
+    item = widen_all(e.item_shape(items.shape) for items in lists)
+    alike = [
+        items if e.item_shape(items.shape) == item else e.Convert(items, ListOf(item, items.shape.nullable))
+        for items in lists
+    ]
+    return apply(_concatenation(ListOf(item), len(lists)), *alike)
+
+
+def _position(keys: list[str | None] | None, key: str | None) -> int | None:
+    return keys.index(key) if keys is not None and key in keys else None
+
+
+_POSITION = e.Function("position", INTEGERS, _position, "list_position({0}, {1}) - 1")
+
+
+def looked_up(entries: e.Expr, key: str) -> e.Expr:
+    keys, values = (
+        each(entries, lambda entry: e.field(entry, 0)),
+        each(entries, lambda entry: e.field(entry, 1)),
+    )
+    return item_at(values, _POSITION(keys, e.Literal(key, TEXT)))
+
+
+def _last_of_each_key(entries: list[tuple[Any, Any]], _keys: object) -> list[tuple[Any, Any]]:
+    return list(dict(entries).items())
+
+
+@cache
+def _as_map(shape: Shape) -> e.Function:
+    return strict("TOMAP", shape, _last_of_each_key, "{0}", "list_unique({1}) = len({1})")
+
+
+def as_map(entries: e.Expr) -> e.Expr:
+    """Pairs as a map, in which a repeated key keeps its last value."""
+    return _as_map(entries.shape)(entries, each(entries, lambda entry: e.field(entry, 0)))

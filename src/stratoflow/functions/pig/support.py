@@ -1,0 +1,130 @@
+"""What Pig's functions are put together with."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from stratoflow import counters
+from stratoflow.plan import expressions as e
+from stratoflow.plan.shapes import NONE, Kind, ListOf, Scalar, Shape, Struct, optional
+
+# Counters of the group "pig", under Pig's names where it has one.
+DISCARDED = "FIELD_DISCARDED_TYPE_CONVERSION_FAILED"
+TOO_LARGE = "TOO_LARGE_FOR_INT"
+DIVIDE_BY_ZERO = "DIVIDE_BY_ZERO"
+BAD_ARGUMENT = "UDF_WARNING_1"
+OVERFLOW = "OVERFLOW_WRAPPED"
+NOT_UTF8 = "INVALID_UTF8_REPLACED"
+
+_item_numbers = itertools.count()
+
+
+def warn(counter: str) -> Any:
+    """Count a bad value, and give the null that stands for it."""
+    counters.increment("pig", counter)
+
+
+@dataclass(frozen=True)
+class Strict:
+    """A definition that gives null if any argument is null."""
+
+    definition: Callable[..., Any]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return None if None in arguments else self.definition(*arguments)
+
+
+def strict(
+    name: str,
+    result: Shape,
+    definition: Callable[..., Any],
+    sql: str | None = None,
+    guard: str | None = None,
+    total: bool = True,
+) -> e.Function:
+    """A function that is null where an argument is, as `sql` must be. A null `guard` counts as true."""
+    return e.Function(name, result, Strict(definition), sql, guard and f"({guard}) IS NOT FALSE", total)
+
+
+def _no_hint(*_: object) -> None:
+    return None
+
+
+def hint(result: Shape, sql: str) -> e.Function:
+    """A value that another function's guard and SQL form both need, so that it is computed once.
+
+    That function's definition ignores it, and its guard must not trust a null, which is what Python gives.
+    """
+    return e.Function("hint", result, _no_hint, sql)
+
+
+def apply(function: e.Function, *arguments: e.Expr) -> e.Expr:
+    """A call, or its result if that is a constant. An error is left for the rows that reach it."""
+    values = [argument.value for argument in arguments if isinstance(argument, e.Literal)]
+    if len(values) < len(arguments) or function.volatile:
+        return function(*arguments)
+    try:
+        return e.Literal(function.definition(*values), function.result)
+    except Exception:
+        return function(*arguments)
+
+
+def constant_of(expr: e.Expr) -> Any:
+    """The value of a constant; None for anything else."""
+    return expr.value if isinstance(expr, e.Literal) else None
+
+
+def part(struct: e.Expr, index: int) -> e.Expr:
+    """An item of a struct; a constant's is a constant."""
+    found = e.field(struct, index)
+    if isinstance(struct, e.Literal):
+        return e.Literal(None if struct.value is None else struct.value[index], found.shape)
+    return found
+
+
+def each(
+    items: e.Expr, body: Callable[[e.Expr], e.Expr], keep: Callable[[e.Expr], e.Expr] | None = None
+) -> e.Expr:
+    """`[body(item) for item in items if keep(item)]`."""
+    item = e.Var(f"pig_item_{next(_item_numbers)}", e.item_shape(items.shape))
+    made = body(item)
+    if made is item and keep is None:
+        return items
+    return e.Each(items, item, made, e.TRUE if keep is None else keep(item))
+
+
+def unless_null(tested: e.Expr, value: e.Expr) -> e.Expr:
+    """`value`, but null where `tested` is."""
+    if isinstance(tested, e.Literal):
+        return e.Literal(None, optional(value.shape)) if tested.value is None else value
+    return e.If(e.IsNull(tested), e.NULL, value) if tested.shape.nullable else value
+
+
+def or_else(value: e.Expr, default: e.Expr) -> e.Expr:
+    return e.If(e.IsNull(value), default, value) if value.shape.nullable else value
+
+
+def kind_of(expr: e.Expr) -> Kind | None:
+    return expr.shape.kind if isinstance(expr.shape, Scalar) else None
+
+
+def holds_kind(shape: Shape, kind: Kind) -> bool:
+    if isinstance(shape, Struct):
+        return any(holds_kind(item, kind) for item in shape.items)
+    return holds_kind(shape.item, kind) if isinstance(shape, ListOf) else shape.kind is kind
+
+
+def is_null_constant(expr: e.Expr) -> bool:
+    return expr.shape == NONE or (isinstance(expr, e.Literal) and expr.value is None)
+
+
+def quoted(text: str) -> str:
+    """A text as a constant in a SQL template."""
+    if "\0" in text:
+        return f"decode(from_hex('{text.encode().hex()}'))"
+    return "'" + text.replace("'", "''").replace("{", "{{").replace("}", "}}") + "'"
+
+
+def placeholders(count: int) -> list[str]:
+    return [f"{{{index}}}" for index in range(count)]

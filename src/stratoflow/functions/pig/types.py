@@ -1,0 +1,148 @@
+"""Pig's types, and how the values of each lie in columns.
+
+| Type                   | Shape, always nullable | Stored Python value                                |
+|------------------------|------------------------|----------------------------------------------------|
+| boolean                | BOOL                   | bool                                               |
+| int, long              | INT                    | int, within 32 or 64 bits                          |
+| float, double          | FLOAT                  | float; for a float, one that 32 bits hold          |
+| chararray              | STR                    | str                                                |
+| biginteger, bigdecimal | ANY                    | int, Decimal                                       |
+| datetime               | Struct                 | `DateTime`                                         |
+| tuple with a schema    | Struct                 | tuple                                              |
+| tuple without          | ListOf(a bytearray)    | list: an open row                                  |
+| bag                    | ListOf(a tuple)        | list of tuples or of open rows, none of them null  |
+| map                    | ListOf(Struct)         | list of `(key, value)`, with distinct keys         |
+| bytearray              | see below              |                                                    |
+
+The shape of a bytearray says what it holds: BYTES is text from a loader, STR is such text known to be
+UTF-8 or a chararray, BOOL, INT and FLOAT are a boolean, a long and a double, NONE is the constant null,
+and ANY is any value in the self-describing form of `values`. So widening shapes never changes a value.
+An expression's shape may be less nullable than the table says.
+"""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from stratoflow.plan import shapes
+from stratoflow.plan.shapes import ANY, ListOf, Shape, Struct, optional, required
+
+
+class Simple(enum.Enum):
+    """`Simple("int")` finds a type by its name in lower case."""
+
+    BOOLEAN = "boolean"
+    INT = "int"
+    LONG = "long"
+    FLOAT = "float"
+    DOUBLE = "double"
+    BIGINTEGER = "biginteger"
+    BIGDECIMAL = "bigdecimal"
+    DATETIME = "datetime"
+    CHARARRAY = "chararray"
+    BYTEARRAY = "bytearray"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+BOOLEAN, INT, LONG, FLOAT, DOUBLE = Simple.BOOLEAN, Simple.INT, Simple.LONG, Simple.FLOAT, Simple.DOUBLE
+BIGINTEGER, BIGDECIMAL, DATETIME = Simple.BIGINTEGER, Simple.BIGDECIMAL, Simple.DATETIME
+CHARARRAY, BYTEARRAY = Simple.CHARARRAY, Simple.BYTEARRAY
+
+# Narrowest first.
+NUMBERS: tuple[Type, ...] = (INT, LONG, FLOAT, DOUBLE, BIGINTEGER, BIGDECIMAL)
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str | None
+    type: Type = BYTEARRAY
+
+    def __str__(self) -> str:
+        return str(self.type) if self.name is None else f"{self.name}: {self.type}"
+
+
+Schema: TypeAlias = tuple[Field, ...]
+
+
+@dataclass(frozen=True)
+class TupleType:
+    """`fields` is None if they are unknown, as in `tuple()`. A relation's row is a tuple too."""
+
+    fields: Schema | None = None
+
+    def __str__(self) -> str:
+        return f"({','.join(map(str, self.fields or ()))})"
+
+
+@dataclass(frozen=True)
+class BagType:
+    fields: Schema | None = None
+    tuple_name: str | None = None
+
+    @property
+    def item(self) -> TupleType:
+        return TupleType(self.fields)
+
+    def __str__(self) -> str:
+        return f"{{{Field(self.tuple_name, self.item)}}}"
+
+
+@dataclass(frozen=True)
+class MapType:
+    value: Type = BYTEARRAY
+
+    def __str__(self) -> str:
+        return "map[]" if self.value is BYTEARRAY else f"map[{self.value}]"
+
+
+# `str` of a type is what DESCRIBE prints.
+Type: TypeAlias = Simple | TupleType | BagType | MapType
+
+
+class DateTime(NamedTuple):
+    millis: int  # since 1970, in UTC
+    offset: int = 0  # milliseconds east of UTC
+    zone: str | None = None  # the name of a zone whose offset changes
+
+
+BOOLEANS = optional(shapes.BOOL)
+INTEGERS = optional(shapes.INT)
+REALS = optional(shapes.FLOAT)
+TEXT = optional(shapes.STR)
+RAW = optional(shapes.BYTES)
+MOMENTS = Struct((INTEGERS, INTEGERS, TEXT), DateTime._fields, DateTime, nullable=True)
+
+_SHAPES: dict[Type, Shape] = {
+    BOOLEAN: BOOLEANS,
+    INT: INTEGERS,
+    LONG: INTEGERS,
+    FLOAT: REALS,
+    DOUBLE: REALS,
+    BIGINTEGER: ANY,
+    BIGDECIMAL: ANY,
+    DATETIME: MOMENTS,
+    CHARARRAY: TEXT,
+}
+
+
+def shape_of(type_: Type, untyped: Shape = ANY) -> Shape:
+    """The shape that holds every value of a type, with `untyped` for each bytearray in it."""
+    match type_:
+        case TupleType(None):
+            return ListOf(optional(untyped), nullable=True)
+        case TupleType(tuple() as fields):
+            return Struct(tuple(shape_of(field.type, untyped) for field in fields), nullable=True)
+        case BagType():
+            return ListOf(required(shape_of(type_.item, untyped)), nullable=True)
+        case MapType():
+            return ListOf(Struct((TEXT, shape_of(type_.value, untyped))), nullable=True)
+    return optional(untyped) if type_ is BYTEARRAY else _SHAPES[type_]
+
+
+def kind_name(type_: Type) -> str:
+    """The name of a type without its contents."""
+    return {TupleType: "tuple", BagType: "bag", MapType: "map"}.get(type(type_), str(type_))

@@ -1,0 +1,65 @@
+"""Finds a function by name, importing only the families that it has to look through."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from stratoflow.pig.builtins.signatures import Builder, Invocation
+from stratoflow.pig.types import Typed
+
+_BUILTIN = "org.apache.pig.builtin."
+# For each Java package the modules that hold its functions, the most used first.
+_FAMILIES = {
+    _BUILTIN: ("aggregates",),
+}
+
+
+@dataclass(frozen=True)
+class Builtin:
+    java_name: str
+    build: Builder
+    options: tuple[str, ...] = ()
+
+    def defined_with(self, options: Sequence[str]) -> Builtin:
+        """The function as `DEFINE name Function('option', ...)` makes it."""
+        return replace(self, options=tuple(options))
+
+    def call(self, arguments: Sequence[Typed], site: int) -> Typed:
+        """Choose the overload, cast the arguments and build the call, or raise `PigTypeError`.
+
+        `site` must differ for each call in a script. It keeps two calls of RANDOM apart, and numbers the
+        field names that Pig makes up. `*` and ranges are to be expanded first.
+        """
+        return self.build(Invocation(self.java_name, tuple(arguments), self.options, site))
+
+    def call_on_open_row(self, row: Typed, site: int) -> Typed:
+        """A call whose arguments are the fields of an open row, as in `TOTUPLE(*)` without a schema."""
+        return self.build(Invocation(self.java_name, (), self.options, site, row))
+
+
+def _functions(family: str) -> Mapping[str, Builder]:
+    functions: Mapping[str, Builder] = importlib.import_module(f"stratoflow.pig.builtins.{family}").FUNCTIONS
+    return functions
+
+
+def find_builtin(name: str) -> Builtin | None:
+    """The function with this short or fully qualified Java name. Case matters."""
+    java_name = name if "." in name else _BUILTIN + name
+    for package, families in _FAMILIES.items():
+        if java_name.startswith(package):
+            for family in families:
+                if (build := _functions(family).get(java_name.removeprefix(package))) is not None:
+                    return Builtin(java_name, build)
+    return None
+
+
+def builtin_names() -> list[str]:
+    """Every name as a script would write it. This imports them all, so it is for suggestions and completion."""
+    return [
+        package.removeprefix(_BUILTIN) + name
+        for package, families in _FAMILIES.items()
+        for family in families
+        for name in _functions(family)
+    ]

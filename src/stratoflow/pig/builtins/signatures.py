@@ -1,0 +1,140 @@
+"""Calls, and the choice among a function's overloads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from stratoflow.functions.pig.support import apply
+from stratoflow.pig.types import (
+    BYTEARRAY,
+    NUMBERS,
+    BagType,
+    MapType,
+    PigTypeError,
+    Simple,
+    TupleType,
+    Type,
+    Typed,
+    cast,
+    field_of,
+    kind_name,
+)
+from stratoflow.plan.expressions import Expr, Function
+
+# As parameters these take any tuple, bag or map as it is.
+TUPLE, BAG, MAP = TupleType(), BagType(), MapType()
+
+
+@dataclass(frozen=True)
+class Invocation:
+    java_name: str
+    given: tuple[Typed, ...]
+    options: tuple[str, ...]  # from DEFINE
+    site: int
+    open_row: Typed | None = None  # in place of `given`, when the number of arguments is not known
+
+    @property
+    def name(self) -> str:
+        return self.java_name.rpartition(".")[2]
+
+    @property
+    def arguments(self) -> tuple[Typed, ...]:
+        if self.open_row is not None:
+            raise self.refusal("needs to know how many arguments it has; name them, or declare a schema")
+        return self.given
+
+    def refusal(self, reason: str) -> PigTypeError:
+        return PigTypeError(f"{self.name} {reason}")
+
+    def made_up_name(self) -> str:
+        """The name that Pig gives the results of many functions."""
+        first = [argument.name for argument in self.given if argument.name][:1]
+        return "_".join([self.java_name.lower(), *first, str(self.site)])
+
+    def check_options(self, *counts: int) -> None:
+        if len(self.options) not in counts:
+            wanted = " or ".join(map(str, counts))
+            raise self.refusal(f"takes {wanted} arguments in DEFINE, not {len(self.options)}")
+
+    def matching(self, *overloads: Sequence[Type | None]) -> tuple[int, list[Typed]]:
+        """The overload that needs the least widening, or the first of several, and the arguments cast for it.
+
+        A parameter of None takes anything.
+        """
+        if self.open_row is not None and len(set(map(len, overloads))) == 1:
+            arguments = tuple(field_of(self.open_row, position) for position in range(len(overloads[0])))
+        else:
+            arguments = self.arguments
+        fitting = [
+            (sum(costs), index)
+            for index, parameters in enumerate(overloads)
+            if len(parameters) == len(arguments)
+            and len(costs := [c for c in map(_cost, arguments, parameters) if c is not None])
+            == len(arguments)
+        ]
+        if not fitting:
+            wanted = " or ".join(_listed(parameters) for parameters in overloads)
+            raise self.refusal(f"takes {wanted}, not {_listed([argument.type for argument in arguments])}")
+        _, best = min(fitting)
+        return best, list(map(_passed, arguments, overloads[best]))
+
+    def taking(self, *parameters: Type | None) -> list[Typed]:
+        return self.matching(parameters)[1]
+
+
+Builder: TypeAlias = Callable[[Invocation], Typed]
+
+
+def _listed(types: Sequence[Type | None]) -> str:
+    return f"({', '.join('any type' if type_ is None else kind_name(type_) for type_ in types)})"
+
+
+def _cost(argument: Typed, parameter: Type | None) -> int | None:
+    if parameter is None or kind_name(argument.type) == kind_name(parameter):
+        return 0
+    if argument.type is BYTEARRAY:
+        return 1
+    if argument.type in NUMBERS and parameter in NUMBERS:
+        steps = NUMBERS.index(parameter) - NUMBERS.index(argument.type)
+        return steps if steps > 0 else None
+    return None
+
+
+def _passed(argument: Typed, parameter: Type | None) -> Typed:
+    if parameter is None or (not isinstance(parameter, Simple) and argument.type is not BYTEARRAY):
+        return argument
+    return cast(argument, parameter)
+
+
+@dataclass(frozen=True)
+class Form:
+    """One overload. `make` is a `Function`, or builds the result from the arguments' expressions."""
+
+    parameters: tuple[Type, ...]
+    result: Type
+    make: Callable[..., Expr]
+
+
+def overloads(*forms: Form, named: bool = False) -> Builder:
+    """A function that is a list of overloads. With `named`, its result has a made-up name, as in Pig."""
+
+    def build(call: Invocation) -> Typed:
+        call.check_options(0)
+        index, arguments = call.matching(*(form.parameters for form in forms))
+        form, exprs = forms[index], [argument.expr for argument in arguments]
+        try:
+            made = apply(form.make, *exprs) if isinstance(form.make, Function) else form.make(*exprs)
+        except ValueError as error:  # a constant pattern that no row could get past
+            raise PigTypeError(f"{call.name}: {error}") from None
+        return Typed(form.result, made, call.made_up_name() if named else None)
+
+    return build
+
+
+def plain(
+    parameters: tuple[Type, ...], result: Type, make: Callable[..., Expr], named: bool = False
+) -> Builder:
+    """A function with one overload."""
+    return overloads(Form(parameters, result, make), named=named)

@@ -1,0 +1,53 @@
+"""Keys: what the plan's operators compare in place of Pig's values."""
+
+from stratoflow.functions.pig import keys
+from stratoflow.functions.pig.support import apply, each, kind_of, part, unless_null
+from stratoflow.functions.pig.types import BYTEARRAY, DATETIME, RAW, Simple, TupleType, Type
+from stratoflow.pig.types.casts import as_bytes, unify
+from stratoflow.pig.types.typed import Typed
+from stratoflow.plan import expressions as e
+from stratoflow.plan.shapes import Kind, optional
+
+
+def key_of(value: Typed) -> e.Expr:
+    """A key that is equal, and ordered, as Pig's value is, and null where that is.
+
+    For most values it is `value.expr` itself. Otherwise (a datetime, which is its instant; a bag, map, open
+    row or bytearray of shape ANY; a tuple of such) the value cannot be had back from it: see `one_of`.
+    For keys of several inputs use `keys_of`.
+    """
+    return _keys(value.type, [value.expr])[0]
+
+
+def keys_of(values: list[Typed]) -> list[e.Expr]:
+    """Keys that must meet, as in JOIN and COGROUP, after `unify`."""
+    unified = unify(values)
+    return _keys(unified[0].type, [value.expr for value in unified])
+
+
+def _keys(type_: Type, values: list[e.Expr]) -> list[e.Expr]:
+    if type_ is DATETIME:
+        return [part(value, 0) for value in values]
+    if isinstance(type_, TupleType) and type_.fields is not None:
+        columns = [[part(value, index) for value in values] for index in range(len(type_.fields))]
+        keyed = [_keys(field.type, column) for field, column in zip(type_.fields, columns, strict=True)]
+        if keyed == columns:
+            return values
+        rows = zip(values, zip(*keyed, strict=True), strict=True)
+        return [unless_null(value, e.Make(row)) for value, row in rows]
+    if isinstance(type_, Simple) and (type_ is not BYTEARRAY or Kind.ANY not in map(kind_of, values)):
+        return values
+    if isinstance(type_, TupleType):
+        rows_of_bytes = [each(value, as_bytes) for value in values]
+        if all(optional(e.item_shape(row.shape)) == RAW for row in rows_of_bytes):
+            return [apply(keys.RAW_ROW_KEY, row) for row in rows_of_bytes]
+    return [apply(keys.general_key(type_), value) for value in values]
+
+
+def one_of(type_: Type, items: e.Expr) -> Typed:
+    """One of a group's list of values that share a key. Like an aggregate, it does not build the list."""
+    if type_ is DATETIME:
+        from stratoflow.functions.pig.time.functions import extreme
+
+        return Typed(type_, extreme(e.Reducer.MIN, items))
+    return Typed(type_, keys.one_of(items))

@@ -1,0 +1,172 @@
+"""Schemas: their text, their names, and how two become one."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from stratoflow.functions.pig.types import (
+    BYTEARRAY,
+    NUMBERS,
+    BagType,
+    Field,
+    MapType,
+    Schema,
+    TupleType,
+    Type,
+)
+from stratoflow.pig.types.typed import PigTypeError
+
+
+def describe(alias: str, schema: Schema | None) -> str:
+    """The line that DESCRIBE prints."""
+    return f"Schema for {alias} unknown." if schema is None else f"{alias}: {{{','.join(map(str, schema))}}}"
+
+
+def prefixed(prefix: str | None, schema: Schema) -> Schema:
+    """The fields as JOIN, CROSS and FLATTEN name them."""
+    if prefix is None:
+        return schema
+    return tuple(Field(field.name and f"{prefix}::{field.name}", field.type) for field in schema)
+
+
+def find_field(schema: Schema | None, name: str) -> int | None:
+    """The position of the field with this name, or else of the one whose name ends in `::name`."""
+    names = [field.name or "" for field in schema or ()]
+    found = [index for index, other in enumerate(names) if other == name]
+    found = found or [index for index, other in enumerate(names) if other.endswith(f"::{name}")]
+    if len(found) > 1:
+        raise PigTypeError(
+            f"the name {name} is ambiguous: it could be {' or '.join(names[i] for i in found)}"
+        )
+    return found[0] if found else None
+
+
+def position_of(schema: Schema | None, reference: str | int) -> int:
+    """The position of a field given by name or as `$n`; an error, with a suggestion, if there is none."""
+    if isinstance(reference, int):
+        if schema is not None and reference >= len(schema):
+            raise PigTypeError(
+                f"there is no field ${reference}: {TupleType(schema)} ends at ${len(schema) - 1}"
+            )
+        return reference
+    if schema is None:
+        raise PigTypeError(f"there is no field {reference}: without a schema, fields are $0, $1 and so on")
+    if (position := find_field(schema, reference)) is not None:
+        return position
+    names = [field.name for field in schema if field.name]
+    spellings = [*names, *(name.rpartition("::")[2] for name in names)]
+    raise PigTypeError(
+        f"there is no field {reference} in {TupleType(schema)}{suggestion(reference, spellings)}"
+    )
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """ "; did you mean ...?" for a near miss, or nothing."""
+    import difflib
+
+    by_lower_case = {other.lower(): other for other in known}
+    close = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.7)
+    return f"; did you mean {by_lower_case[close[0]]}?" if close else ""
+
+
+def check_names(schema: Schema) -> None:
+    """Refuse two fields of one name."""
+    seen = set()
+    for field in schema:
+        if field.name is not None and field.name in seen:
+            raise PigTypeError(f"two fields are named {field.name}; rename one with AS")
+        seen.add(field.name)
+
+
+def unnamed(type_: Type) -> Type:
+    """The type without its names, for comparing structure."""
+    if isinstance(type_, TupleType | BagType):
+        return type(type_)(type_.fields and tuple(Field(None, unnamed(field.type)) for field in type_.fields))
+    return MapType(unnamed(type_.value)) if isinstance(type_, MapType) else type_
+
+
+def common_type(left: Type, right: Type) -> Type | None:
+    """The type that both are cast to where they meet, as in UNION or as keys; None if there is none.
+
+    Numbers widen, a bytearray gives way, and containers that differ inside lose their inner schema.
+    """
+    if left is BYTEARRAY or right is BYTEARRAY:
+        return right if left is BYTEARRAY else left
+    if left in NUMBERS and right in NUMBERS:
+        return max(left, right, key=NUMBERS.index)
+    if unnamed(left) == unnamed(right):
+        return left
+    return (
+        type(left)()
+        if type(left) is type(right) and isinstance(left, TupleType | BagType | MapType)
+        else None
+    )
+
+
+def _common_field(left: Field, right: Field, position: int) -> Field:
+    if (type_ := common_type(left.type, right.type)) is None:
+        raise PigTypeError(
+            f"UNION cannot merge {left.type} with {right.type} in field {left.name or f'${position}'}; cast one"
+        )
+    shorter = left.name is None or (right.name is not None and left.name.endswith(f"::{right.name}"))
+    return Field(right.name if shorter else left.name, type_)
+
+
+def union_schema(schemas: Sequence[Schema | None]) -> Schema | None:
+    """The schema of a UNION by position: None if an input has none, or the widths differ."""
+    known = [schema for schema in schemas if schema is not None]
+    if len(known) < len(schemas) or len(set(map(len, known))) > 1:
+        return None
+    merged = known[0]
+    for schema in known[1:]:
+        merged = tuple(map(_common_field, merged, schema, range(len(schema))))
+    return merged
+
+
+def _counterpart(schema: Sequence[Field], name: str) -> int | None:
+    """The field that ONSCHEMA lines up with a name: either of the two may have the longer prefix."""
+    if (found := find_field(tuple(schema), name)) is not None:
+        return found
+    shorter = [index for index, field in enumerate(schema) if name.endswith(f"::{field.name}")]
+    if len(shorter) > 1:
+        raise PigTypeError(f"UNION ONSCHEMA finds more than one field that matches {name}")
+    return shorter[0] if shorter else None
+
+
+def union_by_name(schemas: Sequence[Schema | None]) -> tuple[Schema, list[list[int | None]]]:
+    """The schema of a UNION ONSCHEMA, and for each input the position in it of each field, if it has it."""
+    merged: list[Field] = []
+    sources: list[dict[int, int]] = []
+    for schema in schemas:
+        if schema is None or any(field.name is None for field in schema):
+            raise PigTypeError("UNION ONSCHEMA needs a schema on every input, with a name for every field")
+        source: dict[int, int] = {}
+        for position, field in enumerate(merged):
+            if (found := _counterpart(schema, field.name or "")) is not None:
+                if found in source.values():
+                    raise PigTypeError(
+                        f"UNION ONSCHEMA finds more than one field that matches {schema[found].name}"
+                    )
+                source[position] = found
+                merged[position] = _common_field(field, schema[found], position)
+        for index in sorted(set(range(len(schema))) - set(source.values())):
+            source[len(merged)] = index
+            merged.append(schema[index])
+        sources.append(source)
+    return tuple(merged), [[source.get(position) for position in range(len(merged))] for source in sources]
+
+
+def declared_type(declared: Type, actual: Type) -> Type:
+    """The type after `AS name:declared`: what the clause leaves untyped or unnamed stays as it was."""
+    if declared is BYTEARRAY:
+        return actual
+    if isinstance(declared, MapType) and isinstance(actual, MapType):
+        return MapType(declared_type(declared.value, actual.value))
+    if not isinstance(declared, TupleType | BagType) or not isinstance(actual, TupleType | BagType):
+        return declared
+    if declared.fields is None or actual.fields is None:
+        return replace(declared, fields=declared.fields or actual.fields)
+    if len(declared.fields) != len(actual.fields):
+        raise PigTypeError(f"the declared schema {declared} does not have as many fields as {actual}")
+    pairs = zip(declared.fields, actual.fields, strict=True)
+    fields = tuple(Field(new.name or old.name, declared_type(new.type, old.type)) for new, old in pairs)
+    return replace(declared, fields=fields)
