@@ -1,1 +1,7 @@
-"""Pig Latin text to syntax trees."""
+"""Pig Latin text to syntax trees. Start with `Reader`; the trees' classes are in `ast`."""
+
+from stratoflow.pig.syntax.parameters import Parameters
+from stratoflow.pig.syntax.reader import DryRun, Reader
+from stratoflow.pig.syntax.schemas import parse_schema
+
+__all__ = ["DryRun", "Parameters", "Reader", "parse_schema"]

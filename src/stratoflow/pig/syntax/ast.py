@@ -416,7 +416,7 @@ class StreamCommand(Node):
 
 class Assign(Node):
     alias: str | None  # None after `=>`
-    value: Operator | Alias | Previous
+    value: Operator | Alias
     parallel: int | None
 
 
@@ -508,7 +508,7 @@ class Command(Node):
 
     The name is lower case: sh, fs, cat, cd, cp, copyfromlocal, copytolocal, ls, mkdir, mv, pwd, rm, rmf,
     kill, sql, aliases, history, help, clear or quit. Pig joins the arguments of `sh` with spaces and
-    gives them to bash.
+    gives them to `sh -c`.
     """
 
     name: str

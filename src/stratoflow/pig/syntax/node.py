@@ -29,7 +29,7 @@ class Node(_Record):
         at: Position = field(kw_only=True)
 
     def field_values(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, name) for name in self.__match_args__)
+        return tuple(value for name, value in vars(self).items() if name != "at")
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self.field_values() == other.field_values()

@@ -1,0 +1,30 @@
+"""Keeping the aliases inside a macro apart from those outside, under the names that Pig gives them."""
+
+from collections.abc import Iterable
+
+
+class Scope:
+    """One call of a macro. A call inside another macro is renamed by both, the inner one first."""
+
+    def __init__(self, macro: str, call: int, shared: Iterable[str], outer: "Scope | None") -> None:
+        self._macro = macro
+        self._call = call
+        self._shared = frozenset(shared)
+        self._outer = outer
+        self._seen: set[str] = set()
+
+    def relation(self, name: str) -> str:
+        self._seen.add(name)
+        name = self._private(name)
+        return self._outer.relation(name) if self._outer else name
+
+    def field(self, name: str) -> str:
+        """Grouping and joining name fields after relations, so those names change with them."""
+        name = "::".join(self._private(part) if part in self._seen else part for part in name.split("::"))
+        return self._outer.field(name) if self._outer else name
+
+    def has_relation(self, name: str) -> bool:
+        return name in self._seen or (self._outer is not None and self._outer.has_relation(name))
+
+    def _private(self, name: str) -> str:
+        return name if name in self._shared else f"macro_{self._macro}_{name}_{self._call}"

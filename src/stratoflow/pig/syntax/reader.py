@@ -1,0 +1,159 @@
+"""Reading scripts into statements, with parameters replaced and macros and imports expanded."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from stratoflow.pig.errors import PigError
+from stratoflow.pig.syntax import ast, limits, macros
+from stratoflow.pig.syntax.cursor import Cursor
+from stratoflow.pig.syntax.parameters import Parameters
+from stratoflow.pig.syntax.source import File, Unfinished
+from stratoflow.pig.syntax.statements import statements
+
+IMPORT_PATH_SETTING = "pig.import.search.path"
+_SHELL_ONLY = (ast.Command, ast.Describe, ast.Dump, ast.Explain, ast.Illustrate, ast.Run, ast.Set)
+
+
+class DryRun(NamedTuple):
+    substituted: str  # the script with its parameters replaced
+    expanded: str  # its statements, each on a new line, with macros and imports expanded too
+
+
+class Reader:
+    """Keeps parameters and macros from one text to the next, as an interactive shell must.
+
+    `import_path` is the first value of `pig.import.search.path`, folders with commas between; a script's
+    SET changes it. `locate` turns a path written in a script into a local one.
+    """
+
+    def __init__(
+        self, parameters: Parameters, import_path: str = "", locate: Callable[[str], str] = str
+    ) -> None:
+        self.parameters = parameters
+        self.import_path = import_path
+        self.locate = locate
+        self.macros = macros.Macros()
+        self._depth = 0
+
+    def read(self, text: str, name: str = "<script>") -> Iterator[ast.Statement]:
+        """The statements up to any `quit`. Each is parsed when asked for, so it sees what `run` defined."""
+        return self._read(File(name, text))
+
+    def read_file(self, path: str) -> Iterator[ast.Statement]:
+        return self._read(File.read(path))
+
+    def call(self, script: ast.Script, *, isolated: bool) -> tuple["Reader", Iterator[ast.Statement]]:
+        """The statements of a script that another names, and the reader for the scripts that it names.
+
+        It sees its caller's parameters, but its own stay with it. Macros are shared unless it is isolated.
+        """
+        if self._depth >= limits.INCLUSION_DEPTH:
+            message = f"Scripts run one another more than {limits.INCLUSION_DEPTH} levels deep."
+            raise PigError(message, script.at, "Check whether a script runs itself.")
+        callee = Reader(self.parameters.child(), self.import_path, self.locate)
+        callee._depth = self._depth + 1
+        if not isolated:
+            callee.macros = self.macros
+        callee.parameters.load(script.parameters, map(self.locate, script.parameter_files), script.at)
+        return callee, callee._read(
+            File.read(self.locate(script.path), script.at, (f"run from {script.at}",))
+        )
+
+    def dry_run(self, text: str, name: str = "<script>") -> DryRun:
+        source = self.parameters.substitute(File(name, text))
+        expanded = [text for _, text in _Expansion(self).of(Cursor(source))]
+        return DryRun(source.text, "".join(f"{text}\n" for text in expanded))
+
+    def is_complete(self, text: str) -> bool:
+        """False if the text stops inside a statement. It runs no command and changes nothing."""
+        with suppress(PigError):  # more lines would not help: reading it will report the error
+            try:
+                source = self.parameters.child(shell=lambda command: "0").substitute(File("", text))
+                for _ in statements(Cursor(source)):
+                    pass
+            except Unfinished:
+                return False
+        return True
+
+    def _read(self, file: File) -> Iterator[ast.Statement]:
+        for statement, _ in _Expansion(self).of(Cursor(self.parameters.substitute(file))):
+            yield statement
+
+
+class _Expansion:
+    """The macro calls and imports of one script, within the limits."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._open: list[str] = []  # macros by name and imports by absolute path, outermost first
+        self._calls = 0
+        self._length = 0
+
+    def of(self, cursor: Cursor) -> Iterator[tuple[ast.Statement, str]]:
+        for statement, text in statements(cursor):
+            if isinstance(statement, macros.Call):
+                yield from self._call(statement, cursor)
+            elif isinstance(statement, macros.Import):
+                yield from self._import(statement)
+            elif isinstance(statement, macros.Definition):
+                if cursor.scope:
+                    raise PigError("A macro cannot be defined inside another.", statement.at, "Move it out.")
+                self._reader.macros.define(statement)
+            elif self._open and isinstance(statement, _SHELL_ONLY):
+                message = "This command cannot be used in a macro or an imported file."
+                raise PigError(message, statement.at, "Move it to the script itself.")
+            else:
+                if (
+                    isinstance(statement, ast.Set)
+                    and statement.key == IMPORT_PATH_SETTING
+                    and statement.value
+                ):
+                    self._reader.import_path = statement.value
+                yield statement, text
+                if isinstance(statement, ast.Command) and statement.name == "quit":
+                    return
+
+    def _call(self, call: macros.Call, caller: Cursor) -> Iterator[tuple[ast.Statement, str]]:
+        self._enter(call.name, call, f"The macro {call.name} calls itself.")
+        parameters = self._reader.parameters.child()
+        body = self._reader.macros.expand(call, parameters, caller.scope)
+        self._calls += 1
+        self._length += len(body.text) + parameters.assigned_length
+        if self._calls > limits.MACRO_CALLS or self._length > limits.EXPANDED_LENGTH:
+            limit = f"{limits.MACRO_CALLS:,} calls and {limits.EXPANDED_LENGTH:,} characters"
+            raise PigError(f"A script's macros may expand to at most {limit}.", call.at, "Split the script.")
+        yield from self.of(body)
+        self._open.pop()
+
+    def _import(self, statement: macros.Import) -> Iterator[tuple[ast.Statement, str]]:
+        reader = self._reader
+        path = self._find(statement)
+        identity = os.path.realpath(path)
+        self._enter(identity, statement, f"{statement.path} imports itself.")
+        if identity not in reader.macros.imported:
+            file = File.read(path, statement.at, (f"imported at {statement.at}", *statement.at.notes))
+            with reader.macros.importing(identity):
+                yield from self.of(Cursor(reader.parameters.substitute(file)))
+        self._open.pop()
+
+    def _find(self, statement: macros.Import) -> str:
+        path = statement.path
+        candidates = [path]
+        if not path.startswith(("/", "./", "../")):
+            folders = filter(None, map(str.strip, self._reader.import_path.split(",")))
+            candidates += [os.path.join(folder, path) for folder in folders]
+        found = next(filter(os.path.isfile, map(self._reader.locate, candidates)), None)
+        if found is None:
+            remedy = f"Looked for {', '.join(candidates)}. SET {IMPORT_PATH_SETTING} 'a,b' adds folders."
+            raise PigError(f"There is no file {path} to import.", statement.at, remedy)
+        return found
+
+    def _enter(self, identity: str, statement: macros.Call | macros.Import, recursion: str) -> None:
+        if identity in self._open:
+            raise PigError(recursion, statement.at, "Pig has no recursion: break the cycle.")
+        if len(self._open) >= limits.INCLUSION_DEPTH:
+            message = f"Macros and imports are nested more than {limits.INCLUSION_DEPTH} levels deep."
+            raise PigError(message, statement.at)
+        self._open.append(identity)
