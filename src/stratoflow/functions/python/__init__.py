@@ -1,0 +1,1 @@
+"""Python's operators and builtins. Unless a function says otherwise, none of its arguments is None."""

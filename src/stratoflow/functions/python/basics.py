@@ -1,0 +1,50 @@
+"""Failing, and the pieces that SQL templates share."""
+
+from functools import cache
+from typing import NoReturn
+
+from stratoflow.plan.expressions import FALSE, Expr, Function
+from stratoflow.plan.shapes import BOOL, Shape
+
+
+class NeedsPython(Exception):
+    """Only the user's own function can give the result, or the error."""
+
+
+def fail(*_: object) -> NoReturn:
+    raise NeedsPython
+
+
+def failure(shape: Shape) -> Expr:
+    """An expression that fails wherever it is reached. The shape must take at least one column."""
+    return Function("raise", shape, fail, total=False)(FALSE)
+
+
+def _not_none(value: object) -> object:
+    return fail() if value is None else value
+
+
+@cache
+def not_none(shape: Shape) -> Function:
+    """Its argument, which is one column wide and may be None, as a `shape` that may not."""
+    return Function("not None", shape, _not_none, "{0}", "{0} IS NOT NULL", total=False)
+
+
+def _is_none(value: object) -> bool:
+    return value is None
+
+
+# Unlike `IsNull`, it evaluates an argument that cannot be None, and so keeps its errors.
+IS_NONE = Function("is None", BOOL, _is_none, "{0} IS NULL")
+
+
+def quoted(text: str) -> str:
+    """A string constant, for use in a template."""
+    if "\0" in text:
+        return f"decode(from_hex('{text.encode().hex()}'))"
+    return "'" + text.replace("'", "''").replace("{", "{{").replace("}", "}}") + "'"
+
+
+def within(argument: str, bits: int) -> str:
+    """A guard: the integer's magnitude is below `2**bits`."""
+    return f"{argument} BETWEEN -{2**bits - 1} AND {2**bits - 1}"

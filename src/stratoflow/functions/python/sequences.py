@@ -1,0 +1,94 @@
+"""Items and slices of lists and strings."""
+
+import operator
+from collections.abc import Sequence
+from functools import cache, partial
+from itertools import chain
+from typing import Any
+
+from stratoflow.functions.python.basics import fail, within
+from stratoflow.plan.expressions import Function
+from stratoflow.plan.shapes import BOOL, INT, ListOf, Shape
+
+_LONGEST_RANGE = 1 << 16
+_FROM_ONE = "{1} + ({1} >= 0)::BIGINT"  # SQL counts from 1, and from -1 at the end
+
+
+@cache
+def item_at(result: Shape) -> Function:
+    """Of a list or a string, and an index."""
+    guard = "CASE WHEN {1} >= 0 THEN {1} < len({0}) ELSE {1} >= -len({0}) END"
+    return Function("item", result, operator.getitem, f"{{0}}[{_FROM_ONE}]", guard, total=False)
+
+
+def _unpacked(index: int, count: int, starred: bool, items: Sequence[Any]) -> Any:
+    return items[index] if len(items) == count or (starred and len(items) > count) else fail()
+
+
+@cache
+def unpacked(result: Shape, index: int, count: int, starred: bool) -> Function:
+    """One item of a list that must have `count` items or, if `starred`, at least as many."""
+    guard = f"len({{0}}) {'>=' if starred else '='} {count}"
+    definition = partial(_unpacked, index, count, starred)
+    return Function("unpack", result, definition, f"{{0}}[{index + (index >= 0)}]", guard, total=False)
+
+
+def _slice(items: Sequence[Any], start: int, stop: int | None = None) -> Sequence[Any]:
+    return items[start:stop]
+
+
+@cache
+def sliced(shape: Shape, has_stop: bool) -> Function:
+    """Of a list or a string, a start and perhaps a stop."""
+    stop = "{2} - ({2} < 0)::BIGINT" if has_stop else ""
+    guard = within("{1}", 31) + (f" AND {within('{2}', 31)}" if has_stop else "")
+    return Function("slice", shape, _slice, f"{{0}}[{_FROM_ONE}:{stop}]", guard)
+
+
+@cache
+def reversal(shape: Shape) -> Function:
+    return Function("reversed", shape, operator.itemgetter(slice(None, None, -1)), "list_reverse({0})")
+
+
+@cache
+def concatenation(shape: Shape) -> Function:
+    return Function("+", shape, operator.add, "list_concat({0}, {1})")
+
+
+def _flatten(lists: list[list[Any]]) -> list[Any]:
+    return list(chain.from_iterable(lists))
+
+
+@cache
+def flattening(shape: Shape) -> Function:
+    return Function("flatten", shape, _flatten, "flatten({0})")
+
+
+@cache
+def sorting(shape: Shape) -> Function:
+    """Of scalars that are not floats."""
+    return Function("sorted", shape, sorted, "list_sort({0})")
+
+
+def _range(start: int, stop: int, step: int) -> list[int]:
+    numbers = range(start, stop, step)
+    return fail() if len(numbers) > _LONGEST_RANGE else list(numbers)
+
+
+def _positions(count: int) -> list[int]:
+    return list(range(count))
+
+
+POSITIONS = Function("range", ListOf(INT), _positions, "range({0})")  # of a list's length
+# A long range is left to Python, which does not hold it in memory.
+RANGE = Function(
+    "range",
+    ListOf(INT),
+    _range,
+    "range({0}, {1}, {2})",
+    f"{{2}} <> 0 AND {within('{0}', 52)} AND {within('{1}', 52)} AND {within('{2}', 52)}"
+    f" AND ({{1}}::DOUBLE - {{0}}) / {{2}} <= {_LONGEST_RANGE}",
+    total=False,
+)
+# Of a list of scalars that are not floats, and one of their kind. It and the items may be None.
+HOLDS = Function("contains", BOOL, operator.contains, "list_position({0}, {1}) IS NOT NULL")

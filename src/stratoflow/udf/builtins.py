@@ -1,0 +1,226 @@
+"""Builtins, and the functions of `math`, `operator` and `datetime`, that take plain values."""
+
+import datetime
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from types import NoneType
+from typing import Any
+
+from stratoflow.functions.python import dates, numbers, text
+from stratoflow.plan import expressions as e
+from stratoflow.plan.shapes import ANY, FLOAT, INT, STR, Kind, ListOf, Shape, Struct, required
+from stratoflow.udf import containers, formatting
+from stratoflow.udf.comparisons import compare
+from stratoflow.udf.operators import arithmetic, binary, integer, number, real, truth, unary
+from stratoflow.udf.values import (
+    Duration,
+    Known,
+    Unliftable,
+    Value,
+    as_expr,
+    as_list,
+    branch,
+    call,
+    constant,
+    constant_of,
+    is_none,
+    literal,
+    negation,
+    operand,
+    unsupported,
+)
+
+_MOST_DIGITS = 15
+_CLASSES: dict[Kind, type] = {
+    Kind.NONE: NoneType,
+    Kind.BOOL: bool,
+    Kind.INT: int,
+    Kind.WIDE: int,
+    Kind.FLOAT: float,
+    Kind.STR: str,
+    Kind.BYTES: bytes,
+    Kind.DATE: datetime.date,
+    Kind.DATETIME: datetime.datetime,
+}
+_UNITS = "days", "seconds", "microseconds", "milliseconds", "minutes", "hours", "weeks"
+
+
+def _int(value: Value, /) -> Value:
+    expr = operand(value)
+    return call(numbers.PARSE_INT, expr) if expr.shape == STR else _whole(numbers.TRUNCATE, expr)
+
+
+def _float(value: Value, /) -> Value:
+    expr = operand(value)
+    return call(numbers.PARSE_FLOAT, expr) if expr.shape == STR else real(expr, "float")
+
+
+def _whole(function: e.Function, value: Value, /) -> Value:
+    expr = number(value, function.name)
+    return call(function, expr) if expr.shape == FLOAT else expr
+
+
+def _round(number: Value, ndigits: Value = e.NULL) -> Value:
+    digits = constant_of(ndigits, "a number of digits")
+    if digits is None:
+        return _whole(numbers.ROUND, number)
+    if type(digits) is not int or not 0 <= digits <= _MOST_DIGITS:
+        raise Unliftable(f"round to {digits!r} digits")
+    expr = operand(number)
+    return call(numbers.round_to(digits), expr) if expr.shape == FLOAT else integer(expr, "round")
+
+
+def _math(name: str, /, *arguments: Value) -> Value:
+    if name == "log" and len(arguments) == 2:
+        return binary("/", _math(name, arguments[0]), _math(name, arguments[1]))
+    if (function := numbers.MATH.get((name, len(arguments)))) is None:
+        raise Unliftable(f"a call to math.{name} with these arguments")
+    return call(function, *(real(argument, name) for argument in arguments))
+
+
+def _divmod(left: Value, right: Value, /) -> Value:
+    a, b = number(left, "divmod"), number(right, "divmod")
+    return e.make(arithmetic("//", a, b), arithmetic("%", a, b))
+
+
+def _of(shape: Shape, function: e.Function, value: Value, /) -> Value:
+    expr = operand(value)
+    if expr.shape != shape:
+        raise unsupported(function.name, value)
+    return call(function, expr)
+
+
+def _format(value: Value, specification: Value | None = None, /) -> Value:
+    wanted = "" if specification is None else constant_of(specification, "a format")
+    if type(wanted) is not str:
+        raise Unliftable(f"the format {wanted!r}")
+    return formatting.formatted(value, wanted)
+
+
+def _list(iterable: Value | None = None, /) -> Value:
+    return as_list([] if iterable is None else containers.items_of(iterable))
+
+
+def _tuple(iterable: Value | None = None, /) -> Value:
+    return containers.make_tuple([] if iterable is None else [containers.items_of(iterable)])
+
+
+def _dict(source: Value | None = None, /, **named: Value) -> Value:
+    if source is None:
+        return containers.make_dict(named)
+    if isinstance(source, Known) or getattr(getattr(source, "shape", None), "cls", None) is dict:
+        return containers.make_dict(containers.entries_of(source) | named)
+    pairs = [
+        containers.unpack(pair, 2, None) for pair in containers.fixed([containers.items_of(source)], "a dict")
+    ]
+    return containers.make_dict({constant_of(key, "a dict key"): value for key, value in pairs} | named)
+
+
+def _isinstance(value: Value, classes: Value, /) -> Value:
+    wanted = constant_of(classes, "a class")
+    options = wanted if type(wanted) is tuple else (wanted,)
+    if any(type(option) is not type for option in options):
+        raise Unliftable("isinstance with something other than plain classes")
+    expr = as_expr(value)
+    shape = required(expr.shape)
+    if shape == ANY:
+        raise unsupported("isinstance", value)
+    cls = (
+        shape.cls
+        if isinstance(shape, Struct)
+        else list
+        if isinstance(shape, ListOf)
+        else _CLASSES[shape.kind]
+    )
+    return branch(is_none(expr), literal(isinstance(None, options)), literal(issubclass(cls, options)))
+
+
+def _date(year: Value, month: Value, day: Value) -> Value:
+    return call(dates.MAKE_DATE, *(integer(part, "date") for part in (year, month, day)))
+
+
+def _of_constants(function: Callable[..., Any], /, *arguments: Value, **named: Value) -> Value:
+    what = f"an argument of {function.__name__}"
+    values = [constant_of(argument, what) for argument in arguments]
+    options = {name: constant_of(argument, what) for name, argument in named.items()}
+    if any(isinstance(argument, Known) for argument in (*arguments, *named.values())):
+        raise Unliftable(f"a call to {function.__name__} with these arguments")
+    try:
+        return constant(function(*values, **options))
+    except (TypeError, ValueError, OverflowError):
+        raise Unliftable(f"a call to {function.__name__} that always fails") from None
+
+
+def _timedelta(*arguments: Value, **named: Value) -> Value:
+    if all(isinstance(argument, e.Literal) for argument in (*arguments, *named.values())):
+        return _of_constants(datetime.timedelta, *arguments, **named)
+    if len(arguments) + len(named) > 1 or not set(named) <= set(_UNITS):
+        raise Unliftable("a call to timedelta with these arguments")
+    [(unit, count)] = named.items() or [("days", arguments[0])]
+    size = datetime.timedelta(**{unit: 1}) // dates.MICROSECOND
+    return Duration(arithmetic("*", integer(count, "timedelta"), literal(size)))
+
+
+def _unary(symbol: str, value: Value, /) -> Value:
+    return unary(symbol, value)
+
+
+def _binary(symbol: str, left: Value, right: Value, /) -> Value:
+    return binary(symbol, left, right)
+
+
+def _compare(symbol: str, left: Value, right: Value, /) -> Value:
+    return compare(symbol, left, right)
+
+
+_ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**"}
+_BITWISE = {"and_": "&", "or_": "|", "xor": "^"}
+_COMPARISONS = {
+    "eq": "==",
+    "ne": "!=",
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+    "is_": "is",
+    "is_not": "is not",
+}
+
+# Each handler has the parameters of the function that it stands for, or fewer.
+HANDLERS: dict[object, Callable[..., Value]] = {
+    int: _int,
+    float: _float,
+    str: lambda value, /: formatting.to_str(value),
+    bool: lambda value, /: truth(value),
+    len: lambda value, /: containers.length(value),
+    abs: partial(_unary, "abs"),
+    pow: partial(_binary, "**"),
+    round: _round,
+    divmod: _divmod,
+    ord: partial(_of, STR, text.ORD),
+    chr: partial(_of, INT, text.CHR),
+    format: _format,
+    list: _list,
+    tuple: _tuple,
+    dict: _dict,
+    set: partial(_of_constants, set),
+    frozenset: partial(_of_constants, frozenset),
+    isinstance: _isinstance,
+    math.floor: partial(_whole, numbers.FLOOR),
+    math.ceil: partial(_whole, numbers.CEILING),
+    math.trunc: partial(_whole, numbers.TRUNCATE),
+    **{getattr(math, name): partial(_math, name) for name, _ in numbers.MATH},
+    operator.neg: partial(_unary, "-"),
+    operator.truth: lambda value, /: truth(value),
+    operator.not_: lambda value, /: negation(truth(value)),
+    operator.getitem: lambda container, key, /: containers.subscript(container, key),
+    **{getattr(operator, name): partial(_binary, sign) for name, sign in (_ARITHMETIC | _BITWISE).items()},
+    **{getattr(operator, name): partial(_compare, sign) for name, sign in _COMPARISONS.items()},
+    datetime.date: _date,
+    datetime.datetime: partial(_of_constants, datetime.datetime),
+    datetime.timedelta: _timedelta,
+    datetime.date.fromisoformat: partial(_of, STR, dates.PARSE_DATE),
+    datetime.datetime.fromisoformat: partial(_of, STR, dates.PARSE_DATETIME),
+}

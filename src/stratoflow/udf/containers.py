@@ -1,0 +1,242 @@
+"""Building, indexing, slicing and unpacking tuples, lists, dicts and strings."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+from stratoflow.functions.python import aggregates, sequences, text
+from stratoflow.functions.python.comparisons import COMPARE, position_among
+from stratoflow.plan import expressions as e
+from stratoflow.plan.expressions import Expr
+from stratoflow.plan.shapes import INT, NONE, STR, ListOf, Shape, Struct, required
+from stratoflow.udf.records import is_plain_tuple
+from stratoflow.udf.values import (
+    MOST_CONSTANTS,
+    Items,
+    Known,
+    Stream,
+    Unliftable,
+    Value,
+    as_expr,
+    as_list,
+    assume_present,
+    call,
+    choose,
+    common_shape,
+    constant,
+    constant_of,
+    field_of,
+    fields_of,
+    is_empty_list,
+    is_none,
+    literal,
+    make_list,
+    only_if,
+    operand,
+    unsupported,
+)
+
+CONTAINERS = tuple, list, dict, set, frozenset, range
+_MOST_UNROLLED = 64
+
+
+def _is_known(value: Value, *classes: type) -> bool:
+    return isinstance(value, Known) and type(value.value) in classes
+
+
+def items_of(value: Value) -> Items:
+    """What iterating over the value gives."""
+    if isinstance(value, Stream):
+        return value.items
+    if isinstance(value, Known) and type(value.value) in (tuple, list, dict, range):
+        items = value.value
+        if len(items[: MOST_CONSTANTS + 1] if type(items) is range else items) > MOST_CONSTANTS:
+            raise Unliftable(f"a very large constant {type(items).__name__}")
+        return list(map(constant, items)) if len(items) <= _MOST_UNROLLED else literal(list(items))
+    expr = operand(value)
+    shape = expr.shape
+    if isinstance(shape, ListOf):
+        return list(expr.items) if isinstance(expr, e.MakeList) else expr
+    if isinstance(shape, Struct) and shape.cls is dict:
+        return [literal(name) for name in shape.names or ()]
+    if isinstance(shape, Struct) and is_plain_tuple(shape.cls):
+        return fields_of(expr)
+    if shape == STR:
+        return call(text.CHARACTERS, expr)
+    raise unsupported("the items", value)
+
+
+def entries_of(value: Value) -> dict[str, Value]:
+    expr = operand(value)
+    if not isinstance(expr.shape, Struct) or expr.shape.cls is not dict:
+        raise unsupported("the entries", value)
+    return dict(zip(expr.shape.names or (), fields_of(expr), strict=True))
+
+
+def fixed(parts: Sequence[Items], what: str) -> list[Value]:
+    """The items of all the parts, whose number must be known."""
+    items: list[Value] = []
+    for part in parts:
+        if isinstance(part, Expr):
+            raise Unliftable(f"{what} of unknown length")
+        items += part
+    return items
+
+
+def make_tuple(parts: Sequence[Items]) -> Expr:
+    return e.Make(tuple(map(as_expr, fixed(parts, "a tuple"))))
+
+
+def make_dict(entries: Mapping[Any, Value]) -> Expr:
+    if any(type(name) is not str for name in entries):
+        raise Unliftable("a dict whose keys are not strings")
+    return e.Make(tuple(map(as_expr, entries.values())), tuple(entries), dict)
+
+
+def concatenate(parts: Sequence[Items]) -> Expr:
+    """A list of the items of all the parts."""
+    parts = [part for part in parts if not (isinstance(part, Expr) and is_empty_list(part))]
+    if not any(isinstance(part, Expr) for part in parts):
+        return make_list(fixed(parts, "a list"))
+    lists = [as_list(part) for part in parts if part != []]
+    shape = common_shape([part.shape for part in lists], "a list")
+    widened = [part if part.shape == shape else e.Convert(part, shape) for part in lists]
+    return reduce(lambda a, b: call(sequences.concatenation(shape), a, b), widened)
+
+
+def length(value: Value) -> Expr:
+    if isinstance(value, Known) and _is_known(value, tuple, list, dict, set, frozenset):
+        return literal(len(value.value))
+    expr = operand(value)
+    if expr.shape == STR:
+        return call(text.LENGTH, expr)
+    if not isinstance(expr.shape, ListOf | Struct):
+        raise unsupported("len", value)
+    items = items_of(expr)
+    return call(aggregates.LENGTH, items) if isinstance(items, Expr) else literal(len(items))
+
+
+def _index(value: Value) -> Expr:
+    expr = operand(value)
+    if expr.shape != INT:
+        raise unsupported("an index", value)
+    return expr
+
+
+def _item_shape(items: Expr) -> Shape:
+    shape = STR if items.shape == STR else e.item_shape(items.shape)
+    if not shape.width:  # it would take no column, so nothing would check that it is there
+        raise Unliftable(f"an item of a list that holds only {shape}")
+    return shape
+
+
+def _pick(items: Any, key: Any) -> Any:
+    try:
+        return items[key]
+    except (LookupError, TypeError):
+        raise Unliftable(f"the missing item {key!r}") from None
+
+
+def subscript(container: Value, key: Value) -> Value:
+    if isinstance(container, Known) and type(container.value) is dict:
+        return look_up(container.value, key, None)
+    if isinstance(container, Known) and isinstance(key, e.Literal) and _is_known(container, tuple, list):
+        return constant(_pick(container.value, key.value))
+    expr = operand(container)
+    shape = expr.shape
+    if isinstance(shape, Struct) and shape.cls is dict:
+        positions = {name: position for position, name in enumerate(shape.names or ())}
+        return field_of(expr, _pick(positions, constant_of(key, "a dict key")))
+    if isinstance(shape, Struct) and is_plain_tuple(shape.cls):
+        if isinstance(key, e.Literal):
+            return field_of(expr, _pick(range(len(shape.items)), key.value))
+        expr = make_list(fields_of(expr))
+    elif shape != STR and not isinstance(shape, ListOf):
+        raise unsupported("an item", container)
+    return call(sequences.item_at(_item_shape(expr)), expr, _index(key))
+
+
+def position_in(keys: Sequence[Any], key: Expr) -> Expr | None:
+    """Where the key is among distinct constants, if they are all strings or all ints like it."""
+    cls = {STR: str, INT: int}.get(required(key.shape))  # type: ignore[arg-type]
+    if len(keys) > MOST_CONSTANTS:
+        raise Unliftable(f"a constant of more than {MOST_CONSTANTS:,} items")
+    if not keys or any(type(each) is not cls for each in keys):
+        return None
+    if cls is str and ("\0" in (joined := "".join(keys)) or not isinstance(constant(joined), Expr)):
+        return None
+    return call(position_among(list(keys)), key)
+
+
+def look_up(table: dict[Any, Any], key: Value, default: Value | None) -> Value:
+    """An entry of a captured dict. Without a default, a missing key fails."""
+    if isinstance(key, e.Literal):
+        return constant(_pick(table, key.value)) if default is None or key.value in table else default
+    position = position_in(list(table), as_expr(key))
+    if position is None:
+        raise Unliftable("a dict whose keys are not all strings or all ints, like the one looked up")
+    values = literal(list(table.values()))
+    entry = sequences.item_at(_item_shape(values))
+    if default is None:
+        return entry(values, operand(position))
+    return choose(is_none(position), default, entry(values, assume_present(position)))
+
+
+def slice_of(container: Value, start: Value, stop: Value, step: Value) -> Value:
+    expr = operand(container)
+    shape = expr.shape
+    if isinstance(shape, Struct) and is_plain_tuple(shape.cls):
+        bounds = [constant_of(bound, "a slice of a tuple") for bound in (start, stop, step)]
+        if bounds[2] == 0 or not all(bound is None or type(bound) is int for bound in bounds):
+            raise Unliftable("a slice that is not valid")
+        return make_tuple([fields_of(expr)[slice(*bounds)]])
+    if shape != STR and not isinstance(shape, ListOf):
+        raise unsupported("a slice", container)
+    first, last, stride = as_expr(start), as_expr(stop), as_expr(step)
+    if stride is literal(-1) and first.shape == last.shape == NONE:
+        backwards = reverse(as_list(items_of(expr)))
+        return call(text.join_with(""), backwards) if shape == STR else backwards
+    if stride.shape != NONE:
+        raise Unliftable("a slice with a step")
+    limits = [literal(0) if first.shape == NONE else first, *([] if last.shape == NONE else [last])]
+    if any(limit.shape != INT for limit in limits):
+        raise Unliftable("a slice whose bounds may not be ints")
+    return call(sequences.sliced(shape, len(limits) == 2), expr, *limits)
+
+
+def reverse(items: Expr) -> Expr:
+    return call(sequences.reversal(items.shape), items)
+
+
+def unpack(value: Value, count: int, star: int | None) -> list[Value]:
+    """The values of `count` targets, of which the one at `star` takes a list of what the others leave."""
+    items = items_of(value)
+    needed = count - (star is not None)
+    if not isinstance(items, Expr):
+        if len(items) < needed or (star is None and len(items) > needed):
+            raise Unliftable(f"unpacking {len(items)} values into {count}")
+        if star is None:
+            return items
+        end = len(items) - (needed - star)
+        return [*items[:star], _rest(items[star:end]), *items[end:]]
+    shape = _item_shape(items)
+    if not needed:
+        if star is None:
+            raise Unliftable("unpacking into nothing")
+        return [items]
+    indexes = [index if star is None or index < star else index - needed for index in range(needed)]
+    targets: list[Value] = [
+        call(sequences.unpacked(shape, index, needed, star is not None), items) for index in indexes
+    ]
+    if star is not None:
+        rest = as_expr(slice_of(items, literal(star), literal(star - needed or None), e.NULL))
+        targets.insert(star, only_if(call(COMPARE[">="], length(items), literal(needed)), rest))
+    return targets
+
+
+def _rest(items: list[Value]) -> Value:
+    """A starred target is often `*_`, so mixed types are refused only if it is used."""
+    try:
+        return make_list(items)
+    except Unliftable as refusal:
+        return Known(refusal)

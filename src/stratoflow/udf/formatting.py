@@ -1,0 +1,135 @@
+"""Values as text: `str`, f-strings, `format` and `%`."""
+
+import re
+import string
+from collections.abc import Mapping, Sequence
+
+from stratoflow.functions.python import dates, text
+from stratoflow.plan import expressions as e
+from stratoflow.plan.expressions import Expr
+from stratoflow.plan.shapes import BOOL, FLOAT, INT, NONE, STR, Shape, Struct, required
+from stratoflow.udf import containers
+from stratoflow.udf.operators import integer, real
+from stratoflow.udf.values import (
+    Unliftable,
+    Value,
+    as_expr,
+    assume_present,
+    branch,
+    call,
+    is_none,
+    literal,
+    operand,
+    unsupported,
+)
+
+_TO_STR: dict[Shape, e.Function] = {
+    BOOL: text.BOOL_TO_STR,
+    INT: text.INT_TO_STR,
+    FLOAT: text.FLOAT_TO_STR,
+    **dates.TO_STR,
+}
+_SPECIFICATION = r"(?s)(?:(.)?([<>]))?(0)?([1-9][0-9]{0,2})?(,?d?|s|\.(?:[0-9]|1[0-5])f|f)"
+_PERCENT = r"%([0-9.]*)(.?)"
+
+
+def to_str(value: Value) -> Expr:
+    expr = as_expr(value)
+    if expr.shape == NONE:
+        return literal("None")
+    if (present := assume_present(expr)) is not expr:
+        return branch(is_none(expr), literal("None"), to_str(present))
+    expr = operand(expr)
+    if expr.shape != STR and expr.shape not in _TO_STR:
+        raise unsupported("str", value)
+    return expr if expr.shape == STR else call(_TO_STR[expr.shape], expr)
+
+
+def concatenate(parts: Sequence[Expr]) -> Expr:
+    parts = [part for part in parts if part is not literal("")] or [literal("")]
+    return parts[0] if len(parts) == 1 else call(text.concatenate(len(parts)), *parts)
+
+
+def strftime(moment: Expr, pattern: object) -> Expr:
+    function = dates.formatting(pattern) if isinstance(pattern, str) else None
+    if function is None:
+        raise Unliftable(f"the date format {pattern!r}")
+    return call(function, moment)
+
+
+def formatted(value: Value, specification: str, conversion: str | None = None) -> Expr:
+    if conversion is not None:
+        if conversion != "s" and required(as_expr(value).shape) not in (BOOL, INT, FLOAT):
+            raise unsupported("repr", value)
+        value = to_str(value)
+    if not specification:
+        return to_str(value)
+    expr = operand(value)
+    if expr.shape in dates.TO_STR:
+        return strftime(expr, specification)
+    refusal = Unliftable(f"the format {specification!r} for {expr.shape}")
+    if (match := re.fullmatch(_SPECIFICATION, specification)) is None:
+        raise refusal
+    fill, align, zeros, width, kind = match.groups()
+    if zeros and (align or expr.shape == STR or "," in kind):
+        raise refusal
+    if kind.endswith("f"):
+        digits = call(text.fixed_point(int(kind[1:-1] or 6)), real(expr, "format"))
+    elif expr.shape == INT and kind != "s":
+        digits = call(text.GROUPED_INT if "," in kind else text.INT_TO_STR, expr)
+    elif (expr.shape, kind) in ((STR, ""), (STR, "s"), (FLOAT, "")):
+        digits = to_str(expr)
+    else:
+        raise refusal
+    if width is None:
+        return digits
+    if zeros:
+        return call(text.ZFILL, digits, literal(int(width)))
+    left = align == "<" or (align is None and expr.shape == STR)
+    return call(text.LJUST if left else text.RJUST, digits, literal(int(width)), literal(fill or " "))
+
+
+def format_method(template: str, positional: Sequence[Value], named: Mapping[str, Value]) -> Expr:
+    refusal = Unliftable(f"the format {template!r}")
+    try:
+        pieces = list(string.Formatter().parse(template))
+    except ValueError:
+        raise refusal from None
+    names = [name for _, name, _, _ in pieces if name is not None]
+    if "" in names and any(name.isdigit() for name in names):
+        raise refusal
+    values = {name: value for name, value in named.items() if name.isidentifier()}
+    values |= {str(index): value for index, value in enumerate(positional)}
+    parts, numbered = [], 0
+    for before, name, specification, conversion in pieces:
+        parts.append(literal(before))
+        if name == "":
+            name, numbered = str(numbered), numbered + 1
+        if name is not None:
+            if name not in values or "{" in (specification or "") or conversion not in (None, "s", "r"):
+                raise refusal
+            parts.append(formatted(values[name], specification or "", conversion))
+    return concatenate(parts)
+
+
+def percent(template: str, arguments: Value) -> Expr:
+    expr = as_expr(arguments)
+    is_tuple = isinstance(expr.shape, Struct) and issubclass(expr.shape.cls, tuple)
+    values = containers.fixed([containers.items_of(expr)], "a tuple") if is_tuple else [expr]
+    refusal = Unliftable(f"the format {template!r}")
+    first, *rest = re.split(_PERCENT, template)
+    parts = [literal(first)]
+    for options, kind, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+        if (options, kind) == ("", "%"):
+            parts.append(literal("%"))
+        elif not values or kind not in ("s", "d", "f"):
+            raise refusal
+        elif kind == "s":
+            parts.append(formatted(values.pop(0), options and f">{options}", "s"))
+        else:
+            value = values.pop(0)
+            parts.append(formatted(integer(value, "%d") if kind == "d" else value, options + kind))
+        parts.append(literal(after))
+    if values:
+        raise refusal
+    return concatenate(parts)

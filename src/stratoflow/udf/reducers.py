@@ -1,0 +1,114 @@
+"""Recognising the functions that merge or fold a group as sums, minima and maxima."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from stratoflow.functions.python import aggregates, numbers
+from stratoflow.functions.python.comparisons import as_comparison
+from stratoflow.plan import expressions as e
+from stratoflow.plan.expressions import Expr
+from stratoflow.plan.shapes import FLOAT, INT, WIDE, ListOf, Scalar, Shape, Struct, required
+from stratoflow.udf.lift import lift_value
+from stratoflow.udf.operators import arithmetic
+from stratoflow.udf.values import Unliftable, as_expr, branch, describe, fields_of, literal, new_item, operand
+
+_REFUSAL = "a reducer that is not made of sums, minima and maxima"
+_ADDITIONS = numbers.INT_OPERATORS["+"], numbers.FLOAT_OPERATORS["+"]
+
+
+def lift_reducer(merge: Callable[..., Any], values: Expr) -> Expr:
+    """What `functools.reduce(merge, values)` gives for some order of a list that is not empty."""
+    assert isinstance(values.shape, ListOf)
+    left, right = _variables(values.shape.item, "left"), _variables(values.shape.item, "right")
+    merged = lift_value(merge, left, right)
+    if merged.shape != left.shape:
+        raise Unliftable(f"a reducer that makes {merged.shape} of {left.shape}")
+    item = new_item(values)
+    results: dict[Expr, Expr] = {}
+    for a, b, result, part in zip(*map(_leaves, (left, right, merged, item)), strict=True):
+        name, term = _recognise(result, a)
+        if term is not b:
+            raise Unliftable(_REFUSAL)
+        results[a] = _aggregate(name, e.Each(values, item, part, e.TRUE))
+    return e.substitute(left, results)
+
+
+def lift_fold(start: object, add: Callable[..., Any], values: Expr) -> Expr:
+    """What `functools.reduce(add, values, start)` gives for some order of a list that is not empty."""
+    initial, item = literal(start), new_item(values)
+    before = _variables(initial.shape, "total")
+    first = lift_value(add, before, item)
+    # The first round may change a type, as in 0 + 1.5. Later ones must keep it.
+    state = _variables(first.shape, "total")
+    later = first if state is before else lift_value(add, state, item)
+    if later.shape != state.shape or _layout(before) != _layout(state):
+        raise Unliftable(f"a fold that makes {later.shape} of {initial.shape}")
+    results: dict[Expr, Expr] = {}
+    for begin, old, new, once, again in zip(
+        *map(_leaves, (initial, before, state, first, later)), strict=True
+    ):
+        name, term = _recognise(again, new)
+        if _recognise(once, old) != (name, term) or term.variables & state.variables:
+            raise Unliftable(_REFUSAL)
+        if name != "sum" and term.shape == FLOAT:  # a NaN could drop the start value
+            terms = e.Each(values, item, aggregates.NOT_NAN(term), e.TRUE)
+        else:
+            terms = e.Each(values, item, term, e.TRUE)
+        whole = _aggregate(name, terms)
+        if name == "sum":
+            results[new] = (
+                whole if begin is literal(0) and whole.shape == INT else arithmetic("+", begin, whole)
+            )
+        else:
+            results[new] = e.substitute(once, {old: begin, term: whole})
+    return e.substitute(state, results)
+
+
+def _variables(shape: Shape, name: str) -> Expr:
+    """A value of this shape with a variable for each scalar in it, none of them None."""
+    shape = INT if required(shape) == WIDE else required(shape)
+    if isinstance(shape, Struct):
+        items = (_variables(item, f"{name}.{index}") for index, item in enumerate(shape.items))
+        return e.Make(tuple(items), shape.names, shape.cls)
+    if not isinstance(shape, Scalar) or shape.nullable:
+        raise Unliftable(f"a reducer of {describe(e.Var(name, shape))}")
+    return e.Var(name, shape)
+
+
+def _layout(value: Expr) -> object:
+    return (value.cls, value.names, [*map(_layout, value.items)]) if isinstance(value, e.Make) else None
+
+
+def _leaves(value: Expr) -> Iterator[Expr]:
+    value = operand(value)
+    if isinstance(value.shape, Struct):
+        for item in fields_of(value):
+            yield from _leaves(as_expr(item))
+    else:
+        yield value
+
+
+def _recognise(result: Expr, total: Expr) -> tuple[str, Expr]:
+    """How the result combines the total so far with a term: "sum", "min" or "max"; and that term."""
+    if isinstance(result, e.Call) and result.function in _ADDITIONS:
+        for own, term in result.arguments, result.arguments[::-1]:
+            if own in (total, numbers.INT_TO_FLOAT(total)):
+                return "sum", term
+    if isinstance(result, e.If) and total in (result.then, result.otherwise):
+        keeps = result.then is total
+        other = result.otherwise if keeps else result.then
+        a, symbol, b = as_comparison(result.condition) or (None, "", None)
+        if {a, b} == {total, other} and symbol[0] in "<>":
+            return "min" if (symbol[0] == "<") == (result.then is a) else "max", other
+        name, term = _recognise(other, total)
+        if name == "sum" and term.shape == INT:  # a conditional count or sum
+            return name, branch(result.condition, *((literal(0), term) if keeps else (term, literal(0))))
+    raise Unliftable(_REFUSAL)
+
+
+def _aggregate(name: str, terms: e.Each) -> Expr:
+    shape = terms.body.shape
+    function = aggregates.SUM_INTS if shape == INT else aggregates.ADD_FLOATS
+    if name != "sum":
+        function = aggregates.extreme(name, shape)
+    return function(terms.items if terms.body is terms.item else terms)

@@ -1,0 +1,310 @@
+"""What the lifter computes with: expressions, and the few kinds of value that no column holds."""
+
+from __future__ import annotations
+
+import datetime
+import itertools
+from collections.abc import Callable, Sequence
+from types import NoneType
+from typing import Any, TypeAlias
+
+from stratoflow.functions.python.basics import IS_NONE, failure, not_none
+from stratoflow.functions.python.comparisons import NOT
+from stratoflow.functions.python.numbers import WIDE_TO_INT
+from stratoflow.plan import expressions as e
+from stratoflow.plan import shapes as s
+from stratoflow.plan.expressions import FALSE, TRUE, Expr
+
+MOST_CONSTANTS = 10_000
+_DEEPEST_CONSTANT = 6
+_SCALARS: dict[type, s.Shape] = {
+    NoneType: s.NONE,
+    bool: s.BOOL,
+    int: s.INT,
+    float: s.FLOAT,
+    str: s.STR,
+    bytes: s.BYTES,
+    datetime.date: s.DATE,
+    datetime.datetime: s.DATETIME,
+}
+_item_numbers = itertools.count()
+
+
+class Unliftable(Exception):
+    """The function must run as Python. The message names what stopped the lifter."""
+
+    def __init__(self, reason: str, line: int | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.line = line
+
+    def __str__(self) -> str:
+        return self.reason if self.line is None else f"{self.reason} (line {self.line})"
+
+
+class Known:
+    """An object that is at hand while lifting: a module, a function, a captured container.
+
+    An `Unliftable` stands for a value that stops the lifter only if it is used.
+    """
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class Stream:
+    """An iterator or a view. It cannot be given a name, so it is read at most once, and at once."""
+
+    def __init__(self, items: Items) -> None:
+        self.items = items
+
+
+class Routine:
+    """A bound method, or a lambda written inside the function. It cannot be given a name either."""
+
+    def __init__(self, call: Callable[[list[Value], dict[str, Value]], Value]) -> None:
+        self.call = call
+
+
+class Duration:
+    """A `timedelta`."""
+
+    def __init__(self, microseconds: Expr) -> None:
+        self.microseconds = microseconds
+
+
+Value: TypeAlias = Expr | Known | Stream | Routine | Duration
+# The items of an iterable: one value each if their number is known, or else an expression for their list.
+Items: TypeAlias = list[Value] | Expr
+
+
+def describe(value: Value) -> str:
+    """A value's type, for a reason."""
+    if isinstance(value, Known):
+        return type(value.value).__name__
+    if not isinstance(value, Expr):
+        return {Stream: "an iterator", Routine: "a function", Duration: "timedelta"}[type(value)]
+    shape = s.required(value.shape)
+    if isinstance(shape, s.Scalar):
+        return "values of mixed or unusual types" if shape == s.ANY else str(shape)
+    return shape.cls.__name__ if isinstance(shape, s.Struct) else "list"
+
+
+def unsupported(operation: str, *operands: Value) -> Unliftable:
+    return Unliftable(f"{operation} of {' and '.join(map(describe, operands))}")
+
+
+def _scalar_shape(value: Any) -> s.Shape | None:
+    shape = _SCALARS.get(type(value))
+    if shape is s.INT and not -(2**63) <= value < 2**63:
+        return None
+    if shape is s.STR and not value.isascii() and any("\ud800" <= c <= "\udfff" for c in value):
+        return None
+    return None if shape is s.DATETIME and (value.tzinfo or value.fold) else shape
+
+
+def constant(value: Any) -> Value:
+    if (shape := _scalar_shape(value)) is not None:
+        return e.Literal(value, shape)
+    if type(value) is datetime.timedelta:
+        return Duration(as_expr(constant(value // datetime.timedelta(microseconds=1))))
+    return Known(value)
+
+
+def literal(value: Any) -> Expr:
+    return as_expr(constant(value))
+
+
+def constant_of(value: Value, what: str) -> Any:
+    """The object that a value always is."""
+    if isinstance(value, e.Literal | Known):
+        return value.value
+    if isinstance(value, e.MakeList) or (isinstance(value, e.Make) and value.cls is tuple):
+        items = [constant_of(item, what) for item in value.items]
+        return tuple(items) if isinstance(value, e.Make) else items
+    raise Unliftable(f"{what} that is not a constant")
+
+
+def as_expr(value: Value, depth: int = 0) -> Expr:
+    if isinstance(value, Expr):
+        return value
+    if not isinstance(value, Known):
+        raise Unliftable(f"{describe(value)} as a value")
+    held, cls = value.value, type(value.value)
+    if cls is Unliftable:
+        raise held
+    names = tuple(held) if cls is dict else s.record_fields(cls) if issubclass(cls, tuple) else None
+    if cls is int:
+        raise Unliftable("a constant past 64 bits")
+    if cls not in (tuple, list) and (names is None or any(type(name) is not str for name in names)):
+        raise Unliftable(f"a constant of type {cls.__name__}")
+    parts = list(held.values() if cls is dict else held if cls is list else tuple.__iter__(held))
+    if len(parts) > MOST_CONSTANTS or depth > _DEEPEST_CONSTANT:
+        raise Unliftable(f"a very large constant {cls.__name__}")
+    if cls is list and parts:
+        shapes = [_scalar_shape(part) or as_expr(Known(part), depth + 1).shape for part in parts]
+        return e.Literal(parts, s.ListOf(common_shape(shapes, "a list")))
+    items = tuple(as_expr(constant(part), depth + 1) for part in parts)
+    return e.MakeList(()) if cls is list else e.Make(items, names, cls)
+
+
+def call(function: e.Function, *arguments: Expr) -> Expr:
+    """A call, or its result if that is a constant. A constant that fails is left to fail where it is reached."""
+    values = [argument.value for argument in arguments if isinstance(argument, e.Literal)]
+    if len(values) < len(arguments):
+        return function(*arguments)
+    try:
+        result = function.definition(*values)
+    except Exception:
+        return function(*arguments)
+    if isinstance(function.result, s.ListOf):
+        return e.Literal(result, function.result)
+    return literal(result)
+
+
+def _holds_any(shape: s.Shape) -> bool:
+    if isinstance(shape, s.Struct):
+        return any(map(_holds_any, shape.items))
+    return _holds_any(shape.item) if isinstance(shape, s.ListOf) else shape == s.ANY
+
+
+def common_shape(shapes: Sequence[s.Shape], what: str) -> s.Shape:
+    """Mixed types are refused: pickling each value would cost more than running the function."""
+    common = s.widen_all(shapes)
+    kinds = list(dict.fromkeys(s.required(shape) for shape in shapes if shape != s.NONE))
+    if len(kinds) > 1 and _holds_any(common):
+        raise Unliftable(f"{what} of both {kinds[0]} and {kinds[1]}")
+    return common
+
+
+def is_empty_list(expr: Expr) -> bool:
+    return (isinstance(expr, e.MakeList) and not expr.items) or (
+        isinstance(expr, e.Literal) and expr.value == []
+    )
+
+
+def _typed_like(expr: Expr, other: Expr) -> Expr:
+    """An empty list takes the shape of its neighbour, whose items would otherwise become optional."""
+    if is_empty_list(expr) and isinstance(other.shape, s.ListOf) and other.shape.item != s.NONE:
+        return e.Literal([], s.required(other.shape))
+    return expr
+
+
+def choose(condition: Expr, then: Value, otherwise: Value) -> Value:
+    if isinstance(condition, e.Literal) or then is otherwise:
+        return otherwise if condition is FALSE else then
+    if isinstance(then, Duration) and isinstance(otherwise, Duration):
+        return Duration(branch(condition, then.microseconds, otherwise.microseconds))
+    return branch(condition, as_expr(then), as_expr(otherwise))
+
+
+def branch(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
+    """`If`, taken item by item through records, so that an unused field costs nothing."""
+    if isinstance(condition, e.Literal) or then is otherwise:
+        return otherwise if condition is FALSE else then
+    if then is TRUE and otherwise is FALSE:
+        return condition
+    match then, otherwise:
+        case e.Make(shape=s.Struct() as a), e.Make(shape=s.Struct() as b) if s.same_layout(a, b):
+            items = [branch(condition, *pair) for pair in zip(then.children, otherwise.children, strict=True)]
+            return e.Make(tuple(items), a.names, a.cls)
+    then, otherwise = _typed_like(then, otherwise), _typed_like(otherwise, then)
+    common_shape([then.shape, otherwise.shape], "a choice")
+    return e.If(condition, then, otherwise)
+
+
+def negation(condition: Expr) -> Expr:
+    if isinstance(condition, e.Call) and condition.function is NOT:
+        return condition.arguments[0]
+    return call(NOT, condition)
+
+
+def conjunction(conditions: Sequence[Expr]) -> Expr:
+    result: Expr = TRUE
+    for condition in reversed(conditions):
+        result = branch(condition, result, FALSE)
+    return result
+
+
+def disjunction(conditions: Sequence[Expr]) -> Expr:
+    result: Expr = FALSE
+    for condition in reversed(conditions):
+        result = branch(condition, TRUE, result)
+    return result
+
+
+def only_if(condition: Expr, value: Expr) -> Expr:
+    """The value, which fails where the condition does not hold."""
+    if condition is TRUE:
+        return value
+    if not value.shape.width:
+        raise Unliftable(f"a check whose only result is {describe(value)}")
+    if isinstance(value, e.Make):
+        items = (only_if(condition, item) if item.shape.width else item for item in value.items)
+        return value.with_children(tuple(items))
+    return e.If(condition, value, failure(value.shape))
+
+
+def is_none(value: Value) -> Expr:
+    if not isinstance(value, Expr):
+        return FALSE
+    if value.shape.nullable and value.shape != s.NONE:
+        return e.IsNull(value)
+    if value.can_fail and isinstance(value.shape, s.Scalar):
+        return IS_NONE(value)
+    return TRUE if value.shape == s.NONE else FALSE
+
+
+def assume_present(expr: Expr) -> Expr:
+    """For use only where the value has been tested and is not None."""
+    shape = s.required(expr.shape)
+    return expr if shape == expr.shape else e.Convert(expr, shape)
+
+
+def operand(value: Value) -> Expr:
+    """The value for an operation that fails on None."""
+    expr = as_expr(value)
+    shape = s.required(expr.shape)
+    if shape != expr.shape:
+        if isinstance(shape, s.Struct):
+            return only_if(negation(e.IsNull(expr)), assume_present(expr))
+        expr = not_none(shape)(expr)
+    return call(WIDE_TO_INT, expr) if shape == s.WIDE else expr
+
+
+def field_of(record: Expr, index: int) -> Expr:
+    """An item of a struct that is not None, as an expression that reads no other item."""
+    assert isinstance(record.shape, s.Struct)
+    shape = record.shape.items[index]
+    if isinstance(record, e.Convert):
+        item = e.field(record.of, index)
+        return item if item.shape == shape else e.Convert(item, shape)
+    if isinstance(record, e.If) and record.otherwise is failure(record.shape):
+        return only_if(record.condition, field_of(record.then, index))
+    return e.field(record, index)
+
+
+def fields_of(record: Expr) -> list[Value]:
+    assert isinstance(record.shape, s.Struct)
+    return [field_of(record, index) for index in range(len(record.shape.items))]
+
+
+def make_list(items: Sequence[Value]) -> Expr:
+    exprs = tuple(map(as_expr, items))
+    common_shape([item.shape for item in exprs], "a list")
+    return e.MakeList(exprs)
+
+
+def as_list(items: Items) -> Expr:
+    return items if isinstance(items, Expr) else make_list(items)
+
+
+def new_item(items: Expr) -> e.Var:
+    """A variable for the items of a list, with a name that no enclosing one has."""
+    return e.Var(f"item{next(_item_numbers)}", e.item_shape(items.shape))
+
+
+def each(items: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    item = new_item(items)
+    body = change(item)
+    return items if body is item else e.Each(items, item, body, TRUE)
