@@ -1,0 +1,29 @@
+"""Checks Pig's relational statements, and lowers them onto the plan.
+
+Checking is apart from opening inputs. `Aliases` checks each statement as it comes and reads nothing:
+
+    aliases = Aliases(environment)
+    aliases.define(statement)                  # an ast.Assign, Split or Assert; raises PigError
+    people = aliases.relation(store.input)     # an ast.Alias, Previous or Inline
+    print(aliases.describe(describe.input))    # DESCRIBE's line
+
+A `Relation` never changes, whatever later becomes of its alias. `Plans` opens its inputs and builds its nodes.
+Make one for each run: within it a relation used twice is one node, and the next run sees the files afresh.
+
+    plans = Plans()
+    table = plans.table(people)                # .node, .schema and .row, a typed expression for one row
+    sink = storer.sink(plans.stored(people))   # the same, in as many partitions as PARALLEL asked for
+    lines = plans.printed(people)              # a node of DUMP's lines, as text
+
+For ILLUSTRATE, `stratoflow.pig.illustrate.illustrate(relation, collect)` gives the text to print, where
+`collect(nodes)` runs plan nodes and gives a list of rows for each.
+
+`Environment` is what the session supplies: functions, loaders and streaming commands.
+"""
+
+from stratoflow.pig.lowering.aliases import Aliases
+from stratoflow.pig.lowering.environment import Environment, Origin, PigFunction
+from stratoflow.pig.lowering.relations import Plans, Relation, Table
+from stratoflow.pig.lowering.schemas import schema_of
+
+__all__ = ["Aliases", "Environment", "Origin", "PigFunction", "Plans", "Relation", "Table", "schema_of"]

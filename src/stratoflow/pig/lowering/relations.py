@@ -1,0 +1,99 @@
+"""Checked relations, and their plans."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from stratoflow.pig.lowering.environment import Origin
+from stratoflow.pig.types import Schema, TupleType, Typed, as_string, shape_of, text_of
+from stratoflow.plan import operators as op
+from stratoflow.plan.expressions import attribute_to
+from stratoflow.plan.shapes import BYTES, Shape, required
+from stratoflow.plan.steps import Step
+
+
+@dataclass(frozen=True)
+class Table:
+    """A plan node whose rows are Pig tuples: structs, or without a schema, lists."""
+
+    node: op.Node
+    schema: Schema | None
+
+    @property
+    def row(self) -> Typed:
+        return Typed(TupleType(self.schema), self.node.row)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Unopened(op.Node):
+    """Stands for an input while statements are checked."""
+
+    declared: Shape
+
+    @property
+    def shape(self) -> Shape:  # type: ignore[override]
+        return self.declared
+
+
+def unopened(schema: Schema | None) -> Table:
+    return Table(Unopened(required(shape_of(TupleType(schema), BYTES))), schema)
+
+
+Tables = Callable[["Relation"], Table]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Relation:
+    """One checked operator of a script. `lower` builds its nodes, given the tables of its inputs."""
+
+    alias: str | None
+    step: Step
+    inputs: tuple[Relation, ...]  # also those that it reads as scalars
+    checked: Table  # lowered on unopened inputs
+    lower: Callable[[Tables], Table]
+    origin: Origin | None = None
+    parallel: int | None = None  # its own PARALLEL, or that of the last shuffle before it
+    nested: Mapping[str, Schema | None] = field(default_factory=dict)  # the aliases in a FOREACH's block
+
+    @property
+    def schema(self) -> Schema | None:
+        return self.checked.schema
+
+    def upstream(self) -> list[Relation]:
+        """This relation and all that it is made from, inputs first."""
+        return list(_inputs_first([self], set()))
+
+
+def _inputs_first(roots: Sequence[Relation], seen: set[Relation]) -> Iterator[Relation]:
+    pending = [(root, False) for root in reversed(roots)]
+    while pending:
+        relation, expanded = pending.pop()
+        if expanded:
+            yield relation
+        elif relation not in seen:
+            seen.add(relation)
+            pending.append((relation, True))
+            pending.extend((each, False) for each in reversed(relation.inputs))
+
+
+class Plans:
+    """The plans of one run. Asking for one opens its inputs, and so may raise `InputError`."""
+
+    def __init__(self) -> None:
+        self._tables: dict[Relation, Table] = {}
+
+    def table(self, relation: Relation) -> Table:
+        for each in _inputs_first([relation], set(self._tables)):
+            self._tables[each] = each.lower(self._tables.__getitem__)
+        return self._tables[relation]
+
+    def stored(self, relation: Relation) -> Table:
+        table = self.table(relation)
+        if relation.parallel is None:
+            return table
+        return Table(op.Shard(table.node, relation.parallel), table.schema)
+
+    def printed(self, relation: Relation) -> op.Node:
+        table = self.table(relation)
+        return op.Project(table.node, attribute_to(relation.step, as_string(text_of(table.row))))
