@@ -60,7 +60,7 @@ class TextFile:
 
     entry: Entry
     encoding: str = streams.UTF8
-    framing: Lines = Lines()  # noqa: RUF009
+    framing: Lines = Lines()
 
     def blocks(self, piece: Piece, size: int, first_record: int = 0) -> Iterator[Block]:
         """The piece's records, about `size` bytes at a time. The file's records begin at `first_record`."""

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 from stratoflow.errors import InputError, PlanError, shorten
-from stratoflow.formats.files import staging, storage
+from stratoflow.formats.files import partitions, staging, storage
 from stratoflow.formats.files.storage import Entry
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -77,7 +77,7 @@ class Listing:
         entry = storage.look(root)
         found = [entry] if entry else self._matches(root)
         # `**` matches both a folder and what is in it.
-        files = list(dict.fromkeys(file for match in found for file in files_under(match)))
+        files = list({file.path: file for match in found for file in files_under(match)}.values())
         if not files and not any(storage.look(os.path.join(match.path, SUCCESS)) for match in found):
             problem = "holds no files" if entry else "matches no file" if glob.has_magic(root) else None
             raise InputError(f"{root} {problem or 'does not exist'}")
@@ -95,7 +95,9 @@ class Listing:
             if hidden_too or not any(is_hidden(name) and name not in spelt for name in names)
         ]
         kept.sort(key=lambda names: list(map(in_order, names)))
-        return [_existing(os.sep.join(names)) for names in kept]
+        fixed = next((index for index, name in enumerate(spelt) if glob.has_magic(name)), 0)
+        fixed = max(fixed, base.count(os.sep))
+        return [_existing(os.sep.join(names), (), names[fixed:]) for names in kept]
 
 
 def files_under(entry: Entry, above: tuple[str, ...] = ()) -> Iterator[Entry]:
@@ -107,10 +109,14 @@ def files_under(entry: Entry, above: tuple[str, ...] = ()) -> Iterator[Entry]:
     elif (real := storage.resolve(entry.path)) not in above:  # a link may lead back up
         for name in sorted(storage.names_in(entry.path), key=in_order):
             if not is_hidden(name):
-                yield from files_under(_existing(os.path.join(entry.path, name)), (*above, real))
+                yield from files_under(
+                    _existing(os.path.join(entry.path, name), entry.folders, [name]), (*above, real)
+                )
 
 
-def _existing(path: str) -> Entry:
+def _existing(path: str, folders: partitions.Folders, names: list[str]) -> Entry:
+    """`names` are the last names of the path, those that `folders` does not cover yet."""
     if (entry := storage.look(path)) is None:
         raise InputError(f"{path} is a broken link, or was removed just now")
-    return entry
+    folders += partitions.values_in(names if entry.is_folder else names[:-1])
+    return entry._replace(folders=folders) if folders else entry

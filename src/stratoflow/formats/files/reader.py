@@ -20,7 +20,7 @@ from stratoflow.formats.files.listing import Listing, Paths
 from stratoflow.formats.files.splits import Piece, Split, cut
 from stratoflow.formats.files.storage import Entry
 from stratoflow.plan.endpoints import Condition, Reader, Statistics
-from stratoflow.plan.shapes import NONE, STR, UNKNOWN, Shape, Struct, tuple_of
+from stratoflow.plan.shapes import NONE, STR, Shape, Struct, tuple_of
 from stratoflow.plan.steps import Misfit
 
 Job = Callable[[], Batch]
@@ -64,6 +64,19 @@ class FileReader(Reader):
     def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
         """For each batch of a piece, a function that makes it on any thread."""
         raise Misfit(f"{self.format_name} rows have no fixed shape")
+
+    def _folder_values(self, file: Entry) -> dict[str, Any]:
+        """The fields whose values a file's folders give."""
+        return {}
+
+    def _may_hold(self, file: Entry, conditions: Sequence[Condition]) -> bool:
+        names = self._row_shape.names if isinstance(self._row_shape, Struct) else None
+        values = self._folder_values(file) if conditions and names else {}
+        return all(
+            may_meet(condition, values[name], values[name])
+            for condition in conditions
+            if names and len(condition.path) == 1 and (name := names[condition.path[0]]) in values
+        )
 
     def _identity(self) -> Hashable:
         return type(self), self._listing, self._with_path, self._options, self._row_shape
@@ -127,10 +140,27 @@ class FileReader(Reader):
 
         def jobs() -> Generator[Job, None, None]:
             for piece in split:
+                if piece.file.folders and not self._may_hold(piece.file, conditions):
+                    continue
                 for job in self._jobs(piece, row_shape, conditions, batch_bytes):
                     yield partial(_beside_path, job, piece.file.path, shape) if self._with_path else job
 
         return run_ahead(jobs(), threads)
+
+
+def may_meet(condition: Condition, least: Any, greatest: Any) -> bool:
+    """Whether a value between two bounds could meet a condition. If Python would raise, it is left to."""
+    value = condition.value
+    try:
+        match condition.operator:
+            case "==":
+                return least is None or bool(least <= value <= greatest)
+            case "<" | "<=":
+                return bool(least < value or (condition.operator == "<=" and least == value))
+            case ">" | ">=":
+                return bool(greatest > value or (condition.operator == ">=" and greatest == value))
+    except (TypeError, ArithmeticError):
+        return True
 
 
 def _beside_path(job: Job, path: str, shape: Shape) -> Batch:
@@ -162,13 +192,14 @@ def measure_text(
                 pass
             break
     content = size * (_TYPICAL_COMPRESSION if streams.split_compression(file.entry.path)[1] else 1)
+    if not plain and size < _SAMPLE_BLOCK:
+        content = len(streams.read_head(file.entry, file.encoding, 1 << 20))
     if not sampled:
         return Statistics(content / _TYPICAL_ROW, content)
     return Statistics(len(sample) * max(1, (content - first_record) / sampled), max(content, sampled), sample)
 
 
-class RowReader(FileReader):
-    """A format whose rows have no shape that is known beforehand."""
-
-    def _find_shape(self, files: Sequence[Entry]) -> Shape:
-        return UNKNOWN
+def wanted_items(shape: Shape) -> dict[int, Shape]:
+    """The items of a pruned struct that somebody reads, by their places."""
+    items = shape.items if isinstance(shape, Struct) else ()
+    return {index: item for index, item in enumerate(items) if item != NONE}

@@ -28,6 +28,8 @@ class Entry(NamedTuple):
     size: int
     version: tuple[int, int]
     mode: int
+    # The `name=value` folders that a listing passed through on its way here.
+    folders: tuple[tuple[str, str | None], ...] = ()
 
     @property
     def name(self) -> str:
@@ -46,10 +48,14 @@ def _entry(path: str, status: os.stat_result) -> Entry:
     return Entry(path, status.st_size, (status.st_ino, status.st_mtime_ns), status.st_mode)
 
 
+def existing(path: str) -> Entry:
+    return _entry(path, os.stat(path))
+
+
 def look(path: str) -> Entry | None:
     """What a path leads to, if anything."""
     try:
-        return _entry(path, os.stat(path))
+        return existing(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
 

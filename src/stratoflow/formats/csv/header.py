@@ -1,0 +1,196 @@
+"""Finding a CSV file's separator and header from its first lines."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from stratoflow.errors import InputError, PlanError, shorten
+from stratoflow.formats.csv.records import Record, records
+from stratoflow.formats.files import streams
+from stratoflow.formats.files.blocks import LONGEST_RECORD, Lines, TextFile
+from stratoflow.formats.files.splits import Piece
+from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.schemas import Schema, match_columns
+
+_DELIMITERS = ",;\t|"
+_RECORDS_SEEN = 100
+_LEAST_HEAD = 1 << 14
+_USUAL_HEAD = 1 << 20
+_LINE = re.compile(r"[^\r\n]*(\r\n?|\n|$)")
+_EXCEL_SEPARATOR = re.compile(r'"?sep=([ -~\t])"?(\r\n?|\n)')
+# How well a separator explains a file that has no schema.
+_ONE_COLUMN, _DOUBTFUL_TITLE, _RAGGED, _TITLED, _REGULAR = range(5)
+
+
+def check_delimiter(delimiter: str | None) -> None:
+    if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'):
+        raise PlanError(f"delimiter={delimiter!r} must be one ASCII character, and not a quote or line end")
+
+
+def usual_delimiter(path: str) -> str:
+    return {".tsv": "\t", ".tab": "\t", ".psv": "|"}.get(streams.format_extension(path), ",")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user said about a file's layout. None leaves it to be found."""
+
+    delimiter: str | None = None
+    encoding: str = streams.UTF8
+    header: bool = True
+    skip_lines: int | None = None
+
+    def __post_init__(self) -> None:
+        check_delimiter(self.delimiter)
+        if self.skip_lines is not None and (type(self.skip_lines) is not int or self.skip_lines < 0):
+            raise PlanError(f"skip_lines={self.skip_lines!r} must be a number of lines")
+
+
+@dataclass(frozen=True)
+class Header:
+    delimiter: str
+    names: list[str]  # empty strings if the file has no header
+    first_record: int  # the offset of what follows it
+    line: int
+    below: list[list[str]]  # the first rows
+
+
+class _Reading(NamedTuple):
+    """One way to read the first lines. `first` is the header's place among the records."""
+
+    merit: tuple[int, ...]
+    delimiter: str
+    records: list[Record]
+    first: int
+
+
+def find_header(file: Entry, dialect: Dialect, schema: Schema | None) -> Header | None:
+    """None if the file has nothing but blank rows."""
+    text, start, skipped = _head(file, dialect)
+    delimiters = dialect.delimiter or _DELIMITERS
+    if hint := _EXCEL_SEPARATOR.match(text, start):
+        delimiters, start, skipped = dialect.delimiter or hint[1], hint.end(), skipped + 1
+    seen = {d: list(islice(records(text[start:], d, strict=False), _RECORDS_SEEN)) for d in delimiters}
+    if not all(seen.values()):
+        return None
+    if schema and dialect.header:
+        readings = [reading for d in delimiters if (reading := _holding_fields(d, seen[d], schema))]
+        if not readings:
+            raise _missing_fields(file, seen, schema, skipped)
+    else:
+        may_have_title = dialect.header and dialect.skip_lines is None
+        readings = [_by_widths(d, seen[d], may_have_title) for d in delimiters]
+    best = _best(file, readings, skipped)
+    top = best.records[best.first]
+    if not schema and best.merit == (_DOUBTFUL_TITLE,):
+        raise InputError(
+            f"{file.path}: it is unclear whether the header is line {skipped + best.records[0].line + 1} "
+            f"or line {skipped + top.line + 1}. If the first is a title, pass "
+            f"skip_lines={skipped + top.line}; if the file has one column, pass a delimiter= that it "
+            "does not contain"
+        )
+    names, end = (top.cells, start + top.end) if dialect.header else ([""] * len(top.cells), start)
+    below = [record.cells for record in best.records[best.first + dialect.header :]]
+    return Header(best.delimiter, names, len(text[:end].encode()), skipped + top.line + 1, below)
+
+
+def _head(file: Entry, dialect: Dialect) -> tuple[str, int, int]:
+    """The file's first lines; and the characters and lines at their start that are not to be read."""
+    source = TextFile(file, dialect.encoding, Lines(lone_cr=True))
+    wanted, text = dialect.skip_lines or 0, ""
+    for block in source.blocks(Piece.whole(file), _LEAST_HEAD):
+        text += ("\ufeff" if block.offset and not text else "") + block.text()
+        if "\0" in text[:2]:
+            raise InputError(f'{file.path} looks like UTF-16. Pass encoding="utf-16-le" or "utf-16-be"')
+        wanted -= max(block.data.count(b"\n"), block.data.count(b"\r"))
+        has_rows = wanted < -1 and bool(text[-_USUAL_HEAD:].strip(_DELIMITERS + " \r\n"))
+        if (has_rows and (wanted <= -_RECORDS_SEEN or len(text) > _USUAL_HEAD)) or len(text) > LONGEST_RECORD:
+            break
+    start = int(text.startswith("\ufeff"))
+    for line in islice(_LINE.finditer(text, start), dialect.skip_lines or 0):
+        start = line.end()
+    return text, start, dialect.skip_lines or 0
+
+
+def _best(file: Entry, readings: Sequence[_Reading], skipped: int) -> _Reading:
+    merit = max(reading.merit for reading in readings)
+    equals = [reading for reading in readings if reading.merit == merit]
+    usual = usual_delimiter(file.path)
+    one_column = all(len(reading.records[reading.first].cells) == 1 for reading in equals)
+    if one_column or usual != ",":  # many kinds of file are called .csv, but a .tsv means what it says
+        equals = [reading for reading in equals if reading.delimiter == usual] or equals
+    if len(equals) > 1 and not one_column:
+        choices = " or ".join(f"delimiter={reading.delimiter!r}" for reading in equals)
+        line = skipped + equals[0].records[equals[0].first].line + 1
+        raise InputError(f"{file.path}, line {line}: more than one separator fits. Pass {choices}")
+    return equals[0]
+
+
+def _holding_fields(delimiter: str, seen: list[Record], schema: Schema) -> _Reading | None:
+    for index, record in enumerate(seen):
+        found = match_columns(schema.names, record.cells)
+        if any(found) and all(f.default or c for f, c in zip(schema.fields, found, strict=True)):
+            merit = sum(map(bool, found)), -record.line, len(record.cells)
+            return _Reading(merit, delimiter, seen, index)
+    return None
+
+
+def _missing_fields(file: Entry, seen: dict[str, list[Record]], schema: Schema, skipped: int) -> InputError:
+    def missing(record: Record) -> list[str]:
+        found = match_columns(schema.names, record.cells)
+        return [f.name for f, c in zip(schema.fields, found, strict=True) if not c and not f.default]
+
+    candidates = (record for listed in seen.values() for record in listed)
+    closest = min(candidates, key=lambda record: (len(missing(record)), record.line, -len(record.cells)))
+    return InputError(
+        f"{file.path}, line {skipped + closest.line + 1}: the header {shorten(closest.cells)} has no column "
+        f"for {', '.join(missing(closest) or schema.names)} of {schema.cls.__name__}. Rename the field or "
+        "give it a default; pass delimiter= for another separator, or header=False if there is no header"
+    )
+
+
+def _by_widths(delimiter: str, seen: list[Record], may_have_title: bool) -> _Reading:
+    widths = [len(record.cells) for record in seen]
+    usual_width = max(Counter(reversed(widths)).items(), key=lambda item: item[1] * (item[0] > 1))[0]
+    table = (i for i, record in enumerate(seen) if widths[i] == usual_width and any(record.cells[1:]))
+    first = next(table, 0) if may_have_title else 0
+    if first and widths[first:].count(usual_width) * 2 > len(widths) - first:
+        if _follows_title(seen, first):
+            return _Reading((_TITLED,), delimiter, seen, first)
+        if widths[0] == 1 and len(seen) > first + 1:
+            return _Reading((_DOUBTFUL_TITLE,), delimiter, seen, first)
+    # The last record may have been cut short.
+    regular = len(set(widths[:-1] if len(widths) > 2 else widths)) == 1
+    return _Reading(
+        (_ONE_COLUMN if widths[0] == 1 else _REGULAR if regular else _RAGGED,), delimiter, seen, 0
+    )
+
+
+def _follows_title(seen: list[Record], first: int) -> bool:
+    """Whether a record is surely the header, though other lines come before it."""
+    above, header, below = seen[:first], seen[first], seen[first + 1 :]
+    names = [cell.strip() for cell in header.cells]
+    if not all(names[1:]) or len(set(names)) < len(names) or any(map(_is_figure, names)):
+        return False
+    set_apart = header.line > above[-1].line + 1
+    remarks = all(not any(record.cells[1:]) for record in above)
+    if remarks and all(len(record.cells) == len(names) for record in above):
+        return set_apart or len(names) > 2 or _has_figures(below)  # as a spreadsheet pads a title
+    if set_apart and not (below and below[0].line > header.line + 1):
+        return remarks or _has_figures(below) or len(above[0].cells) < len(names)
+    return (remarks or all(len(record.cells) < len(names) for record in above)) and _has_figures(below)
+
+
+def _is_figure(cell: str) -> bool:
+    return bool(re.fullmatch(r"\W*\d[\W\d]*", cell))
+
+
+def _has_figures(rows: list[Record]) -> bool:
+    """Whether some column holds only numbers or dates, so that a word above it is its name."""
+    columns = zip(*(row.cells for row in rows), strict=False)
+    return any(any(column) and all(map(_is_figure, filter(None, column))) for column in columns)

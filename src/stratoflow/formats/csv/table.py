@@ -1,0 +1,90 @@
+"""From a block of a CSV file to columns of cells."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from stratoflow.errors import InputError, shorten
+from stratoflow.formats.csv.quoting import QuotedLines
+from stratoflow.formats.csv.records import BadQuote, Record, records
+from stratoflow.formats.files.blocks import Block
+from stratoflow.formats.schemas import BadRow
+
+
+@dataclass(frozen=True)
+class Table:
+    """The part of a file below its header, where every row has `width` cells."""
+
+    framing: QuotedLines
+    width: int
+
+    def cells(self, block: Block, wanted: Sequence[int]) -> list[pa.Array]:
+        """The wanted columns, of which there must be at least one."""
+        block.check_utf8()
+        if (columns := self._by_arrow(block.data, wanted)) is not None:
+            return columns
+        rows = [record.cells for record in self._checked_records(block)]
+        return [pa.array([row[index] for row in rows], pa.string()) for index in wanted]
+
+    def error(self, block: Block, bad: BadRow, column: str | None) -> InputError:
+        record = next(islice(self._checked_records(block), bad.index, None))
+        return block.error(record.line, bad.problem, column)
+
+    def _by_arrow(self, data: bytearray, wanted: Sequence[int]) -> list[pa.Array] | None:
+        """None for a block that Arrow refuses, or would read otherwise than Python."""
+        from pyarrow import csv
+
+        quoted = b'"' in data
+        if data.startswith("\ufeff".encode()) or (quoted and not self.framing.is_well_quoted(data)):
+            return None
+        if self._has_filled_blank_row(data):
+            return None
+        names, every_name = list(map(str, wanted)), list(map(str, range(self.width)))
+        types, quote = dict.fromkeys(names, pa.string()), '"' if quoted else False
+        try:
+            table = csv.read_csv(
+                pa.py_buffer(data),
+                csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=every_name),
+                csv.ParseOptions(
+                    delimiter=self.framing.delimiter, quote_char=quote, newlines_in_values=quoted
+                ),
+                csv.ConvertOptions(check_utf8=False, column_types=types, include_columns=names),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table]
+
+    def _has_filled_blank_row(self, data: bytearray) -> bool:
+        """Whether a line holds separators or spaces and nothing else."""
+        filler = f"{self.framing.delimiter} \t".encode()
+        values = np.frombuffer(data, np.uint8)
+        firsts = values[1:][values[:-1] <= ord("\r")]
+        if data[0] not in filler and not any(byte in firsts for byte in filler):
+            return False
+        blank = rb"[%b]++(?![^\r\n])" % re.escape(filler)
+        return any(re.search(start + blank, data) for start in (rb"\n", rb"\r")) or bool(
+            re.match(blank, data)
+        )
+
+    def _checked_records(self, block: Block) -> Iterator[Record]:
+        try:
+            for record in records(block.text(), self.framing.delimiter):
+                cells = record.cells
+                if len(cells) < self.width or any(cells[self.width :]):
+                    raise block.error(record.line, self._ragged(cells), min(len(cells), self.width) + 1)
+                yield record
+        except BadQuote as bad:
+            problem = 'a quote is never closed, or text follows it. Inside a quoted cell, write " as ""'
+            raise block.error(bad.args[0], problem) from None
+
+    def _ragged(self, cells: list[str]) -> str:
+        advice = "Add the missing separators" if len(cells) < self.width else "Quote cells that hold it"
+        return (
+            f"the row {shorten(cells)} has {len(cells)} cells where {self.width} were expected, with the "
+            f"separator {self.framing.delimiter!r}. {advice}, or pass delimiter= or skip_lines= if the "
+            "separator or header is not the right one"
+        )

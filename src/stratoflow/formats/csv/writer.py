@@ -1,0 +1,199 @@
+"""Writing CSV files. A cell is quoted only where it must be, and None is an empty cell."""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stratoflow.columns.batches import Batch
+from stratoflow.errors import OutputError, shorten
+from stratoflow.formats import strings
+from stratoflow.formats.csv.header import Dialect, check_delimiter, find_header, usual_delimiter
+from stratoflow.formats.csv.quoting import QuotedLines
+from stratoflow.formats.csv.records import records as parse
+from stratoflow.formats.files import storage, streams
+from stratoflow.formats.files.blocks import TextFile
+from stratoflow.formats.files.line_writer import LineWriter
+from stratoflow.formats.files.listing import Path, absolute
+from stratoflow.formats.files.splits import Piece
+from stratoflow.formats.files.staging import StagingFolder
+from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.files.target import Part
+from stratoflow.formats.records import named_fields, rendered
+from stratoflow.plan.endpoints import Records, Target
+from stratoflow.plan.shapes import Shape, Struct
+
+_BLOCK = 1 << 18
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """A part's columns. If some appeared after its first row, its header and early rows lack them."""
+
+    names: tuple[str, ...] | None  # None for rows without field names
+    grew: bool = False
+
+
+class _CsvWriter(LineWriter):
+    format_name = "csv"
+
+    def __init__(
+        self, path: Path, delimiter: str, header: bool, encoding: str, compression: str | None
+    ) -> None:
+        super().__init__(path, ".tsv" if delimiter == "\t" else ".csv", encoding, compression)
+        self._delimiter = delimiter
+        self._header = header
+        self._special = re.compile(f'["\r\n{re.escape(delimiter)}]')
+
+    def write(self, records: Records, path: str) -> Part:
+        shape = records.shape
+        names = shape.names if isinstance(shape, Struct) else None
+        if self._is_flat(shape):
+            lines = map(self._batch_lines, records.batches())
+            return Part(path, _Columns(names), self._write_file(path, self._header_line(names), lines))
+        rows = records.rows()
+        first = list(islice(rows, 1))
+        if not first:
+            columns = _Columns(names) if names else None
+            return Part(path, columns, self._write_file(path, self._header_line(names), []))
+        fields = named_fields(first[0])
+        if fields is None:
+            return Part(path, _Columns(None), self._write_rows(path, None, map(_unnamed, chain(first, rows))))
+        keys = dict.fromkeys(fields)
+        start = self._write_rows(
+            path, tuple(map(str, keys)), (_named(row, keys) for row in chain(first, rows))
+        )
+        if len(set(map(str, keys))) < len(keys):
+            raise OutputError(
+                f"the keys {shorten(list(keys))} do not all have different names as CSV columns"
+            )
+        return Part(path, _Columns(tuple(map(str, keys)), len(keys) > len(fields)), start)
+
+    def reconcile(self, parts: Sequence[Part], old: Entry | None, folder: StagingFolder) -> Sequence[Part]:
+        known = [part.columns.names for part in parts if part.columns]
+        if None in known:
+            if any(known):
+                raise OutputError(
+                    "some rows have field names and some do not, so they cannot share a CSV output"
+                )
+            return parts
+        names = tuple(dict.fromkeys(chain.from_iterable(known)))
+        if old and self._header and names:
+            names = self._names_in(old, names)
+        if not names:
+            return parts
+        return [p if p.columns == _Columns(names) else self._rewritten(p, names, folder) for p in parts]
+
+    def _names_in(self, old: Entry, names: tuple[str, ...]) -> tuple[str, ...]:
+        header = find_header(old, Dialect(self._delimiter, self._encoding), None)
+        present = tuple(header.names) if header else ()
+        if not set(names) <= set(present):
+            raise OutputError(
+                f"cannot append rows with the fields {shorten(list(names))} to {old.path}, whose header "
+                f"is {shorten(list(present))} with the separator {self._delimiter!r}"
+            )
+        return present
+
+    def _rewritten(self, part: Part, names: tuple[str, ...], folder: StagingFolder) -> Part:
+        own = part.columns.names if part.columns else ()
+        rows = (dict(zip(own, cells, strict=False)) for cells in self._cells_in(part))
+        path = folder.new_path(self.extension)
+        start = self._write_rows(path, names, (list(map(row.get, names)) for row in rows))
+        return Part(path, _Columns(names), start)
+
+    def _cells_in(self, part: Part) -> Iterator[list[str]]:
+        entry = storage.existing(part.path)
+        blocks = TextFile(entry, self._encoding, QuotedLines(delimiter=self._delimiter)).blocks(
+            Piece.whole(entry), _BLOCK
+        )
+        rows = (record.cells for block in blocks for record in parse(block.text(), self._delimiter))
+        return islice(rows, int(self._header), None)
+
+    def _write_rows(self, path: str, names: tuple[str, ...] | None, rows: Iterable[Sequence[Any]]) -> int:
+        return self._write_file(path, self._header_line(names), map(streams.utf8, rendered(rows, self._line)))
+
+    def _header_line(self, names: tuple[str, ...] | None) -> bytes:
+        return streams.utf8(self._line(names) + "\n") if self._header and names is not None else b""
+
+    def _line(self, values: Sequence[Any]) -> str:
+        cells = [value if type(value) is str else _text(value) for value in values] or [""]
+        if self._special.search(together := "".join(cells)):
+            cells = [_quoted(cell) if self._special.search(cell) else cell for cell in cells]
+        elif not together.strip(" \t"):  # unquoted, it would be a blank row
+            cells[0] = _quoted(cells[0])
+        return self._delimiter.join(cells)
+
+    @staticmethod
+    def _is_flat(shape: Shape) -> bool:
+        if isinstance(shape, Struct):
+            return not shape.nullable and bool(shape.items) and all(map(strings.has_text_form, shape.items))
+        return strings.has_text_form(shape)
+
+    def _batch_lines(self, batch: Batch) -> Any:
+        import pyarrow.compute as pc
+
+        columns = [strings.as_text(column).fill_null("") for column in batch.columns]
+        blank = pc.equal(pc.ascii_trim(columns[0], " \t"), "")
+        for column in columns[1:]:
+            if blank.true_count:
+                blank = pc.and_(blank, pc.equal(pc.ascii_trim(column, " \t"), ""))
+        quoted = [self._quoted_column(c, blank if i == 0 else None) for i, c in enumerate(columns)]
+        return strings.as_lines(quoted, self._delimiter)
+
+    def _quoted_column(self, cells: pa.Array, also: pa.Array | None) -> pa.Array:
+        import pyarrow.compute as pc
+
+        text = np.frombuffer(strings.text_bytes(cells), np.uint8)
+        masks = [pc.match_substring(cells, mark) for mark in f'"\r\n{self._delimiter}' if ord(mark) in text]
+        masks += [also] if also is not None and also.true_count else []
+        if not masks:
+            return cells
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+        return pc.if_else(reduce(pc.or_, masks), quoted, cells)
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value.value if isinstance(value, enum.Enum) else value)
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
+def _unnamed(row: Any) -> Sequence[Any]:
+    if type(row) is not tuple and named_fields(row) is not None:
+        raise OutputError(f"the row {shorten(row)} has field names, unlike the rows before it")
+    return row if isinstance(row, tuple | list) else (row,)
+
+
+def _named(row: Any, keys: dict[Any, None]) -> Sequence[Any]:
+    """The row's values in the order of `keys`, to which any new ones are added."""
+    fields = named_fields(row)
+    if fields is None:
+        raise OutputError(f"the row {shorten(row)} has no field names, unlike the rows before it")
+    if not fields.keys() <= keys.keys():
+        keys.update(dict.fromkeys(fields))
+    return list(map(fields.get, keys))
+
+
+def csv_target(
+    path: Path,
+    *,
+    mode: str = "error",
+    single_file: bool | None = None,
+    delimiter: str | None = None,
+    header: bool = True,
+    encoding: str = "utf-8",
+    compression: str | None = None,
+) -> Target:
+    check_delimiter(delimiter)
+    writer = _CsvWriter(path, delimiter or usual_delimiter(absolute(path)), header, encoding, compression)
+    return writer.target(mode, single_file)

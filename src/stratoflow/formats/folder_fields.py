@@ -1,0 +1,46 @@
+"""The fields of a row that come from the `column=value` folders around its file."""
+
+from dataclasses import replace
+from typing import Any
+
+from stratoflow.errors import InputError
+from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.schemas import Constant, Field, Schema, match_columns
+from stratoflow.formats.spelling import Spelling
+
+
+def typed_values(schema: Schema, file: Entry) -> dict[str, Any]:
+    folders = dict(file.folders)
+    texts = list(folders.values())
+    return {
+        field.name: _value(field, texts[found[0]], file)
+        for field, found in zip(schema.fields, match_columns(schema.names, list(folders)), strict=True)
+        if found
+    }
+
+
+def _value(field: Field, text: str | None, file: Entry) -> Any:
+    if text is None and not field.optional and field.type is not Any:
+        raise InputError(f"{file.path}: its folder gives no value for {field.name}. Make the field optional")
+    try:
+        return None if text is None else (Spelling().parser(field.type) or str)(text)
+    except ValueError as error:
+        raise InputError(f"{file.path}, folder {field.name}: {error}") from None
+
+
+def with_folders(schema: Schema, file: Entry) -> Schema:
+    """The schema for one file: what its folders say is the default of those fields."""
+    if not file.folders:
+        return schema
+    values = typed_values(schema, file)
+    fields = [replace(f, default=Constant(values[f.name])) if f.name in values else f for f in schema.fields]
+    return replace(schema, fields=tuple(fields))
+
+
+def text_fields(file: Entry, besides: list[str]) -> list[Field]:
+    """Without a schema, folders give strings, after the file's own columns."""
+    return [
+        Field(name, str, optional=True, default=Constant(text))
+        for name, text in dict(file.folders).items()
+        if name not in besides
+    ]

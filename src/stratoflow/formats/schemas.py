@@ -1,0 +1,184 @@
+"""Schemas: the NamedTuple or dataclass that a user wants rows to be."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import inspect
+import types
+import typing
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from stratoflow.columns.codec import build_structs
+from stratoflow.errors import PlanError, shorten
+from stratoflow.plan import shapes
+from stratoflow.plan.shapes import ANY, UNKNOWN, ListOf, Shape, Struct, optional, record_fields
+
+_SHAPES: dict[Any, Shape] = {
+    bool: shapes.BOOL,
+    int: shapes.INT,
+    float: shapes.FLOAT,
+    str: shapes.STR,
+    bytes: shapes.BYTES,
+    datetime.date: shapes.DATE,
+    datetime.datetime: shapes.DATETIME,
+}
+
+
+class BadRow(Exception):
+    """A row that cannot be read. Whoever knows its place turns this into an `InputError`."""
+
+    def __init__(self, index: int, problem: str, column: str | None = None) -> None:
+        super().__init__(index, problem, column)
+        self.index = index
+        self.problem = problem
+        self.column = column
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: Any
+
+    def __call__(self) -> Any:
+        return self.value
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: Any  # without its `| None`
+    optional: bool = False
+    default: Callable[[], Any] | None = None
+
+    @property
+    def shape(self) -> Shape:
+        shape = _shape_of(self.type)
+        return optional(shape) if self.optional else shape
+
+    def defaults(self, count: int) -> list[Any]:
+        """The values of a field that the file does not have."""
+        return [self.default() for _ in range(count)] if self.default else [None] * count
+
+
+def _shape_of(annotation: Any) -> Shape:
+    if typing.get_origin(annotation) is list:
+        return ListOf(field_of("", typing.get_args(annotation)[0]).shape)
+    return _SHAPES.get(annotation, ANY)
+
+
+def field_of(name: str, annotation: Any, default: Callable[[], Any] | None = None) -> Field:
+    if isinstance(annotation, dataclasses.InitVar):
+        annotation = annotation.type
+    nullable = isinstance(default, Constant) and default.value is None
+    if typing.get_origin(annotation) in (typing.Union, types.UnionType):
+        choices = [choice for choice in typing.get_args(annotation) if choice is not types.NoneType]
+        nullable |= len(choices) < len(typing.get_args(annotation))
+        annotation = choices[0] if len(choices) == 1 else annotation
+    while isinstance(annotation, typing.NewType):
+        annotation = annotation.__supertype__
+    return Field(name, annotation, nullable, default)
+
+
+def is_record_class(cls: Any) -> bool:
+    return isinstance(cls, type) and (
+        dataclasses.is_dataclass(cls) or (issubclass(cls, tuple) and hasattr(cls, "_fields"))
+    )
+
+
+@dataclass(frozen=True)
+class Schema:
+    """`cls` is the user's class, or `dict` or `tuple` for rows read without one."""
+
+    cls: type
+    fields: tuple[Field, ...]
+    runs_code: bool = False  # whether making a row does more than store its fields
+
+    @staticmethod
+    def of(cls: Any, untyped: Any = Any) -> Schema:
+        """`untyped` is the type of the fields that have no annotation."""
+        if not is_record_class(cls):
+            raise PlanError(f"a schema is a NamedTuple or dataclass class, and {shorten(cls)} is neither")
+        try:
+            hints = typing.get_type_hints(cls, localns={cls.__name__: cls})
+        except NameError as error:
+            raise PlanError(
+                f"an annotation of {cls.__name__} cannot be resolved: {error}. Import or define that "
+                "name at the top level of its module"
+            ) from None
+        fields = []
+        for name, parameter in inspect.signature(cls).parameters.items():
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                annotation = hints.get(name, Any)
+                annotation = untyped if annotation is Any else annotation
+                fields.append(field_of(name, annotation, _default(cls, parameter)))
+        if not fields:
+            raise PlanError(f"the schema {cls.__name__} has no fields")
+        stored_as_given = record_fields(cls) == tuple(field.name for field in fields)
+        return Schema(cls, tuple(fields), not stored_as_given or _has_own_constructor(cls))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.fields)
+
+    @property
+    def shape(self) -> Shape:
+        return UNKNOWN if self.runs_code else self._struct()
+
+    def _struct(self) -> Struct:
+        items = tuple(field.shape for field in self.fields)
+        return Struct(items, None if self.cls is tuple else self.names, self.cls)
+
+    def build(self, columns: Sequence[Sequence[Any]], length: int) -> list[Any]:
+        """Rows, from a list of values for each field."""
+        if not self.runs_code:
+            return build_structs(self._struct(), columns, length)
+        rows: list[Any] = []
+        names = self.names
+        for values in zip(*columns, strict=True):
+            given = dict(zip(names, values, strict=True))
+            try:
+                rows.append(self.cls(**given))
+            except Exception as error:
+                problem = f"{self.cls.__name__} refused {shorten(given)}: {type(error).__name__}: {error}"
+                raise BadRow(len(rows), problem) from error
+        return rows
+
+
+def _default(cls: type, parameter: inspect.Parameter) -> Callable[[], Any] | None:
+    declared = getattr(cls, "__dataclass_fields__", {}).get(parameter.name)
+    if declared and declared.default_factory is not dataclasses.MISSING:
+        return typing.cast(Callable[[], Any], declared.default_factory)
+    return None if parameter.default is parameter.empty else Constant(parameter.default)
+
+
+def _has_own_constructor(cls: Any) -> bool:
+    if issubclass(cls, tuple):
+        return "_fields" not in vars(cls)
+    generated = inspect.isfunction(cls.__init__) and cls.__init__.__code__.co_filename.startswith("<string>")
+    stores_plainly = cls.__setattr__ is object.__setattr__ or cls.__dataclass_params__.frozen
+    return hasattr(cls, "__post_init__") or not generated or not stores_plainly
+
+
+def simplified(name: str) -> str:
+    """A column's name, whatever its letter case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, name.casefold())) or name
+
+
+def match_columns(wanted: Iterable[str], columns: Sequence[str]) -> list[list[int]]:
+    """For each name, the columns that could be meant: those spelt the same, or else those spelt alike."""
+    wanted = list(wanted)
+    exact: dict[str, list[int]] = {}
+    alike: dict[str, list[int]] = {}
+    for index, column in enumerate(columns):
+        exact.setdefault(column.strip(), []).append(index)
+    taken = set(wanted)
+    for index, column in enumerate(columns):
+        if column.strip() not in taken:
+            alike.setdefault(simplified(column), []).append(index)
+    return [exact.get(name) or alike.get(simplified(name), []) for name in wanted]
+
+
+def type_name(annotation: Any) -> str:
+    return annotation.__name__ if isinstance(annotation, type) else str(annotation)
