@@ -33,6 +33,10 @@ class ShippingError(StratoflowError):
     """A function or value cannot be sent to another process."""
 
 
+class EmptyError(StratoflowError, ValueError):
+    """The least or greatest element of an empty collection was asked for."""
+
+
 class ResourceError(StratoflowError):
     """The job ran out of memory, disk or workers."""
 

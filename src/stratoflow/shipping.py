@@ -6,11 +6,13 @@ travels once with each message.
 """
 
 import io
+import marshal
 import os
 import pickle
 import sys
 import weakref
 from collections.abc import Iterable
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -38,7 +40,16 @@ def _token(cls: type) -> bytes:
     return token
 
 
-class _DefinitionPickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """cloudpickle drops the file name from code, and the lifter and error messages need it."""
+
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
+class _DefinitionPickler(_CodePickler):
     """Pickles classes by value, and notes which."""
 
     def __init__(self, file: io.BytesIO) -> None:
@@ -70,7 +81,7 @@ def _class_of(token: bytes) -> type:
     return _classes[token]
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(_CodePickler):
     def __init__(self, file: io.BytesIO, redefine: bool = False) -> None:
         super().__init__(file)
         self._redefine = redefine
@@ -89,6 +100,14 @@ def dumps(value: object, *, redefine: bool = False) -> bytes:
     file = io.BytesIO()
     _Pickler(file, redefine).dump(value)
     return file.getvalue()
+
+
+def can_ship(value: object) -> bool:
+    try:
+        dumps(value)
+    except Exception:
+        return False
+    return True
 
 
 def dumps_each(values: Iterable[object]) -> list[bytes | None]:

@@ -113,9 +113,7 @@ def _encode_structs(values: Sequence[Any], cls: type, depth: int) -> Encoded | N
         if len(set(map(tuple, values))) > 1 or any(type(name) is not str for name in names):
             return None
         getters = [itemgetter(name) for name in names]
-    elif (names := record_fields(cls)) is None:
-        return None
-    elif cls.__dictoffset__ and set(map(tuple, map(vars, values))) != {names}:
+    elif (names := record_fields(cls)) is None or (cls.__dictoffset__ and set(map(tuple, map(vars, values))) != {names}):
         return None
     else:
         getters = [attrgetter(name) for name in names]
@@ -136,16 +134,8 @@ def _pickles(values: Sequence[Any]) -> pa.Array:
     try:
         return pa.array(shipping.dumps_each(values), pa.binary())
     except Exception as error:
-        culprit = next((value for value in values if not _can_pickle(value)), values[0])
+        culprit = next((value for value in values if not shipping.can_ship(value)), values[0])
         raise ShippingError(f"the value {shorten(culprit)} cannot be pickled: {error}") from None
-
-
-def _can_pickle(value: object) -> bool:
-    try:
-        shipping.dumps(value)
-    except Exception:
-        return False
-    return True
 
 
 def decode(shape: Shape, columns: Sequence[pa.Array], length: int) -> list[Any]:

@@ -12,13 +12,15 @@ from stratoflow.plan.shapes import Shape
 if TYPE_CHECKING:
     from stratoflow.columns.batches import Batch
 
+Comparison = Literal["==", "<", "<=", ">", ">="]
+
 
 @dataclass(frozen=True)
 class Condition:
     """A comparison that every wanted row meets. `path` leads through structs to a scalar."""
 
     path: tuple[int, ...]
-    operator: Literal["==", "<", "<=", ">", ">="]
+    operator: Comparison
     value: Any
 
 
@@ -36,6 +38,9 @@ class Reader(abc.ABC):
 
     Readers that compare equal give the same rows, and a job scans them once.
     """
+
+    # Whether `batches` makes use of its conditions.
+    skips_rows: bool = False
 
     @property
     @abc.abstractmethod

@@ -15,6 +15,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
+from stratoflow.plan.endpoints import Comparison
 from stratoflow.plan.shapes import (
     BOOL,
     INT,
@@ -53,6 +54,8 @@ class Function:
     # For a function of one list: given an expression for one item, the same result made of `Reduction`s.
     # It lets the optimizer aggregate a group without building it. A filtered group may be empty.
     over_group: Callable[[Expr], Expr] | None = None
+    # For a comparison of two scalars in Python's order, its operator. Readers use it to skip data.
+    compares: Comparison | None = None
     # True if equal arguments can give different results, so that a call must not be copied or folded.
     volatile: bool = False
 
@@ -349,6 +352,7 @@ class Reducer(enum.Enum):
     SUM = "sum"  # of INT or WIDE, giving WIDE; or of FLOAT
     MIN = "min"  # of one scalar, in key order: NaN is the greatest float
     MAX = "max"
+    FIRST = "first"  # the value of any one row, of any shape; it alone does not skip None
 
 
 @dataclass(frozen=True, eq=False)
@@ -363,6 +367,8 @@ class Reduction(Expr):
         if self.reducer is Reducer.COUNT:
             return INT
         of = self.of.shape
+        if self.reducer is Reducer.FIRST:
+            return of
         widens = self.reducer is Reducer.SUM and isinstance(of, Scalar) and of.kind is Kind.INT
         return optional(WIDE if widens else of)
 
@@ -400,6 +406,19 @@ def both(left: Expr, right: Expr) -> Expr:
 
 def item_shape(shape: Shape) -> Shape:
     return shape.item if isinstance(shape, ListOf) else NONE if shape == NONE else UNKNOWN
+
+
+def is_structural(expr: Expr) -> bool:
+    """Whether it only rearranges columns and constants."""
+    return all(isinstance(part, Var | Literal | Field | Make) for part in walk(expr))
+
+
+def path_of(expr: Expr) -> tuple[int, ...] | None:
+    """The indexes that lead from the row to this expression, if it is a part of the row."""
+    path: tuple[int, ...] = ()
+    while isinstance(expr, Field):
+        expr, path = expr.of, (expr.index, *path)
+    return path if isinstance(expr, Var) and expr.name == "row" else None
 
 
 def walk(*roots: Expr) -> Iterator[Expr]:

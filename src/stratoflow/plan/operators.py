@@ -13,8 +13,19 @@ from functools import cached_property
 from typing import Any, Self
 
 from stratoflow.plan.endpoints import Condition, Reader, Target
-from stratoflow.plan.expressions import Expr, Reduction, Var, compose, item_shape, row
-from stratoflow.plan.shapes import INT, NONE, UNKNOWN, ListOf, Shape, Struct, optional, tuple_of, widen_all
+from stratoflow.plan.expressions import Expr, Reduction, Var, compose, field, item_shape, row
+from stratoflow.plan.shapes import (
+    INT,
+    NONE,
+    UNKNOWN,
+    ListOf,
+    Shape,
+    Struct,
+    is_pair,
+    optional,
+    tuple_of,
+    widen_all,
+)
 from stratoflow.plan.steps import Captured, Step
 
 Change = Callable[[Expr], Expr]
@@ -137,10 +148,17 @@ class Mode(enum.Enum):
     MAP = "f(x)"
     FILTER = "x if f(x)"
     FLAT_MAP = "each of f(x)"
+    STARMAP = "f(*x)"
+    FLAT_STARMAP = "each of f(*x)"
     KEY_BY = "(f(x), x)"
     MAP_VALUES = "(k, f(v))"
+    KEY_BY_VALUE = "(k, f(v), v)"
     PAIR = "(k, v)"  # no function: makes sure that the row is a pair
     PARTITION = "each of f(an iterator over a partition)"
+
+    @property
+    def flattens(self) -> bool:
+        return self in (Mode.FLAT_MAP, Mode.FLAT_STARMAP)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -156,8 +174,16 @@ class Apply(Unary):
     def shape(self) -> Shape:
         if self.declared is not None:
             return self.declared
+        if self.keeps_key:
+            return tuple_of(field(self.input.row, 0).shape, UNKNOWN)
+        if self.mode is Mode.KEY_BY_VALUE:
+            return tuple_of(UNKNOWN, UNKNOWN, UNKNOWN)
         gives_pairs = self.mode in (Mode.KEY_BY, Mode.MAP_VALUES, Mode.PAIR)
         return tuple_of(UNKNOWN, UNKNOWN) if gives_pairs else UNKNOWN
+
+    @property
+    def keeps_key(self) -> bool:
+        return self.mode is Mode.MAP_VALUES and is_pair(self.input.shape)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -282,7 +308,7 @@ class Join(Binary):
     left_key: Expr
     right_key: Expr
     how: How = How.INNER
-    nulls_match: bool = True  # if not, a key that is None, or a tuple with a None item, matches nothing
+    nulls_match: bool = True  # if not, a key that is or holds None matches nothing
     strategy: JoinStrategy | None = None  # asked for by the user
     build_left: bool = False  # which side the hash table holds; set by the optimizer
 
@@ -338,7 +364,7 @@ class Union(Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sort(Unary):
-    """A stable sort over all partitions."""
+    """A stable sort over all partitions. With no keys, into some order that depends on the rows alone."""
 
     keys: tuple[SortKey, ...]
     strict: bool = False  # keys that Python cannot compare, such as None and 1, are an error

@@ -126,6 +126,10 @@ def tuple_of(*items: Shape) -> Struct:
     return Struct(items)
 
 
+def is_pair(shape: Shape) -> bool:
+    return isinstance(shape, Struct) and shape.cls is tuple and len(shape.items) == 2 and not shape.nullable
+
+
 def optional(shape: Shape) -> Shape:
     return shape if shape.nullable else replace(shape, nullable=True)
 
@@ -160,6 +164,17 @@ def widen(left: Shape, right: Shape) -> Shape:
 
 def widen_all(shapes: Iterable[Shape]) -> Shape:
     return reduce(widen, list(dict.fromkeys(shapes)) or [NONE])
+
+
+def refine(declared: Shape, learned: Shape) -> Shape:
+    """`declared`, with its unknown parts as they turned out. No rows at all are learned as NONE."""
+    if declared.known:
+        return declared
+    if isinstance(declared, Struct) and learned == NONE:
+        return replace(declared, items=tuple(refine(item, NONE) for item in declared.items))
+    if isinstance(declared, Struct) and isinstance(learned, Struct):
+        return replace(declared, items=tuple(map(refine, declared.items, learned.items)))
+    return learned
 
 
 def record_fields(cls: type) -> tuple[str, ...] | None:

@@ -16,6 +16,7 @@ class Step:
     name: str
     file: str = ""
     line: int = 0
+    has_function: bool = False  # a Python function, to fall back on if its lifted form fails
     identity: bytes = field(default_factory=lambda: os.urandom(8), repr=False)
 
     def __str__(self) -> str:

@@ -16,11 +16,13 @@ import pyarrow as pa
 from stratoflow.columns import codec
 from stratoflow.columns.batches import Batch
 from stratoflow.columns.layout import pack, schema, unpack
+from stratoflow.counters import Counts, counting_into
 from stratoflow.plan.expressions import Call
-from stratoflow.plan.shapes import BOOL, Shape
+from stratoflow.plan.shapes import BOOL, STR, Shape
 from stratoflow.plan.steps import Misfit
-from stratoflow.runtime.sql.text import packed_type
+from stratoflow.runtime.sql.text import constant, packed_type
 
+_MOST_FUNCTIONS = 500  # registered with a database that is to be used again
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -30,6 +32,10 @@ _SETTINGS: dict[str, Any] = {
     "disabled_optimizers": "join_order,build_side_probe_side,filter_pushdown,filter_pullup,"
     "join_filter_pushdown,projection_pullup,projection_placement,common_subplan",
 }
+
+
+def _limits(threads: int, memory: int, spill_folder: str) -> dict[str, str]:
+    return {"threads": str(threads), "memory_limit": f"{memory}B", "temp_directory": spill_folder}
 
 
 class OutOfMemory(Exception):
@@ -48,17 +54,31 @@ class Kernel:
     """A DuckDB database. Its queries share one memory limit, and any thread may `interrupt` them."""
 
     def __init__(self, threads: int, memory: int, spill_folder: str) -> None:
-        limits = {"threads": threads, "memory_limit": f"{memory}B", "temp_directory": spill_folder}
-        self._connection = duckdb.connect(config={**_SETTINGS, **limits})
+        self._connection = duckdb.connect(config={**_SETTINGS, **_limits(threads, memory, spill_folder)})
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._functions: dict[object, str] = {}
         self._numbers = itertools.count()
         self._lock = threading.Lock()
         # DuckDB turns an exception in a stream or a function into text, so the original waits here.
         self._failure: BaseException | None = None
+        self.counts: Counts = Counts()  # of the task that is using it
+
+    def reconfigure(self, threads: int, memory: int, spill_folder: str) -> bool:
+        """Take new limits, which is ten times quicker than opening a database. False if it cannot."""
+        if self._cursors or len(self._functions) > _MOST_FUNCTIONS:
+            return False
+        try:
+            for name, value in _limits(threads, memory, spill_folder).items():
+                self._connection.execute(f"SET {name} = {constant(value, STR)[0]}")
+        except duckdb.Error:  # it has spilled, and keeps its folder
+            return False
+        return True
 
     def query(self) -> Query:
         return Query(self)
+
+    def begin_task(self, counts: Counts) -> None:
+        self.counts, self._failure = counts, None
 
     def interrupt(self) -> None:
         with self._lock:
@@ -103,7 +123,11 @@ class Kernel:
     def _vectorised(self, call: Call) -> Callable[..., pa.Array]:
         def apply(*columns: pa.ChunkedArray) -> pa.Array:
             try:
-                return _apply(call, [column.combine_chunks() for column in columns])
+                with counting_into(counts := Counts()):
+                    results = _apply(call, [column.combine_chunks() for column in columns])
+                with self._lock:
+                    self.counts.update(counts)
+                return results
             except BaseException as failure:
                 self._failure = self._failure or failure
                 raise

@@ -158,7 +158,7 @@ class ExpressionCompiler:
         guard = "false" if function.sql is None else function.guard and function.guard.format(*arguments)
         sql = f"({function.sql.format(*arguments)})::{packed_type(call.shape)}" if function.sql else None
         if guard is not None:
-            if self._misses is not None and call.can_fail:
+            if self._misses is not None and call.anchored:
                 self._misses.append(f"({scope.condition or 'true'} AND ({guard}) IS NOT TRUE)")
                 python = f"NULL::{packed_type(call.shape)}"
             else:
@@ -185,7 +185,7 @@ class ExpressionCompiler:
         return f"lambda {name}: {sql}"
 
     def _lenient(self, expr: e.Lenient, scope: _Scope) -> str:
-        if any(isinstance(part, e.Each) and part.can_fail for part in e.walk(expr)):
+        if any(isinstance(part, e.Each) and part.anchored for part in e.walk(expr)):
             return "true"
         outer, self._misses = self._misses, []
         predicate = pack(self._value(expr.predicate, _Scope(scope, scope.condition, scope.locals)))

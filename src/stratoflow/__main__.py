@@ -1,0 +1,3 @@
+from stratoflow.cli import main
+
+main(prog_name="stratoflow")

@@ -1,0 +1,24 @@
+"""What the driver asks of a backend."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from stratoflow.runtime.task import Task, TaskResult
+
+# Called several times a second with the tasks finished and the rows that the running ones have read.
+# It may raise, which stops the tasks.
+Watch = Callable[[int, int], None]
+
+
+class Backend(Protocol):
+    def run(self, tasks: Sequence[Task], python: bool, watch: Watch) -> list[TaskResult]:
+        """Run a stage's tasks and give their results in order, or stop them all and raise the first error.
+
+        Without `python`, a task uses all the cores by itself.
+        """
+
+    def expect_python(self) -> None:
+        """A later stage of this job runs Python functions."""
+
+    def close(self) -> None:
+        """The job is over."""

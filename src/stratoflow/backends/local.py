@@ -1,0 +1,123 @@
+"""The backend for one machine."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from typing import Any
+
+from stratoflow import shipping
+from stratoflow.backends import processes
+from stratoflow.backends.base import Watch
+from stratoflow.backends.processes import WorkerSlot
+from stratoflow.backends.thread import ThreadSlot
+from stratoflow.errors import ResourceError
+from stratoflow.runtime.failures import Failure
+from stratoflow.runtime.task import Task, TaskResult
+
+_ATTEMPTS = 3
+_TICK = 0.05
+# A worker takes about half a second to start, so only a job that has already run this long gets any.
+_SPREAD_AFTER = 0.15
+
+Slot = ThreadSlot | WorkerSlot
+
+
+class LocalBackend:
+    """Runs SQL stages in this process, and Python stages in `workers` processes.
+
+    With `helping`, this process runs Python tasks too, and the workers join in once the job proves slow.
+    """
+
+    def __init__(self, workers: int, helping: bool) -> None:
+        self._wanted = workers
+        self._helping = helping
+        self._thread = ThreadSlot()
+        self._workers: list[WorkerSlot] = []
+        self._expects_python = False
+        self._began = time.monotonic()
+
+    def expect_python(self) -> None:
+        self._expects_python = True
+        self._spread()
+
+    def _spread(self) -> None:
+        slow = time.monotonic() - self._began > _SPREAD_AFTER
+        while self._expects_python and (slow or not self._helping) and len(self._workers) < self._wanted:
+            self._workers.append(processes.acquire())
+
+    def _slots(self, python: bool) -> list[Slot]:
+        if not python:
+            return [self._thread]
+        if not self._helping:
+            return list(self._workers)
+        return [self._thread, *(worker for worker in self._workers if worker.started.done())]
+
+    def run(self, tasks: Sequence[Task], python: bool, watch: Watch) -> list[TaskResult]:
+        waiting = deque(range(len(tasks)))
+        running: dict[Future[Any], tuple[int, Slot]] = {}
+        results: dict[int, TaskResult] = {}
+        losses: Counter[int] = Counter()
+        self._expects_python |= python and (len(tasks) > 1 or not self._helping)
+        try:
+            while waiting or running:
+                self._spread()
+                busy = [slot for _, slot in running.values()]
+                for slot in self._slots(python):
+                    if waiting and slot not in busy:
+                        index = waiting.popleft()
+                        running[_submit(slot, tasks[index])] = index, slot
+                for future in wait(running, _TICK, FIRST_COMPLETED).done:
+                    index, slot = running.pop(future)
+                    if isinstance(future.exception(), BrokenExecutor):
+                        self._dismiss(slot)
+                        losses[index] += 1
+                        if losses[index] == _ATTEMPTS:
+                            raise _lost(future)
+                        waiting.appendleft(index)
+                    else:
+                        results[index] = _result(future.result())
+                watch(len(results), self._thread.rows_read)
+        finally:
+            for _, slot in running.values():
+                self._dismiss(slot)
+        return [results[index] for index in range(len(tasks))]
+
+    def _dismiss(self, slot: Slot) -> None:
+        if isinstance(slot, WorkerSlot):
+            self._workers.remove(slot)
+            slot.kill()
+        else:
+            slot.close()
+            self._thread = ThreadSlot()
+
+    def close(self) -> None:
+        self._thread.close()
+        while self._workers:
+            processes.release(self._workers.pop())
+
+
+def _submit(slot: Slot, task: Task) -> Future[Any]:
+    try:
+        return slot.submit(task)
+    except BrokenExecutor as error:  # the worker died while it was idle
+        failed: Future[Any] = Future()
+        failed.set_exception(error)
+        return failed
+
+
+def _result(outcome: bytes | TaskResult | Failure) -> TaskResult:
+    result: TaskResult | Failure = shipping.unseal(outcome) if isinstance(outcome, bytes) else outcome
+    if isinstance(result, Failure):
+        raise result.error
+    return result
+
+
+def _lost(future: Future[Any]) -> ResourceError:
+    detail = str(future.exception()).strip().rpartition("\n")[2]
+    return ResourceError(
+        f"a worker process died {_ATTEMPTS} times on the same task. A function may crash the interpreter "
+        f"or use more memory than the machine has; workers=0 runs it in this process. {detail}"
+    )

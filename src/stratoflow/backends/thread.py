@@ -1,0 +1,74 @@
+"""A slot that runs tasks in this process. They get a thread, since a query cannot see Ctrl-C."""
+
+import ctypes
+import os
+import queue
+import threading
+from concurrent.futures import Future
+
+from stratoflow.runtime.context import Cancelled, Workplace
+from stratoflow.runtime.failures import Failure
+from stratoflow.runtime.task import Task, TaskResult, run_task
+
+Outcome = Future[TaskResult | Failure]
+
+_PATIENCE = 1.0  # seconds for a cancelled task to notice
+
+_spare: list[Workplace] = []  # kept for the next job
+os.register_at_fork(after_in_child=_spare.clear)
+
+
+class ThreadSlot:
+    def __init__(self) -> None:
+        self._workplace = _take_workplace()
+        self._tasks: queue.SimpleQueue[tuple[Task, Outcome] | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, name="stratoflow task", daemon=True)
+        self._thread.start()
+        self._busy = False
+
+    @property
+    def rows_read(self) -> int:
+        return self._workplace.rows_read if self._busy else 0
+
+    def submit(self, task: Task) -> Outcome:
+        self._busy = True
+        self._tasks.put((task, outcome := Outcome()))
+        return outcome
+
+    def _serve(self) -> None:
+        try:
+            while (job := self._tasks.get()) is not None:
+                task, outcome = job
+                try:
+                    result = run_task(task, self._workplace)
+                except KeyboardInterrupt as interrupt:  # raised by the user's own code
+                    result = Failure(interrupt)
+                self._busy = False
+                outcome.set_result(result)
+                del job, task, outcome, result
+        except Cancelled:
+            pass
+
+    def close(self) -> None:
+        """Stop the running task, if there is one, wherever it is."""
+        self._tasks.put(None)
+        if self._busy:
+            self._workplace.cancel()
+            # The only way to stop a user's function that loops or runs long.
+            ident = ctypes.c_ulong(self._thread.ident or 0)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(Cancelled))
+        self._thread.join(_PATIENCE)
+        if self._thread.is_alive():
+            return
+        self._workplace.end_job()
+        if self._workplace.cancelled.is_set() or _spare:
+            self._workplace.close()
+        else:
+            _spare.append(self._workplace)
+
+
+def _take_workplace() -> Workplace:
+    try:
+        return _spare.pop()
+    except IndexError:
+        return Workplace()

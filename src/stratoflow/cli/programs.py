@@ -1,0 +1,37 @@
+"""`stratoflow run` and `stratoflow info`."""
+
+import click
+
+from stratoflow.cli.common import job_flags
+
+# Flags that are not ours go to the program; after `--`, everything does.
+_PASS_THROUGH = {"ignore_unknown_options": True}
+
+
+@click.command(context_settings=_PASS_THROUGH)
+@click.argument("program")
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+@job_flags
+def run(program: str, args: tuple[str, ...]) -> None:
+    """Run a program.
+
+    PROGRAM is a Python file, or a folder or zip with a __main__.py. If it has a function plan(*args), the
+    Pipeline that this returns is run; otherwise it runs as an ordinary script. Put ARGS after -- if they
+    look like the options below.
+    """
+    from stratoflow.client.programs import Program
+
+    Program.load(program).run(args)
+
+
+@click.command(context_settings=_PASS_THROUGH)
+@click.argument("program")
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+@job_flags
+def info(program: str, args: tuple[str, ...]) -> None:
+    """Print a program's plan, and write nothing."""
+    from stratoflow.client.programs import Program
+    from stratoflow.driver.options import overriding
+
+    with overriding(looking=True):
+        click.echo(Program.load(program).assemble(args).explain())

@@ -1,0 +1,1 @@
+"""Programs: loading one, and asking it for its plan."""

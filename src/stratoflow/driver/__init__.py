@@ -1,0 +1,1 @@
+"""Runs a job: plans it, hands its stages to a backend, and commits its outputs."""

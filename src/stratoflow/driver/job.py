@@ -1,0 +1,249 @@
+"""One run of a plan, from the first planning to the commit."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from collections import Counter
+from collections.abc import Hashable, Iterator, MutableMapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
+
+from stratoflow.backends.base import Backend
+from stratoflow.backends.local import LocalBackend
+from stratoflow.columns.batches import decode_all
+from stratoflow.counters import Counts
+from stratoflow.driver import scratch
+from stratoflow.driver.options import Options
+from stratoflow.driver.progress import Progress
+from stratoflow.driver.routing import task_inputs
+from stratoflow.errors import ResourceError, StratoflowError
+from stratoflow.optimizer.explain import explain
+from stratoflow.optimizer.lanes import Knowledge, Result
+from stratoflow.optimizer.planner import JobGraph, plan_job
+from stratoflow.optimizer.stages import Stage, calls_python
+from stratoflow.plan.datasets import Dataset, Layout
+from stratoflow.plan.endpoints import Staging
+from stratoflow.plan.graph import walk
+from stratoflow.plan.operators import Cache, Limit, Node, Sink, Source
+from stratoflow.plan.physical import Exchange, Input, Ship, Spool
+from stratoflow.plan.shapes import refine, widen_all
+from stratoflow.plan.steps import Misfit
+from stratoflow.runtime.blocks import read_blocks
+from stratoflow.runtime.context import Limits
+from stratoflow.runtime.kernel import OutOfMemory
+from stratoflow.runtime.task import Task, TaskResult, work_for
+
+_MOST_SHORTAGES = 3
+
+# The rows of cached nodes. It belongs to the front end, and a job adds to it.
+Caches = MutableMapping[Node, Dataset]
+
+
+@dataclass(frozen=True)
+class StageReport:
+    tasks: int
+    python: bool
+    seconds: float
+
+
+@dataclass
+class Report:
+    """What a run did."""
+
+    counters: Counts = field(default_factory=Counts)  # by (group, name)
+    stages: list[StageReport] = field(default_factory=list)
+
+
+def rows_of(dataset: Dataset) -> Iterator[Any]:
+    yield from decode_all(read_blocks(chain(*dataset.partitions)))  # this frame keeps the files alive
+
+
+def explain_job(roots: Sequence[Node], options: Options, caches: Caches) -> str:
+    return explain(plan_job(roots, options.settings(), Knowledge(stored=dict(caches.items()))))
+
+
+def run_job(roots: Sequence[Node], options: Options, caches: Caches) -> tuple[dict[Node, Dataset], Report]:
+    """Write the roots that are sinks, all or none, and give the rows of the others."""
+    with ExitStack() as cleanup:
+        job = _Job(roots, options, caches, cleanup)
+        return job.run(), job.report
+
+
+class _Job:
+    def __init__(self, roots: Sequence[Node], options: Options, caches: Caches, cleanup: ExitStack) -> None:
+        self.report = Report()
+        self._roots = list(dict.fromkeys(roots))
+        self._settings = options.settings()
+        self._caches = caches
+        self._cleanup = cleanup
+        self._knowledge = Knowledge(stored=dict(caches.items()))
+        self._pruned: set[Hashable] = set()
+        self._written: dict[int, tuple[Staging, list[Any]]] = {}  # by the id of the target
+        self._keys: dict[Stage, list[Any]] = {}
+        for root in roots:
+            if isinstance(root, Sink):
+                root.target.check()
+        scratch.sweep()
+        self._scratch = scratch.Scratch()
+        cleanup.callback(self._scratch.remove)
+        self._stagings = cleanup.enter_context(ExitStack())  # closed after the tasks have stopped
+        helping = not options.workers
+        self._backend: Backend = LocalBackend(self._settings.slots - helping, helping)
+        cleanup.callback(self._backend.close)
+        self._progress = Progress()
+        cleanup.callback(self._progress.close)
+
+    def run(self) -> dict[Node, Dataset]:
+        while unfinished := [root for root in self._roots if not self._is_finished(root)]:
+            try:
+                self._run_round(plan_job(unfinished, self._settings, self._knowledge))
+            except Misfit as misfit:
+                self._unlift(misfit)
+            except OutOfMemory as shortage:
+                self._add_buckets(shortage)
+        for staging, receipts in self._written.values():
+            staging.prepare(receipts)
+        for staging, _ in self._written.values():
+            staging.commit()
+        return {
+            root: self._knowledge.stored[Result(root)] for root in self._roots if not isinstance(root, Sink)
+        }
+
+    def _is_finished(self, root: Node) -> bool:
+        return (
+            id(root.target) in self._written
+            if isinstance(root, Sink)
+            else Result(root) in self._knowledge.stored
+        )
+
+    def _unlift(self, misfit: Misfit) -> None:
+        if misfit.step is None or misfit.step in self._knowledge.misfits:
+            raise StratoflowError(f"a value does not fit its declared type: {misfit.reason}") from None
+        self._knowledge.misfits[misfit.step] = misfit.reason
+        # The real function may read what its lifted form did not. Pruned spools are pure, so can be redone.
+        while self._pruned:
+            del self._knowledge.stored[self._pruned.pop()]
+
+    def _add_buckets(self, shortage: OutOfMemory) -> None:
+        if self._settings.shortages == _MOST_SHORTAGES:
+            raise ResourceError(
+                f"the job does not fit in {self._settings.memory / 1e6:,.0f} MB however it is cut; a single "
+                f"value or group may be too large. Raise memory=. ({shortage})"
+            ) from None
+        self._settings = replace(self._settings, shortages=self._settings.shortages + 1)
+
+    def _run_round(self, job: JobGraph) -> None:
+        stages = _runnable(job.stages)
+        if any(stage.python and stage.layout.partitions > 1 for stage in job.stages):
+            self._backend.expect_python()
+        outputs: dict[Stage, Dataset] = {}
+        readers = Counter(producer for stage in stages for producer in stage.producers)
+        for stage in stages:
+            began = time.monotonic()
+            self._run_stage(stage, outputs, job)
+            self.report.stages.append(
+                StageReport(stage.layout.partitions, stage.python, time.monotonic() - began)
+            )
+            for producer in stage.producers:
+                readers[producer] -= 1
+                if not readers[producer] and isinstance(producer.output, Exchange):
+                    shutil.rmtree(str(outputs.pop(producer).owner))
+
+    def _run_stage(self, stage: Stage, outputs: dict[Stage, Dataset], job: JobGraph) -> None:
+        output = stage.output
+        if isinstance(output, Sink):
+            staging = output.target.stage()
+            self._stagings.callback(staging.close)
+            results = self._run_tasks(stage, work_for(stage.root, "", staging=staging), outputs, job)
+            self._written[id(output.target)] = staging, [result.receipt for result in results]
+        elif isinstance(output, Spool):
+            outputs[stage] = self._run_spool(stage, output, outputs, job)
+        else:
+            outputs[stage] = self._run_exchange(stage, output, outputs, job)
+
+    def _run_spool(self, stage: Stage, spool: Spool, outputs: dict[Stage, Dataset], job: JobGraph) -> Dataset:
+        owner = scratch.Scratch() if spool.whole else self._scratch
+        results = self._run_tasks(stage, work_for(stage.root, owner.folder()), outputs, job)
+        partitions = [result.buckets[0] for result in results]
+        shape = refine(spool.declared, widen_all(block.shape for block in chain(*partitions)))
+        sample = [batch for result in results[:: 1 + len(results) // 8] for batch in result.sample]
+        dataset = self._knowledge.stored[spool.name] = Dataset(shape, partitions, stage.layout, sample, owner)
+        if spool.shape != spool.declared:
+            self._pruned.add(spool.name)
+        if isinstance(spool.name, Cache):
+            self._caches[spool.name] = dataset
+        return dataset
+
+    def _run_exchange(
+        self, stage: Stage, exchange: Exchange, outputs: dict[Stage, Dataset], job: JobGraph
+    ) -> Dataset:
+        folder = self._scratch.folder()
+        if exchange.ship in (Ship.HASH, Ship.RANGE):
+            from stratoflow.runtime.shuffle import Partitioner, boundaries_of
+
+            boundaries = None
+            if exchange.ship is Ship.RANGE:
+                boundaries = boundaries_of(self._keys.pop(stage.producers[0]), exchange.partitions)
+            work = work_for(
+                stage.root, folder, partitioner=Partitioner(exchange.keys, exchange.partitions, boundaries)
+            )
+            results = self._run_tasks(stage, work, outputs, job)
+            partitions = [list(chain(*bucket)) for bucket in zip(*(x.buckets for x in results), strict=True)]
+        else:
+            results = self._run_tasks(
+                stage, work_for(stage.root, folder, sampled_keys=exchange.keys), outputs, job
+            )
+            partitions = [list(result.buckets[0]) for result in results]
+            self._keys[stage] = [key for result in results for key in result.keys]
+        return Dataset(exchange.shape, partitions, Layout(len(partitions)), owner=folder)
+
+    def _run_tasks(
+        self, stage: Stage, work: bytes, outputs: dict[Stage, Dataset], job: JobGraph
+    ) -> list[TaskResult]:
+        settings = self._settings
+        at_once = min(settings.slots, stage.layout.partitions) if stage.python else 1
+        # A function that DuckDB calls must be entered by one thread at a time.
+        threads = 1 if any(map(calls_python, stage.originals)) else max(1, settings.cores // at_once)
+        limits = Limits(threads, settings.memory // at_once, self._scratch.path)
+        tasks = [Task(work, index, given, limits) for index, given in enumerate(task_inputs(stage, outputs))]
+        leaves = [stage.originals[node] for node in walk([stage.root]) if isinstance(node, Source | Input)]
+        rows_a_task = max(1.0, sum(job.estimator(leaf).rows for leaf in leaves) / len(tasks))
+        results: list[TaskResult] = []
+
+        def watch(finished: int, rows_read: int) -> None:
+            fraction = (len(results) + finished + min(0.99, rows_read / rows_a_task)) / len(tasks)
+            self._progress.show(f"stage {len(self.report.stages) + 1}", fraction)
+
+        # A limit needs only its first partitions, so those are tried in growing waves.
+        enough = stage.root.count if isinstance(stage.root, Limit) and _is_gathered(stage) else None
+        while len(results) < len(tasks):
+            wave = tasks[len(results) : None if enough is None else 2 * len(results) + 1]
+            results += self._backend.run(wave, stage.python, watch)
+            if enough is not None and sum(block.rows for x in results for block in x.buckets[0]) >= enough:
+                break
+        for result in results:
+            self.report.counters.update(result.counts)
+        return results
+
+
+def _is_gathered(stage: Stage) -> bool:
+    return isinstance(stage.output, Exchange) and stage.output.ship is Ship.REBALANCE
+
+
+def _runnable(stages: Sequence[Stage]) -> list[Stage]:
+    """The spools and sinks that wait for no shape to be learned, with the stages that feed them."""
+    waiting: set[Stage] = set()
+    for stage in stages:
+        if any(
+            x in waiting or (isinstance(x.output, Spool) and not x.output.shape.known)
+            for x in stage.producers
+        ):
+            waiting.add(stage)
+    needed: set[Stage] = set()
+    for stage in reversed(stages):
+        if stage in needed or (stage not in waiting and not isinstance(stage.output, Exchange)):
+            needed.update([stage, *stage.producers])
+    return [stage for stage in stages if stage in needed]

@@ -1,0 +1,96 @@
+"""A job's options, and what they come to on this machine."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from stratoflow.errors import PlanError
+from stratoflow.optimizer.settings import Settings
+
+MOST_PARTITIONS = 100_000
+_DEFAULT_SHARE = 0.5  # of the machine's memory
+_MEMORY_A_CORE = 64 << 20  # below this, more cores only make more buckets
+_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+
+_overrides: ContextVar[dict[str, Any] | None] = ContextVar("overrides", default=None)
+
+
+@dataclass(frozen=True)
+class Options:
+    workers: int | None = None
+    memory: int | str | None = None
+    partitions: int | None = None
+    optimize: bool = True
+    looking: bool = False  # the program is only being inspected, so it must write nothing
+
+    def __post_init__(self) -> None:
+        if self.workers is not None:
+            check_count("workers", self.workers, 0, 1024)
+        if self.partitions is not None:
+            check_count("partitions", self.partitions, 1, MOST_PARTITIONS)
+        if self.memory is not None:
+            parse_size(self.memory)
+
+    def overridden(self) -> Options:
+        """With what the command line asked for, if this program was started from it."""
+        return replace(self, **(_overrides.get() or {}))
+
+    def settings(self) -> Settings:
+        memory = int(_machine_memory() * _DEFAULT_SHARE) if self.memory is None else parse_size(self.memory)
+        cores = max(1, min(_usable_cores(), memory // _MEMORY_A_CORE))
+        slots = cores if self.workers is None else max(1, self.workers)
+        return Settings(cores, slots, memory, self.partitions, self.optimize)
+
+
+@contextmanager
+def overriding(**options: Any) -> Iterator[None]:
+    Options(**options)
+    token = _overrides.set({**(_overrides.get() or {}), **options})
+    try:
+        yield
+    finally:
+        _overrides.reset(token)
+
+
+def check_count(name: str, value: object, least: int, most: float = math.inf) -> None:
+    if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= most:
+        bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
+        raise PlanError(f"{name} must be a whole number {bounds}, not {value!r}")
+
+
+def parse_size(size: int | str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d*)?)\s*([kmgt]?)(i?)b?", str(size).strip().lower())
+    count = match and int(float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]])
+    if not count:
+        raise PlanError(
+            f'memory must be a size such as "500MB" or "2GiB", or a number of bytes, not {size!r}'
+        )
+    return count
+
+
+def _control_group(name: str) -> list[int]:
+    """The numbers in one of the limits that a Linux container is under."""
+    with suppress(OSError, ValueError):
+        return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
+    return []
+
+
+def _machine_memory() -> int:
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min([physical, *_control_group("memory.max"), *_control_group("memory/memory.limit_in_bytes")])
+
+
+def _usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _control_group("cpu.max") or _control_group("cpu/cpu.cfs_quota_us") + _control_group(
+        "cpu/cpu.cfs_period_us"
+    )
+    return min(cores, math.ceil(quota[0] / quota[1])) if len(quota) == 2 and quota[0] > 0 else cores

@@ -1,0 +1,61 @@
+"""Which splits and blocks each task of a stage reads."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain
+from typing import Any
+
+from stratoflow.optimizer.stages import Edge, Stage
+from stratoflow.plan.datasets import Block, Dataset
+from stratoflow.plan.graph import walk
+from stratoflow.plan.operators import Node, Source
+from stratoflow.plan.physical import Input, Ship, partitions_read
+from stratoflow.runtime.evaluator import Slice
+
+
+def task_inputs(stage: Stage, outputs: dict[Stage, Dataset]) -> list[dict[int, Any]]:
+    """For each task, what its leaves read, by their position among the stage's nodes."""
+    positions = {node: position for position, node in enumerate(walk([stage.root]))}
+    shares: dict[Node, Sequence[Any]] = {}
+    for node in positions:
+        if isinstance(node, Source):
+            shares[node] = _splits(node)
+        elif isinstance(node, Input):
+            edge = stage.edges[node]
+            shares[node] = _slices(
+                outputs[edge.source] if isinstance(edge.source, Stage) else edge.source, edge
+            )
+    return [
+        {positions[node]: shares[node][index] for node, index in read.items() if node in shares}
+        for read in (partitions_read(stage.root, task) for task in range(stage.layout.partitions))
+    ]
+
+
+def _splits(source: Source) -> list[list[Any]]:
+    count = source.partitions or 1
+    splits = source.reader.splits(count)
+    return [list(splits[index : index + 1]) for index in range(count)]
+
+
+def _slices(dataset: Dataset, edge: Edge) -> list[Slice]:
+    partitions: Sequence[Sequence[Block]] = dataset.partitions
+    if edge.ship is Ship.BROADCAST:
+        return [Slice(list(chain(*partitions)))] * edge.partitions
+    if edge.ship is Ship.REBALANCE:
+        partitions = list(_even_slices(dataset, edge.partitions))
+    starts = accumulate((sum(block.rows for block in blocks) for blocks in partitions), initial=0)
+    return [Slice(blocks, start) for blocks, start in zip(partitions, starts, strict=False)]
+
+
+def _even_slices(dataset: Dataset, count: int) -> Iterator[list[Block]]:
+    blocks = list(chain(*dataset.partitions))[::-1]
+    each, extra = divmod(dataset.rows, count)
+    for index in range(count):
+        wanted, taken = each + (index < extra), []
+        while wanted:
+            block = blocks.pop()
+            if block.rows > wanted:
+                blocks.append(block._replace(rows=block.rows - wanted, skip=block.skip + wanted))
+                block = block._replace(rows=wanted)
+            taken.append(block)
+            wanted -= block.rows
+        yield taken

@@ -1,0 +1,98 @@
+"""Reducing by key: as an aggregate where the reducer can be read, and in two halves around a shuffle."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+from stratoflow import shipping, udf
+from stratoflow.optimizer.rules.aggregate_groups import as_aggregate
+from stratoflow.plan.expressions import Convert, Expr, Make, Reducer, Reduction, attribute_to, field, make
+from stratoflow.plan.operators import Aggregate, Apply, Group, Mode, Node, Project, Reduce
+from stratoflow.plan.physical import Input
+from stratoflow.plan.shapes import INT, Shape
+from stratoflow.plan.steps import Captured
+
+
+def _grouped(node: Reduce) -> Group:
+    pair = node.input.row
+    return Group((node.input,), (field(pair, 0),), (field(pair, 1),), steps=node.steps)
+
+
+def lift_reduce(node: Reduce) -> Node:
+    """Raises `Unliftable`."""
+    groups = _grouped(node)
+    key, values = field(groups.row, 0), field(groups.row, 1)
+    if node.add and node.start:
+        result = udf.lift_fold(node.start.value, node.add.value, values)
+    else:
+        result = udf.lift_reducer(node.merge.value, values)
+    aggregated = as_aggregate(
+        Project(groups, make(key, attribute_to(node.steps[0], result))), speculative=True
+    )
+    if aggregated is None:
+        raise udf.Unliftable("a reducer other than a sum, count, minimum or maximum")
+    return aggregated
+
+
+@dataclass
+class _Reducing:
+    function: Captured
+    start: Captured | None
+
+    def __call__(self, values: Iterable[Any]) -> Any:
+        if self.start is None:
+            return reduce(self.function.value, values)
+        return reduce(self.function.value, values, self.start.copy())
+
+
+def reduce_in_python(node: Reduce, reason: str = "") -> Apply:
+    function = node.add or node.merge
+    reducing = Captured(function.name, shipping.dumps(_Reducing(function, node.start)))
+    return Apply(_grouped(node), Mode.MAP_VALUES, reducing, unlifted=reason, steps=node.steps)
+
+
+def can_combine(node: Aggregate | Reduce) -> bool:
+    """A combiner starts a fold afresh for each part of a group, which only a neutral start allows."""
+    return isinstance(node, Aggregate) or node.start is None or _looks_neutral(node.start.value)
+
+
+def _looks_neutral(start: object) -> bool:
+    if isinstance(start, tuple):
+        return all(map(_looks_neutral, start))
+    if isinstance(start, int | float):
+        return start in (0, math.inf, -math.inf)
+    return start is None or (isinstance(start, str | bytes | list | set | frozenset | dict) and not start)
+
+
+def combiner_for(template: Aggregate | Reduce, shape: Shape, lift: bool) -> tuple[Node, Input]:
+    """The first half, for rows of the shape that they turned out to have, and the leaf that reads them."""
+    rows = Input(shape)
+    node = template.with_inputs([rows])
+    if isinstance(node, Aggregate):
+        return node, rows
+    try:
+        return lift_reduce(node) if lift else reduce_in_python(node), rows
+    except udf.Unliftable:
+        return reduce_in_python(node), rows
+
+
+def merged(node: Aggregate, partials: Node) -> tuple[Aggregate, Expr]:
+    """The second half of an aggregate, and the expression that gives its rows the shape of the whole's."""
+    reductions = []
+    for index, reduction in enumerate(node.reductions):
+        reducer = Reducer.SUM if reduction.reducer is Reducer.COUNT else reduction.reducer
+        reductions.append(Reduction(reducer, field(partials.row, 1, index)))
+    final = Aggregate(partials, field(partials.row, 0), tuple(reductions), steps=node.steps)
+    totals = [field(final.row, 1, index) for index in range(len(reductions))]
+    for index, reduction in enumerate(node.reductions):
+        if reduction.reducer is Reducer.COUNT:
+            totals[index] = Convert(totals[index], INT)
+    return final, make(field(final.row, 0), Make(tuple(totals)))
+
+
+def second_half(node: Aggregate | Reduce, partials: Node) -> Node:
+    if isinstance(node, Reduce):
+        return replace(node, input=partials, add=None, start=None)
+    return Project(*merged(node, partials))

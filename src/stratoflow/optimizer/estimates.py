@@ -1,0 +1,212 @@
+"""Estimates of rows and bytes, from the sizes of the inputs and a sample carried through the plan."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from stratoflow import shipping
+from stratoflow.columns.evaluation import evaluate, items_of
+from stratoflow.plan import expressions as e
+from stratoflow.plan import graph
+from stratoflow.plan import operators as op
+from stratoflow.plan.endpoints import Reader, Statistics
+from stratoflow.plan.physical import Combine, Stored
+from stratoflow.plan.shapes import Kind, ListOf, Shape, Struct
+
+# What is assumed where no sample reaches.
+_SELECTIVITY = 0.5
+_ITEMS_PER_LIST = 8
+_ROWS_PER_KEY = 4
+_TEXT_BYTES = 24
+
+_SAMPLE_ROWS = 256
+_SAMPLING_EFFORT = 60_000  # expression nodes evaluated while planning once: about a tenth of a second
+
+
+@dataclass(frozen=True)
+class Estimate:
+    rows: float
+    width: float  # bytes a row
+    sample: Sequence[Any] = ()
+
+    @property
+    def bytes(self) -> float:
+        return self.rows * self.width
+
+
+class Estimator:
+    def __init__(self, statistics: dict[Reader, Statistics]) -> None:
+        self._statistics = statistics
+        self._known: dict[op.Node, Estimate] = {}
+        self._values: dict[tuple[e.Expr, int], tuple[Sequence[Any], Sequence[Any]]] = {}
+        self._effort = _SAMPLING_EFFORT
+
+    def __call__(self, root: op.Node) -> Estimate:
+        if root not in self._known:
+            for node in graph.walk([root], lambda node: [x for x in node.inputs if x not in self._known]):
+                self._known[node] = self._estimate(node)
+        return self._known[root]
+
+    def same_as(self, node: op.Node, original: op.Node) -> None:
+        """Note that a node gives the rows of another, by a different strategy."""
+        self._known[node] = self(original)
+
+    def distinct(self, node: op.Node, key: e.Expr) -> float:
+        """The number of different keys, by Haas and Stokes's estimator."""
+        estimate = self(node)
+        if not key.variables:
+            return min(1, estimate.rows)
+        if isinstance(node, op.Aggregate | op.Group) and e.path_of(key) == (0,):
+            return estimate.rows
+        try:
+            counts = Counter(self._evaluate(key, estimate.sample))
+        except TypeError:
+            counts = Counter()
+        if not (sampled := counts.total()) or estimate.rows < 1:
+            return estimate.rows / _ROWS_PER_KEY
+        once = sum(count == 1 for count in counts.values())
+        found = sampled * len(counts) / (sampled - once + once * sampled / estimate.rows)
+        return min(estimate.rows, max(len(counts), found))
+
+    def _evaluate(self, expr: e.Expr, sample: Sequence[Any]) -> Sequence[Any]:
+        """The expression's values on the sampled rows where it has one."""
+        if (known := self._values.get((expr, id(sample)))) is not None:
+            return known[0]
+        parts = list(e.walk(expr))
+        # A function without a SQL form may be the user's own, which planning must not call.
+        opaque = any(isinstance(part, e.Call) and part.function.sql is None for part in parts)
+        if opaque or self._effort <= 0 or not all(var.shape.known for var in expr.variables):
+            return ()
+        values = []
+        for row in sample:
+            try:
+                values.append(evaluate(expr, dict.fromkeys(expr.variables, row)))
+            except Exception:
+                values.append(None)
+            self._effort -= len(parts) * (1 + len(values[-1]) if isinstance(values[-1], list) else 1)
+            if self._effort <= 0:
+                break
+        self._values[expr, id(sample)] = values, sample  # holding the sample keeps its id in use
+        return values
+
+    def _estimate(self, node: op.Node) -> Estimate:
+        inputs = [self._known[each] for each in node.inputs]
+        match node:
+            case op.Source():
+                if node.reader not in self._statistics:
+                    self._statistics[node.reader] = node.reader.statistics()
+                found = self._statistics[node.reader]
+                whole = Estimate(found.rows, found.bytes / max(1, found.rows), _thinned(found.sample))
+                return _reshaped(whole, node.reader.shape, node.shape, whole.sample)
+            case Stored(dataset=dataset):
+                sample = _thinned([row for batch in dataset.sample for row in batch.rows()])
+                whole = Estimate(dataset.rows, dataset.bytes / max(1, dataset.rows), sample)
+                return (
+                    whole
+                    if node.shape == dataset.shape
+                    else _reshaped(whole, dataset.shape, node.shape, sample)
+                )
+            case op.Project():
+                sample = self._evaluate(node.value, inputs[0].sample)
+                return _reshaped(inputs[0], node.input.shape, node.shape, sample)
+            case op.Filter():
+                return self._filter(node, inputs[0])
+            case op.Unnest():
+                return self._unnest(node, inputs[0])
+            case op.Apply():
+                factor = (
+                    _ITEMS_PER_LIST
+                    if node.mode.flattens
+                    else _SELECTIVITY
+                    if node.mode is op.Mode.FILTER
+                    else 1
+                )
+                return Estimate(inputs[0].rows * factor, inputs[0].width / max(1, factor))
+            case Combine():
+                return Estimate(inputs[0].rows / _ROWS_PER_KEY, inputs[0].width)
+            case op.Aggregate():
+                keyed = self._evaluate(node.key, inputs[0].sample)
+                sample = [(key, (0,) * len(node.reductions)) for key in keyed]
+                groups = replace(inputs[0], rows=self.distinct(node.input, node.key))
+                return replace(_reshaped(groups, node.input.shape, node.shape, sample), sample=())
+            case op.Group():
+                rows = max(map(self.distinct, node.sides, node.keys))
+                return Estimate(rows, sum(each.bytes for each in inputs) / max(1, rows))
+            case op.Join():
+                return self._join(node, *inputs)
+            case op.Cross():
+                return _paired(inputs[0].rows * inputs[1].rows, *inputs)
+            case op.Union():
+                rows = sum(each.rows for each in inputs)
+                sample = _thinned([row for each in inputs for row in each.sample])
+                return Estimate(rows, sum(each.bytes for each in inputs) / max(1, rows), sample)
+            case op.Limit(count=int(count)) | op.Sort(limit=int(count)):
+                return replace(inputs[0], rows=min(inputs[0].rows, count))
+            case op.Number():
+                sample = [(row, index) for index, row in enumerate(inputs[0].sample)]
+                return Estimate(inputs[0].rows, inputs[0].width + 8, sample)
+        return inputs[0]
+
+    def _filter(self, node: op.Filter, source: Estimate) -> Estimate:
+        if not (verdicts := self._evaluate(node.predicate, source.sample)):
+            return replace(source, rows=source.rows * _SELECTIVITY)
+        kept = [row for row, verdict in zip(source.sample, verdicts, strict=False) if verdict]
+        return Estimate(source.rows * max(len(kept), 0.5) / len(verdicts), source.width, kept)
+
+    def _unnest(self, node: op.Unnest, source: Estimate) -> Estimate:
+        lists = self._evaluate(node.items, source.sample)
+        pairs = [
+            (row, item) for row, items in zip(source.sample, lists, strict=False) for item in items or ()
+        ]
+        factor = max(len(pairs), 0.5) / len(lists) if lists else _ITEMS_PER_LIST
+        return _reshaped(
+            replace(source, rows=source.rows * factor), node.input.shape, node.shape, _thinned(pairs)
+        )
+
+    def _join(self, node: op.Join, left: Estimate, right: Estimate) -> Estimate:
+        if node.how.only_left:
+            return Estimate(left.rows * _SELECTIVITY, left.width, [(row, None) for row in left.sample])
+        keys = max(1, self.distinct(node.left, node.left_key), self.distinct(node.right, node.right_key))
+        kept = [left.rows * node.how.pads_right, right.rows * node.how.pads_left]
+        return _paired(max(left.rows * right.rows / keys, *kept), left, right)
+
+
+def _paired(rows: float, left: Estimate, right: Estimate) -> Estimate:
+    return Estimate(rows, left.width + right.width, list(zip(left.sample, right.sample, strict=False)))
+
+
+def _thinned(sample: Sequence[Any]) -> Sequence[Any]:
+    return sample[:: -(-len(sample) // _SAMPLE_ROWS)] if len(sample) > _SAMPLE_ROWS else sample
+
+
+def _reshaped(source: Estimate, old: Shape, new: Shape, sample: Sequence[Any]) -> Estimate:
+    if not new.known:
+        return Estimate(source.rows, source.width, sample)
+    if measured := sample[:32]:
+        width = sum(_size(row, new) for row in measured) / len(measured)
+    elif _text_columns(old):  # the source's bytes are mostly text, so share them out over the text kept
+        width = source.width * min(1, _text_columns(new) / _text_columns(old)) + 8 * new.width
+    else:
+        width = 8 * new.width + _TEXT_BYTES * _text_columns(new)
+    return Estimate(source.rows, max(1, width), sample)
+
+
+def _text_columns(shape: Shape) -> int:
+    if isinstance(shape, Struct):
+        return sum(map(_text_columns, shape.items))
+    return int(isinstance(shape, ListOf) or shape.kind in (Kind.STR, Kind.BYTES, Kind.ANY, Kind.UNKNOWN))
+
+
+def _size(value: Any, shape: Shape) -> float:
+    if value is None or not shape.width:
+        return 4 * shape.width
+    if isinstance(shape, Struct):
+        return sum(map(_size, items_of(value, shape), shape.items))
+    if isinstance(shape, ListOf):
+        return 4 + (len(value) * _size(value[0], shape.item) if value else 0)
+    if shape.kind is Kind.ANY:
+        return len(shipping.dumps(value))
+    return 4 + len(value) if isinstance(value, str | bytes) else 8

@@ -1,0 +1,217 @@
+"""Puts each function in the SQL or the Python lane, and spools where rows must be stored."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from stratoflow import udf
+from stratoflow.optimizer import combining
+from stratoflow.optimizer.lifting import lift_apply
+from stratoflow.plan.datasets import Dataset
+from stratoflow.plan.endpoints import Reader, Statistics
+from stratoflow.plan.graph import rebuilt, walk
+from stratoflow.plan.operators import (
+    Aggregate,
+    Apply,
+    Cache,
+    Cross,
+    Group,
+    Join,
+    Limit,
+    Mode,
+    Node,
+    Number,
+    Reduce,
+    Shard,
+    Sink,
+    Sort,
+    Source,
+)
+from stratoflow.plan.physical import Combine, Input, Spool, Stored, in_python_lane
+from stratoflow.plan.shapes import UNKNOWN, is_pair
+from stratoflow.plan.steps import Step
+
+PENDING = "its input's shape is not known yet; it is tried again once that is"
+
+
+@dataclass
+class Knowledge:
+    """What a job has found out so far."""
+
+    stored: dict[Hashable, Dataset] = field(default_factory=dict)  # by the name of the spool
+    misfits: dict[Step, str] = field(default_factory=dict)  # steps that must stay in Python, and why
+    statistics: dict[Reader, Statistics] = field(default_factory=dict)
+
+
+class Result(NamedTuple):
+    """The name of the spool that holds a root's rows."""
+
+    root: Node
+
+
+class Lane(NamedTuple):
+    step: Step
+    function: str
+    unlifted: str  # why it runs in Python; empty if it was lifted
+
+
+def assign_lanes(
+    roots: Sequence[Node], knowledge: Knowledge, optimize: bool
+) -> tuple[list[Node], list[Lane]]:
+    """A plan in which only spools have several consumers, and only spools and sinks are roots."""
+    assigner = _Assigner(roots, knowledge, optimize)
+    return [assigner.root(node) for node in roots], assigner.lanes
+
+
+def _name(node: Node) -> Hashable:
+    return (node.reader, node.partitions) if isinstance(node, Source) else node
+
+
+class _Assigner:
+    def __init__(self, roots: Sequence[Node], knowledge: Knowledge, optimize: bool) -> None:
+        self.lanes: list[Lane] = []
+        self._knowledge = knowledge
+        self._optimize = optimize
+        self._plans: dict[Hashable, Node] = {}
+        self._spools: dict[Hashable, Spool] = {}
+        self._needs_fixed_order = _in_need_of_fixed_order(roots)
+        nodes = list(walk(roots, self._unfinished_inputs))
+        self._consumers = Counter(map(_name, roots))
+        for node in reversed(nodes):
+            # Each consumer of a group gets its own, so that it may become an aggregate or be streamed.
+            copies = self._consumers[node] if isinstance(node, Group) else 1
+            for each in self._unfinished_inputs(node):
+                self._consumers[_name(each)] += copies
+        for node in nodes:
+            if _name(node) not in self._plans:
+                self._plans[_name(node)] = self._stored(node) or self._plan(node)
+
+    def root(self, node: Node) -> Node:
+        if isinstance(node, Sink):
+            return self._plans[node]
+        plan = self._read(node)
+        return Spool(plan, Result(node), plan.shape, whole=True)
+
+    def _unfinished_inputs(self, node: Node) -> Sequence[Node]:
+        stored = self._knowledge.stored
+        return () if _name(node) in stored or ("combined", node) in stored else node.inputs
+
+    def _stored(self, node: Node) -> Node | None:
+        dataset = self._knowledge.stored.get(_name(node))
+        return dataset and Stored(dataset, dataset.shape, steps=node.steps)
+
+    def _spooled(self, node: Node) -> Spool:
+        name = _name(node)
+        if name not in self._spools:
+            plan = self._plans[name]
+            self._spools[name] = Spool(plan, name, plan.shape, isinstance(node, Cache), steps=node.steps)
+        return self._spools[name]
+
+    def _read(self, node: Node, needs_shape: bool = False) -> Node:
+        """The plan of a node, for one consumer."""
+        plan = self._plans[_name(node)]
+        if _name(node) in self._knowledge.stored or isinstance(node, Group):
+            return replace(plan)
+        shared = isinstance(node, Cache) or self._consumers[_name(node)] > 1
+        return self._spooled(node) if shared or (needs_shape and in_python_lane(plan)) else plan
+
+    def _plan(self, node: Node) -> Node:
+        match node:
+            case Source():
+                misfit = any(step in self._knowledge.misfits for step in node.steps)
+                return replace(node, wanted=UNKNOWN) if misfit else node
+            case Cache():
+                return self._read(node.input)
+            case Apply():
+                return self._apply(node.with_inputs([self._read(node.input)]))
+            case Aggregate() | Reduce():
+                return self._by_key(node)
+        takes_any_shape = isinstance(node, Limit | Shard) or (
+            isinstance(node, Sink) and not node.target.needs_shape
+        )
+        inputs = [self._read(each, needs_shape=not takes_any_shape) for each in node.inputs]
+        if node in self._needs_fixed_order:
+            inputs = [Sort(inputs[0], ())]
+        return rebuilt(node, inputs)
+
+    def _apply(self, node: Apply) -> Node:
+        if node.mode is Mode.PAIR and is_pair(node.input.shape):
+            return node.input
+        name = node.function and node.function.name
+        return self._lifted_or(node, name, lambda: lift_apply(node), lambda why: replace(node, unlifted=why))
+
+    def _lifted_or(
+        self,
+        node: Apply | Reduce,
+        name: str | None,
+        lift: Callable[[], Node],
+        in_python: Callable[[str], Node],
+    ) -> Node:
+        step = node.steps[0]
+        if not self._optimize:
+            reason = "the optimizer is off"
+        elif step in self._knowledge.misfits:
+            reason = self._knowledge.misfits[step]
+        elif in_python_lane(node.input):
+            reason = "it shares a loop with the Python step before it"
+        elif not node.input.shape.known:
+            reason = PENDING
+        else:
+            try:
+                plan, reason = lift(), ""
+            except udf.Unliftable as unliftable:
+                reason = str(unliftable)
+        if name:
+            self.lanes.append(Lane(step, name, reason))
+        return in_python(reason) if reason else plan
+
+    def _by_key(self, node: Aggregate | Reduce) -> Node:
+        name = ("combined", node)
+        if (partials := self._knowledge.stored.get(name)) is not None:
+            return self._uncombined(combining.second_half(node, Stored(partials, partials.shape)))
+        source = self._read(node.input)
+
+        def in_halves() -> Node:
+            template = node.with_inputs([Input(source.shape)])
+            if isinstance(template, Aggregate):
+                template = replace(template, partial=True)
+            combine = Combine(source, template, steps=node.steps)
+            spool = Spool(combine, name, combine.shape)
+            half = combining.second_half(node, spool)
+            return combining.reduce_in_python(half, PENDING) if isinstance(half, Reduce) else half
+
+        combines = self._optimize and combining.can_combine(node)
+        if combines and in_python_lane(source):
+            if isinstance(node, Reduce):
+                self.lanes.append(Lane(node.steps[0], (node.add or node.merge).name, PENDING))
+            return in_halves()
+        whole = self._uncombined(node.with_inputs([self._read(node.input, needs_shape=True)]))
+        return in_halves() if combines and isinstance(whole, Apply) else whole
+
+    def _uncombined(self, node: Node) -> Node:
+        if not isinstance(node, Reduce):
+            return node
+        return self._lifted_or(
+            node,
+            (node.add or node.merge).name,
+            lambda: combining.lift_reduce(node),
+            lambda why: combining.reduce_in_python(node, why),
+        )
+
+
+def _in_need_of_fixed_order(roots: Sequence[Node]) -> set[Node]:
+    """The numberings, and the sorts before them, whose input a shuffle has left in no certain order."""
+    nodes = list(walk(roots))
+    unordered: set[Node] = set()
+    for node in nodes:
+        shuffles = isinstance(node, Aggregate | Reduce | Group | Join | Cross)
+        if shuffles or (not isinstance(node, Sort | Number) and not unordered.isdisjoint(node.inputs)):
+            unordered.add(node)
+    numbered: set[Node] = set()
+    for node in reversed(nodes):
+        if isinstance(node, Number) or (node in numbered and node not in unordered):
+            numbered.update([node, *node.inputs])
+    return {node for node in numbered if isinstance(node, Sort | Number) and node.input in unordered}

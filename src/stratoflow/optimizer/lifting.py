@@ -1,0 +1,63 @@
+"""Python steps as transparent operators, where the lifter can read their functions."""
+
+from stratoflow import udf
+from stratoflow.optimizer.rules.aggregate_groups import as_aggregate
+from stratoflow.plan.expressions import Expr, attribute_to, field, make
+from stratoflow.plan.operators import Apply, Filter, Group, Mode, Node, Project, Unnest
+from stratoflow.plan.shapes import Struct
+
+
+def lift_apply(node: Apply) -> Node:
+    """The same step without its function. Its input's shape is known. Raises `Unliftable`."""
+    source, steps = node.input, node.steps
+    expr = attribute_to(steps[0], _expression(node))
+    lifted: Node
+    if node.mode is Mode.FILTER:
+        lifted = Filter(source, expr, steps=steps)
+    elif node.mode.flattens:
+        pairs = Unnest(source, expr, steps=steps)
+        lifted = Project(pairs, field(pairs.row, 1))
+    else:
+        lifted = Project(source, expr, steps=steps)
+    if not isinstance(source, Group):
+        return lifted
+    # SQL would have to hold each group as one list, where the Python lane streams it.
+    if (aggregated := as_aggregate(lifted, speculative=True)) is None:
+        raise udf.Unliftable("a use of the group other than a sum, count, minimum or maximum")
+    return aggregated
+
+
+def _expression(node: Apply) -> Expr:
+    row = node.input.row
+    function = node.function and node.function.value
+    match node.mode:
+        case Mode.MAP:
+            return udf.lift_value(function, row)
+        case Mode.FILTER:
+            return udf.lift_predicate(function, row)
+        case Mode.FLAT_MAP:
+            return udf.lift_items(function, row)
+        case Mode.STARMAP:
+            return udf.lift_value(function, *_unpacked(row))
+        case Mode.FLAT_STARMAP:
+            return udf.lift_items(function, *_unpacked(row))
+        case Mode.KEY_BY:
+            return make(udf.lift_value(function, row), row)
+        case Mode.MAP_VALUES:
+            key, value = _unpacked(row, 2)
+            return make(key, udf.lift_value(function, value))
+        case Mode.KEY_BY_VALUE:
+            key, value = _unpacked(row, 2)
+            return make(key, udf.lift_value(function, value), value)
+        case Mode.PAIR:
+            return make(*_unpacked(row, 2))
+    raise udf.Unliftable("a function of a whole partition")
+
+
+def _unpacked(row: Expr, count: int | None = None) -> list[Expr]:
+    shape = row.shape
+    if not isinstance(shape, Struct) or shape.nullable or not issubclass(shape.cls, tuple):
+        raise udf.Unliftable("rows that are not all tuples of one length")
+    if count not in (None, len(shape.items)):
+        raise udf.Unliftable("rows that are not pairs")
+    return [field(row, index) for index in range(len(shape.items))]

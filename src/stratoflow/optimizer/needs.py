@@ -1,0 +1,101 @@
+"""Which parts of a value are read.
+
+A need is `ALL`, or a dict from the indexes of the struct items that are read to their needs; the items
+of a list are at index 0. So `{}` asks only whether a struct is None, or how long a list is.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import TypeAlias
+
+from stratoflow.plan import expressions as e
+from stratoflow.plan.shapes import NONE, ListOf, Scalar, Shape, Struct
+
+Need: TypeAlias = Mapping[int, "Need"]
+
+ALL: Need = MappingProxyType({-1: {}})
+
+
+def union(*needs: Need) -> Need:
+    if any(need is ALL for need in needs):
+        return ALL
+    parts: dict[int, list[Need]] = {}
+    for need in needs:
+        for index, part in need.items():
+            parts.setdefault(index, []).append(part)
+    return {index: found[0] if len(found) == 1 else union(*found) for index, found in parts.items()}
+
+
+def fitted(need: Need, shape: Shape) -> Need:
+    """A scalar is read whole, whatever the values were that it was widened from."""
+    if need is ALL or isinstance(shape, Scalar):
+        return ALL
+    items = shape.items if isinstance(shape, Struct) else (shape.item,)
+    return {index: fitted(part, items[index]) for index, part in need.items()}
+
+
+def needed_of(root: e.Expr, need: Need) -> Need:
+    """What must be read of the row to give this much of the expression."""
+    return union(*(part for var, part in _variable_needs(root, need).items() if var.name == "row"))
+
+
+def _variable_needs(root: e.Expr, need: Need) -> dict[e.Var, Need]:
+    asked: dict[e.Expr, list[Need]] = {root: [need]}
+    found: dict[e.Var, Need] = {}
+
+    def ask(expr: e.Expr, wanted: Need) -> None:
+        asked.setdefault(expr, []).append(wanted)
+
+    for expr in reversed(list(e.walk(root))):
+        if expr not in asked:
+            continue
+        need = union(*asked[expr])
+        match expr:
+            case e.Var():
+                found[expr] = need
+            case e.Field():
+                ask(expr.of, {expr.index: need})
+            case e.Make() if need is not ALL:
+                for index, part in need.items():
+                    ask(expr.items[index], part)
+            case e.IsNull():
+                ask(expr.of, {})
+            case e.Each():
+                inner = _variable_needs(e.make(expr.body, expr.condition), ALL)
+                ask(expr.items, {0: inner.pop(expr.item)} if expr.item in inner else {})
+                for variable, part in inner.items():
+                    ask(variable, part)
+            case _:
+                for child in expr.children:
+                    ask(child, ALL)
+    return found
+
+
+def pruned_shape(shape: Shape, need: Need | None, within_lists: bool = False) -> Shape:
+    if need is None:
+        return NONE
+    if need is ALL or isinstance(shape, Scalar):
+        return shape
+    if isinstance(shape, ListOf):
+        return replace(shape, item=pruned_shape(shape.item, need.get(0), True)) if within_lists else shape
+    items = (pruned_shape(item, need.get(index), within_lists) for index, item in enumerate(shape.items))
+    return replace(shape, items=tuple(items))
+
+
+def trimmed(expr: e.Expr, need: Need | None) -> e.Expr:
+    """The expression, with None for the parts that are not needed."""
+    if need is None:
+        return e.NULL
+    shape = expr.shape
+    if need is ALL or isinstance(shape, Scalar | ListOf) or shape.nullable:
+        return expr
+    if not isinstance(expr, e.Make) and pruned_shape(shape, need) == shape:
+        return expr
+    items = tuple(
+        trimmed(e.field(expr, index), need[index]) if index in need else e.NULL
+        for index in range(len(shape.items))
+    )
+    return e.Make(items, shape.names, shape.cls)

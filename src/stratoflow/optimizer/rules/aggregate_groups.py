@@ -1,0 +1,102 @@
+"""Aggregates a group without building it, when nothing reads the group except to aggregate it.
+
+project((row[0], sum(v * 2 for v in row[1]))) of group   ->   project of aggregate(sum(value * 2))
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stratoflow.optimizer.estimates import Estimator
+from stratoflow.plan import expressions as e
+from stratoflow.plan.graph import transform
+from stratoflow.plan.operators import Aggregate, Filter, Group, Node, Project, Union
+
+
+def aggregate_groups(roots: Sequence[Node], estimator: Estimator) -> list[Node]:
+    return transform(roots, lambda node: as_aggregate(node) or node)
+
+
+def as_aggregate(node: Node, speculative: bool = False) -> Node | None:
+    """A projection over any filters over a group, as the same over an aggregate; None if it cannot be.
+
+    It is `speculative` if a failure only sends its step to the Python lane.
+    """
+    if not isinstance(node, Project):
+        return None
+    filters, group = [], node.input
+    while isinstance(group, Filter):
+        filters.append(group)
+        group = group.input
+    if not isinstance(group, Group):
+        return None
+    source, key, members = _one_input(group)
+    roots = [node.value, *(each.predicate for each in filters)]
+    calls = [part for part in e.walk(*roots) if isinstance(part, e.Call) and part.function.over_group]
+    forms: dict[e.Expr, e.Expr] = {}
+    for call in calls:
+        if (form := _over_group(call, group, members)) is not None:
+            forms[call] = e.attribute_to(call.step, form) if call.step else form
+    reductions = tuple(part for part in e.walk(*forms.values()) if isinstance(part, e.Reduction))
+    # An aggregate meets every row, also of groups that a condition would have kept the call from.
+    if not speculative and any(each.can_fail for each in reductions):
+        conditionals = [part for part in e.walk(*roots) if isinstance(part, e.If)]
+        if filters or not forms.keys().isdisjoint(e.walk(*(b for c in conditionals for b in c.children[1:]))):
+            return None
+
+    plan: Node = Aggregate(source, key, reductions, steps=group.steps)
+    results = e.Var("aggregate", plan.shape)
+    totals: dict[e.Expr, e.Expr] = {each: e.field(results, 1, i) for i, each in enumerate(reductions)}
+    replacements = {call: _as(e.substitute(form, totals), call) for call, form in forms.items()}
+    replacements[e.field(group.row, 0)] = e.field(results, 0)
+    rewritten = [e.substitute(root, replacements) for root in roots]
+    if any(group.row in root.variables for root in rewritten):
+        return None
+    value, *predicates = (e.substitute(root, {results: plan.row}) for root in rewritten)
+    for original, predicate in reversed(list(zip(filters, predicates, strict=True))):
+        plan = Filter(plan, predicate, steps=original.steps)
+    return replace(node, input=plan, value=value)
+
+
+def _as(expr: e.Expr, original: e.Expr) -> e.Expr:
+    return expr if expr.shape == original.shape else e.Convert(expr, original.shape)
+
+
+def _one_input(group: Group) -> tuple[Node, e.Expr, list[tuple[e.Expr, e.Expr]]]:
+    """The group's inputs as one, its key, and for each side which rows are its own and their values."""
+    if len(group.sides) == 1:
+        return group.sides[0], group.keys[0], [(e.TRUE, group.values[0])]
+    sides = []
+    for index, (side, key, value) in enumerate(zip(group.sides, group.keys, group.values, strict=True)):
+        slots = [e.make(value) if other == index else e.NULL for other in range(len(group.sides))]
+        sides.append(Project(side, e.make(key, *slots)))
+    union = Union(tuple(sides))
+    members: list[tuple[e.Expr, e.Expr]] = []
+    for index, value in enumerate(group.values, start=1):
+        slot = e.field(union.row, index)
+        members.append((e.If(e.IsNull(slot), e.FALSE, e.TRUE), _as(e.field(slot, 0), value)))
+    return union, e.field(union.row, 0), members
+
+
+def _over_group(call: e.Call, group: Group, members: list[tuple[e.Expr, e.Expr]]) -> e.Expr | None:
+    """The call made of reductions over the input's rows, if its argument is a group or derived from one."""
+    assert call.function.over_group is not None
+    layers, items = [], call.arguments[0]
+    while isinstance(items, e.Each):
+        if (items.body.variables | items.condition.variables) - {items.item}:
+            return None
+        layers.append(items)
+        items = items.items
+    path = e.path_of(items)
+    if path is None or len(path) != 1 or path == (0,):
+        return None
+    condition, item = members[path[0] - 1]
+    for layer in reversed(layers):
+        condition = e.both(condition, e.substitute(layer.condition, {layer.item: item}))
+        item = e.substitute(layer.body, {layer.item: item})
+
+    def restrict(expr: e.Expr) -> e.Expr:
+        if isinstance(expr, e.Reduction) and condition is not e.TRUE:
+            return e.Reduction(expr.reducer, e.If(condition, expr.of, e.NULL))
+        return expr
+
+    return e.rewrite(call.function.over_group(item), restrict)

@@ -1,0 +1,90 @@
+"""Drops the fields that nothing reads, down to the readers.
+
+    project(row.name) of source(name, age, address)   ->   project(row.name) of source(name, None, None)
+
+A dropped field keeps its place and becomes None, which takes no column; so nothing is renumbered.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stratoflow.optimizer.estimates import Estimator
+from stratoflow.optimizer.needs import ALL, Need, fitted, needed_of, pruned_shape, trimmed, union
+from stratoflow.plan import operators as op
+from stratoflow.plan.graph import rebuilt, walk
+from stratoflow.plan.physical import Spool, Stored, in_python_lane
+
+
+def prune_columns(roots: Sequence[op.Node], estimator: Estimator) -> list[op.Node]:
+    nodes = list(walk(roots))
+    needs: dict[op.Node, Need] = dict.fromkeys(roots, ALL)
+    asked: dict[op.Node, list[Need]] = {}
+    for node in reversed(nodes):
+        need = needs[node] = fitted(needs[node], node.shape)
+        asked[node] = _needs_of_inputs(node, need)
+        for each, wanted in zip(node.inputs, asked[node], strict=True):
+            needs[each] = union(needs.get(each, {}), wanted)
+    done: dict[op.Node, op.Node] = {}
+    for node in nodes:
+        inputs = [done[each] for each in node.inputs]
+        if not isinstance(node, op.Project | op.Filter | op.Unnest | op.Aggregate):
+            inputs = list(map(_narrowed, inputs, asked[node]))  # these would carry or store the rest
+        done[node] = _pruned(node, needs[node], inputs)
+    return [done[root] for root in roots]
+
+
+def _item(need: Need, index: int) -> Need | None:
+    return ALL if need is ALL else need.get(index)
+
+
+def _needs_of_inputs(node: op.Node, need: Need) -> list[Need]:
+    passed: list[Need | None]
+    match node:
+        case op.Project():
+            return [needed_of(node.value, need)]
+        case op.Unnest():
+            items = {} if (item := _item(need, 1)) is None else {0: item}
+            return [union(_item(need, 0) or {}, needed_of(node.items, items))]
+        case op.Group():
+            values = [_item(_item(need, side + 1) or {}, 0) for side in range(len(node.sides))]
+            keys = [[key, *(each.value for each in node.order)] for key in node.keys]
+            return [
+                union(*(needed_of(key, ALL) for key in own), {} if want is None else needed_of(value, want))
+                for own, value, want in zip(keys, node.values, values, strict=True)
+            ]
+        case op.Aggregate():
+            passed = [None]
+        case op.Join() | op.Cross():
+            passed = [_item(need, 0), _item(need, 1)]
+        case op.Number():
+            passed = [_item(need, 0)]
+        case Spool(whole=True) | op.Sort(keys=()):
+            passed = [ALL]
+        case Spool() if in_python_lane(node.input):  # it must not be computed again for a column left out
+            passed = [ALL]
+        case op.Filter() | op.Sort() | op.Limit() | op.Shard() | op.Union() | Spool():
+            passed = [need] * len(node.inputs)
+        case _:
+            passed = [ALL] * len(node.inputs)
+    return [
+        union(wanted or {}, *(needed_of(expr, ALL) for expr in node.expressions(side)))
+        for side, wanted in enumerate(passed)
+    ]
+
+
+def _narrowed(node: op.Node, need: Need) -> op.Node:
+    value = trimmed(node.row, need)
+    return node if value is node.row else op.Project(node, value)
+
+
+def _pruned(node: op.Node, need: Need, inputs: list[op.Node]) -> op.Node:
+    match node:
+        case op.Source() | Stored():
+            shape = pruned_shape(node.shape, need, within_lists=isinstance(node, Stored))
+            return node if shape == node.shape else replace(node, wanted=shape)
+        case op.Project():
+            node = replace(node, value=trimmed(node.value, need))
+        case op.Group():
+            wanted = [_item(_item(need, side + 1) or {}, 0) for side in range(len(node.sides))]
+            node = replace(node, values=tuple(map(trimmed, node.values, wanted)))
+    return rebuilt(node, inputs)

@@ -1,0 +1,118 @@
+"""Moves filters towards the sources.
+
+    filter(row[0].year > 2020) of join(a, b)   ->   join(filter(row.year > 2020) of a, b)
+
+A predicate that can fail must not meet rows that it would not have met. Where it would, a lenient copy
+goes ahead, which keeps every row in doubt, and the original stays where it was.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from stratoflow.optimizer.estimates import Estimator
+from stratoflow.plan import expressions as e
+from stratoflow.plan import operators as op
+from stratoflow.plan.graph import transform
+from stratoflow.plan.shapes import Kind, Scalar, Shape, Struct
+
+_FARTHEST = 48  # operators that one filter passes; it keeps planning linear
+_LARGEST_COPY = 40  # expression nodes that are worth computing twice to filter before a join
+
+
+def push_filters(roots: Sequence[op.Node], estimator: Estimator) -> list[op.Node]:
+    return transform(roots, _push_all)
+
+
+def _push_all(node: op.Node) -> op.Node:
+    if not isinstance(node, op.Filter):
+        return node
+    plan = node.input
+    for predicate in conjuncts(node.predicate):
+        plan = _placed(replace(node, input=plan, predicate=predicate), _FARTHEST)
+    return plan
+
+
+def conjuncts(predicate: e.Expr) -> Iterator[e.Expr]:
+    """Predicates that, tried in order, keep the same rows."""
+    pending = [predicate]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, e.If) and part.otherwise in (e.FALSE, part.condition):
+            pending += [part.then, part.condition]
+        elif part is not e.TRUE:
+            yield part
+
+
+def _placed(node: op.Filter, reach: int) -> op.Node:
+    return _pushed(node, reach) or node
+
+
+def _pushed(node: op.Filter, reach: int) -> op.Node | None:
+    """The same rows with the filter further down; None if that is not possible or gains nothing."""
+    below, predicate = node.input, node.predicate
+    if not reach or predicate.volatile:
+        return None
+
+    def moved(onto: op.Node, expr: e.Expr) -> op.Filter:
+        return replace(node, input=onto, predicate=expr)
+
+    def into(side: int, expr: e.Expr | None, meets_more_rows: bool) -> op.Node | None:
+        if expr is None:
+            return None
+        lenient = meets_more_rows and expr.anchored and not isinstance(expr, e.Lenient)
+        early = moved(below.inputs[side], e.Lenient(expr) if lenient else expr)
+        placed = _pushed(early, reach - 1) if isinstance(below, op.Filter) else _placed(early, reach - 1)
+        if placed is None:
+            return None
+        plan = below.with_inputs([placed if i == side else each for i, each in enumerate(below.inputs)])
+        return moved(plan, predicate) if lenient else plan
+
+    match below:
+        case op.Project():
+            composed = e.compose(predicate, below.value)
+            return into(0, composed, False) if _worth_computing_early(composed, predicate, below) else None
+        case op.Filter():
+            return None if below.predicate.volatile else into(0, predicate, True)
+        case op.Sort(limit=None):
+            return into(0, predicate, False)
+        case op.Unnest():
+            return into(0, _on_item(predicate, below, 0, below.input.row), True)
+        case op.Aggregate() if _one_value_per_key(below.key.shape) and not below.key.volatile:
+            return into(0, _on_item(predicate, below, 0, below.key), False)
+        case op.Union() if all(side.shape == below.shape for side in below.sides):
+            return below.with_inputs([_placed(moved(side, predicate), reach - 1) for side in below.sides])
+        case op.Join() | op.Cross():
+            how = below.how if isinstance(below, op.Join) else op.How.INNER
+            left = None if how.pads_left else _on_item(predicate, below, 0, below.left.row)
+            right = (
+                None if how.pads_right or how.only_left else _on_item(predicate, below, 1, below.right.row)
+            )
+            return into(0, left, how is not op.How.LEFT) or into(1, right, how is not op.How.RIGHT)
+    return None
+
+
+def _on_item(predicate: e.Expr, node: op.Node, index: int, value: e.Expr) -> e.Expr | None:
+    """The predicate in terms of `value`, if it reads only this item of the node's row."""
+    stand_in = e.Var("item of row", value.shape)
+    narrowed = e.substitute(predicate, {e.field(node.row, index): stand_in})
+    return None if node.row in narrowed.variables else e.substitute(narrowed, {stand_in: value})
+
+
+def _worth_computing_early(composed: e.Expr, predicate: e.Expr, below: op.Project) -> bool:
+    def work(expr: e.Expr) -> int:
+        return sum(isinstance(part, e.Call | e.Each | e.If) for part in e.walk(expr))
+
+    if composed.volatile:
+        return False
+    source = below.input
+    while isinstance(source, op.Filter):
+        source = source.input
+    copied = work(composed) - work(predicate)
+    return copied <= (_LARGEST_COPY if isinstance(source, op.Join | op.Cross) else 0)
+
+
+def _one_value_per_key(shape: Shape) -> bool:
+    """False where equal keys can be told apart, as 7 and 7.0 can, or 0.0 and -0.0."""
+    if isinstance(shape, Struct):
+        return all(map(_one_value_per_key, shape.items))
+    return isinstance(shape, Scalar) and shape.kind not in (Kind.ANY, Kind.FLOAT, Kind.UNKNOWN)

@@ -1,0 +1,27 @@
+"""Filters and maps the items of a list after unnesting it, where they are plain columns.
+
+unnest([w.upper() for w in words if w])   ->   project(upper) of filter(item) of unnest(words)
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stratoflow.optimizer.estimates import Estimator
+from stratoflow.plan.expressions import TRUE, Each, Expr, field, make, substitute
+from stratoflow.plan.graph import transform
+from stratoflow.plan.operators import Filter, Node, Project, Unnest
+
+
+def unnest_first(roots: Sequence[Node], estimator: Estimator) -> list[Node]:
+    return transform(roots, _unnest_first)
+
+
+def _unnest_first(node: Node) -> Node:
+    if not isinstance(node, Unnest) or not isinstance(each := node.items, Each):
+        return node
+    plan = _unnest_first(replace(node, items=each.items))
+    row, item = field(plan.row, 0), field(plan.row, 1)
+    places: dict[Expr, Expr] = {node.input.row: row, each.item: item}
+    if each.condition is not TRUE:
+        plan = Filter(plan, substitute(each.condition, places))
+    return plan if each.body is each.item else Project(plan, make(row, substitute(each.body, places)))

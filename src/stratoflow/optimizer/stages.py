@@ -1,0 +1,100 @@
+"""Cuts a physical plan into stages at its exchanges and spools."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from stratoflow.plan import expressions as e
+from stratoflow.plan import operators as op
+from stratoflow.plan.datasets import Dataset, Layout
+from stratoflow.plan.graph import rebuilt, walk
+from stratoflow.plan.physical import Combine, Exchange, Input, Ship, Spool, Stored
+
+
+@dataclass(frozen=True, eq=False)
+class Edge:
+    """Where an `Input` gets its rows."""
+
+    source: Stage | Dataset
+    ship: Ship
+    partitions: int
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Operators that run as one task a partition, and end in an exchange, a spool or a sink."""
+
+    number: int
+    output: Exchange | Spool | op.Sink
+    layout: Layout
+    root: op.Node  # a copy of the output's input, cut off at `Input`s
+    edges: Mapping[Input, Edge]
+    originals: Mapping[op.Node, op.Node]  # for each node of the copy, that of the plan
+
+    @cached_property
+    def python(self) -> bool:
+        """Whether it runs Python code for every row, and so needs processes to use several cores."""
+        if isinstance(self.output, op.Sink) and not self.root.shape.known:
+            return True
+        return any(map(runs_python, self.originals))
+
+    @property
+    def producers(self) -> list[Stage]:
+        return [edge.source for edge in self.edges.values() if isinstance(edge.source, Stage)]
+
+
+def calls_python(node: op.Node) -> bool:
+    """Whether its expressions hold a function that has no SQL form."""
+    exprs = [expr for side in range(len(node.inputs)) for expr in node.expressions(side)]
+    return any(isinstance(part, e.Call) and part.function.sql is None for part in e.walk(*exprs))
+
+
+def runs_python(node: op.Node) -> bool:
+    if isinstance(node, op.Source):
+        return not node.shape.known
+    return isinstance(node, op.Apply | Combine) or calls_python(node)
+
+
+def _is_boundary(node: op.Node) -> bool:
+    return isinstance(node, Exchange | Spool | Stored)
+
+
+def cut_stages(roots: Sequence[op.Node], layouts: Mapping[op.Node, Layout]) -> list[Stage]:
+    stages: dict[op.Node, Stage] = {}
+    for output in walk(roots):
+        if isinstance(output, Exchange | Spool | op.Sink) and not _only_rereads(output):
+            stages[output] = _stage(output, stages, layouts)
+    return list(stages.values())
+
+
+def _stage(
+    output: Exchange | Spool | op.Sink, earlier: Mapping[op.Node, Stage], layouts: Mapping[op.Node, Layout]
+) -> Stage:
+    copies: dict[op.Node, op.Node] = {}
+    edges: dict[Input, Edge] = {}
+    originals: dict[op.Node, op.Node] = {}
+
+    def copy_of(node: op.Node) -> op.Node:
+        if not _is_boundary(node):
+            return copies[node]
+        stored = node.inputs[0] if _only_rereads(node) else node
+        source = stored.dataset if isinstance(stored, Stored) else earlier[stored]
+        ship = node.ship if isinstance(node, Exchange) else Ship.FORWARD
+        leaf = Input(node.shape, steps=node.steps)  # one for each use: a spool may be read twice
+        edges[leaf], originals[leaf] = Edge(source, ship, layouts[node].partitions), node
+        return leaf
+
+    for node in walk([output.input], lambda node: () if _is_boundary(node) else node.inputs):
+        if not _is_boundary(node):
+            copies[node] = rebuilt(node, [copy_of(each) for each in node.inputs])
+            originals[copies[node]] = node
+    return Stage(len(earlier) + 1, output, layouts[output.input], copy_of(output.input), edges, originals)
+
+
+def _only_rereads(node: op.Node) -> bool:
+    """Whether it is an exchange that can read its rows where they are stored already."""
+    if not isinstance(node, Exchange) or node.keys or node.ship is Ship.HASH:
+        return False
+    return isinstance(node.input, Spool | Stored)

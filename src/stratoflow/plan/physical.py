@@ -1,0 +1,113 @@
+"""The operators that only the optimizer adds."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from stratoflow.plan.datasets import Dataset
+from stratoflow.plan.operators import (
+    Aggregate,
+    Apply,
+    Change,
+    Limit,
+    Node,
+    Reduce,
+    Shard,
+    SortKey,
+    Source,
+    Unary,
+    Union,
+)
+from stratoflow.plan.shapes import UNKNOWN, Shape, tuple_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spool(Unary):
+    """Stores its input, because that is a result, is read twice, or has a shape yet to be learned."""
+
+    name: Hashable  # the same each time the job is planned
+    declared: Shape  # before pruning
+    whole: bool = False  # read outside this plan, so no column may be pruned
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stored(Node):
+    """A spool that has been computed."""
+
+    dataset: Dataset
+    wanted: Shape
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.wanted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Input(Node):
+    """In a task's plan, stored rows that the task is handed."""
+
+    declared: Shape
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.declared
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Combine(Unary):
+    """A combiner after Python functions. The task plans it, once it sees what shape they give."""
+
+    template: Aggregate | Reduce  # over an `Input`
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.template.shape if isinstance(self.template, Aggregate) else tuple_of(UNKNOWN, UNKNOWN)
+
+
+class Ship(enum.Enum):
+    FORWARD = "forward"  # each partition as it is
+    HASH = "hash"
+    RANGE = "range"  # cut at keys sampled from the input, which is a FORWARD exchange with the same keys
+    BROADCAST = "broadcast"
+    REBALANCE = "rebalance"  # even slices of the partitions laid end to end
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Exchange(Unary):
+    """The edge between two stages. Every ship strategy keeps the order of the rows it brings together."""
+
+    ship: Ship
+    partitions: int
+    keys: tuple[SortKey, ...] = ()
+
+    def changed(self, change: Change) -> dict[str, Any]:
+        return {"keys": tuple(key.changed(change) for key in self.keys)}
+
+
+def in_python_lane(node: Node) -> bool:
+    """Whether its rows come straight from Python code."""
+    while isinstance(node, Limit | Shard):
+        node = node.input
+    return isinstance(node, Apply | Combine) or (isinstance(node, Source) and not node.shape.known)
+
+
+def partitions_read(root: Node, partition: int) -> dict[Node, int]:
+    """The nodes that one task runs, and which partition of each."""
+    found: dict[Node, int] = {}
+    pending = [(root, partition)]
+    while pending:
+        node, index = pending.pop()
+        found[node] = index
+        if isinstance(node, Union) and node.spread:
+            side = 0
+            while index >= node.spread[side]:
+                index -= node.spread[side]
+                side += 1
+            pending.append((node.sides[side], index))
+        else:
+            pending.extend((each, index) for each in node.inputs)
+    return found

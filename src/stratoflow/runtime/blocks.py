@@ -1,0 +1,85 @@
+"""Stored rows: Arrow IPC messages in a file, each found again through its `Block`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import BinaryIO, Self
+
+import pyarrow as pa
+
+from stratoflow.columns.batches import Batch
+from stratoflow.columns.layout import schema
+from stratoflow.plan.datasets import Block
+
+
+class BlockFile:
+    """A new file in a folder. It is made when the first block is written."""
+
+    def __init__(self, folder: str) -> None:
+        self._path = os.path.join(folder, f"{os.urandom(8).hex()}.arrow")
+        self._file: BinaryIO | None = None
+        self._size = 0
+
+    def write(self, batch: Batch) -> Block:
+        if self._file is None:
+            self._file = open(self._path, "xb")  # noqa: SIM115
+        message = batch.data.serialize()
+        self._file.write(message)
+        self._size += message.size
+        return Block(self._path, self._size - message.size, message.size, batch.shape, len(batch))
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+
+    def remove(self) -> None:
+        with suppress(OSError):
+            self.close()
+        with suppress(FileNotFoundError):
+            os.remove(self._path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def read_blocks(blocks: Iterable[Block]) -> Iterator[Batch]:
+    for path, together in groupby(blocks, key=lambda block: block.path):
+        with pa.OSFile(path) as file:  # not mapped: mapped pages count as the process's memory
+            for block in together:
+                file.seek(block.offset)
+                data = pa.ipc.read_record_batch(file.read_buffer(block.size), schema(block.shape))
+                yield Batch(block.shape, data.slice(block.skip, block.rows))
+
+
+def concatenate(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    return Batch(batches[0].shape, pa.concat_batches([batch.data for batch in batches]))
+
+
+def copy_of(batch: Batch) -> Batch:
+    """The same rows, without holding on to the larger batch that they may be a slice of."""
+    return Batch(batch.shape, pa.ipc.read_record_batch(batch.data.serialize(), batch.data.schema))
+
+
+def in_chunks(batches: Iterable[Batch], most_bytes: int) -> Iterator[list[Batch]]:
+    """Consecutive batches of one shape, about `most_bytes` at a time."""
+    chunk: list[Batch] = []
+    size = 0
+    for batch in batches:
+        if chunk and batch.shape != chunk[0].shape:
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(batch)
+        size += batch.nbytes
+        if size >= most_bytes:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

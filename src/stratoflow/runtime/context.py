@@ -1,0 +1,123 @@
+"""What a running task has to work with."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from stratoflow import shipping
+from stratoflow.columns.batches import Batch
+from stratoflow.counters import Counts
+
+if TYPE_CHECKING:
+    from stratoflow.runtime.kernel import Kernel
+
+_LEAST_KERNEL_MEMORY = 64 << 20  # a thread; with less, DuckDB fails on any input
+
+
+class Cancelled(BaseException):
+    pass
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A task's share of the machine. Half of its memory is DuckDB's, and the rest is for its buffers."""
+
+    threads: int
+    memory: int
+    scratch: str  # a private folder that goes with the job
+
+    @property
+    def kernel_memory(self) -> int:
+        return max(self.memory // 2, _LEAST_KERNEL_MEMORY * self.threads)
+
+    @property
+    def batch_bytes(self) -> int:
+        return max(1 << 12, min(4 << 20, self.memory // 32 // self.threads))
+
+    @property
+    def buffer_bytes(self) -> int:
+        """How much to collect before scattering or combining it."""
+        return max(1 << 12, min(32 << 20, self.memory // 16))
+
+    @property
+    def sort_bytes(self) -> int:
+        """How much DuckDB sorts at once. Its own spilling fails on wide rows, so it is never relied on."""
+        return max(1 << 12, self.memory // 8)
+
+    @property
+    def group_bytes(self) -> int:
+        """The largest group that becomes a Python list, which takes several times as much."""
+        return max(1 << 12, min(256 << 20, self.memory // 32))
+
+
+class Workplace:
+    """What the tasks of one thread share: a kernel, which is slow to open, and a way to stop them."""
+
+    def __init__(self) -> None:
+        self.cancelled = threading.Event()
+        self.rows_read = 0  # by the running task, for progress
+        self._kernel: Kernel | None = None
+        self._limits: Limits | None = None
+        self._opened: tuple[bytes, Any] = b"", None
+
+    def opened(self, sealed: bytes) -> Any:
+        """A stage's plan and functions, unpickled once for all its tasks that run here."""
+        if sealed != self._opened[0]:
+            self._opened = sealed, shipping.unseal(sealed)
+        return self._opened[1]
+
+    def kernel(self, limits: Limits) -> Kernel:
+        from stratoflow.runtime.kernel import Kernel
+
+        if limits != self._limits:
+            settings = limits.threads, limits.kernel_memory, os.path.join(limits.scratch, os.urandom(8).hex())
+            if self._kernel is None or not self._kernel.reconfigure(*settings):
+                self.close()
+                self._kernel = Kernel(*settings)
+            self._limits = limits
+        assert self._kernel is not None
+        return self._kernel
+
+    def end_job(self) -> None:
+        self._opened = b"", None
+
+    def cancel(self) -> None:
+        self.cancelled.set()
+        if (kernel := self._kernel) is not None:
+            kernel.interrupt()
+
+    def close(self) -> None:
+        kernel, self._kernel, self._limits = self._kernel, None, None
+        if kernel is not None:
+            kernel.close()
+
+
+class TaskContext:
+    def __init__(self, limits: Limits, workplace: Workplace) -> None:
+        self.limits = limits
+        self.counts = Counts()
+        self._workplace = workplace
+        self._kernel: Kernel | None = None
+        workplace.rows_read = 0
+
+    @property
+    def kernel(self) -> Kernel:
+        if self._kernel is None:
+            self._kernel = self._workplace.kernel(self.limits)
+            self._kernel.begin_task(self.counts)
+        return self._kernel
+
+    def check(self) -> None:
+        if self._workplace.cancelled.is_set():
+            raise Cancelled
+
+    def watched(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """An input, counted, that stops when the task is cancelled."""
+        for batch in batches:
+            self.check()
+            self._workplace.rows_read += len(batch)
+            yield batch

@@ -1,0 +1,200 @@
+"""Runs one partition of a stage's plan, by pulling rows through it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, pairwise
+from typing import Any
+
+from stratoflow.columns.batches import Batch, decode_all, encode_all
+from stratoflow.columns.evaluation import evaluate
+from stratoflow.functions.keys import always_comparable
+from stratoflow.optimizer.candidates import order_of
+from stratoflow.optimizer.combining import combiner_for
+from stratoflow.plan import expressions as e
+from stratoflow.plan import operators as op
+from stratoflow.plan.datasets import Block
+from stratoflow.plan.physical import Combine, Input, partitions_read
+from stratoflow.plan.shapes import NONE, Struct
+from stratoflow.plan.steps import Misfit
+from stratoflow.runtime.blocks import in_chunks, read_blocks
+from stratoflow.runtime.context import TaskContext
+from stratoflow.runtime.failures import function_error
+from stratoflow.runtime.loop import run_steps
+from stratoflow.runtime.sql.queries import QueryBuilder, is_sql
+
+
+@dataclass(frozen=True)
+class Slice:
+    """What a task reads of a stored dataset."""
+
+    blocks: Sequence[Block]
+    start: int = 0  # the number of rows in the partitions before it
+
+
+class Evaluator:
+    """`inputs` has a list of splits for each source, and a `Slice` or a list of batches for each `Input`."""
+
+    def __init__(
+        self, context: TaskContext, root: op.Node, partition: int, inputs: Mapping[op.Node, Any]
+    ) -> None:
+        self._context = context
+        self._active = partitions_read(root, partition)
+        self._inputs = inputs
+
+    def batches(self, node: op.Node) -> Iterator[Batch]:
+        """They have the node's shape, if that is known."""
+        context = self._context
+        match node:
+            case op.Source() if node.shape.known:
+                return context.watched(self._read(node))
+            case Input():
+                given = self._inputs[node]
+                stored = context.watched(read_blocks(given.blocks)) if isinstance(given, Slice) else given
+                return _in_shape(stored, node)
+            case op.Project() if (
+                not is_sql(node.input) and (picked := _picked_columns(node.value)) is not None
+            ):
+                batches = self.batches(node.input)
+                return (
+                    Batch.of_columns(node.shape, [b.data.column(i) for i in picked], len(b)) for b in batches
+                )
+            case _ if is_sql(node):
+                return self._query(node)
+            case op.Union():
+                sides = (side for side in node.sides if side in self._active)
+                return _in_shape(chain.from_iterable(map(self.batches, sides)), node)
+            case op.Limit() if not _gives_rows(node):
+                return _first_rows(self.batches(node.input), node.count)
+            case op.Sort():
+                return self._sorted(node)
+            case op.Number():
+                from stratoflow.runtime.sorting import numbered
+
+                start = self._inputs[node.input].start if isinstance(node.input, Input) else 0
+                return numbered(self.batches(node.input), start)
+            case op.Group():
+                from stratoflow.runtime.groups import Grouping
+
+                return Grouping(context, node, self.batches).batches()
+            case Combine():
+                return self._combined(node)
+        return self._encoded(node)
+
+    def rows(self, node: op.Node) -> Iterator[Any]:
+        match node:
+            case op.Apply():
+                steps: list[op.Apply] = [node]
+                while isinstance(source := steps[-1].input, op.Apply):
+                    steps.append(source)
+                return run_steps(steps[::-1], self.rows(source))
+            case op.Source() if not node.shape.known:
+                return chain.from_iterable(map(node.reader.rows, self._inputs[node]))
+            case op.Limit() if _gives_rows(node):
+                return islice(self.rows(node.input), node.count)
+            case op.Group():
+                from stratoflow.runtime.groups import Grouping
+
+                return Grouping(self._context, node, self.batches).rows()
+            case op.Join(strategy=op.JoinStrategy.MERGE):
+                from stratoflow.runtime.merge_join import merge_join
+
+                return merge_join(self._context, node, self.batches)
+        return decode_all(self.batches(node))
+
+    def relation(self, query: QueryBuilder, node: op.Node) -> str:
+        return query.relation(node, self.batches)
+
+    def _query(self, node: op.Node) -> Iterator[Batch]:
+        query = QueryBuilder(self._context)
+        yield from query.run(f"SELECT * FROM {self.relation(query, node)}", node.shape)
+
+    def _encoded(self, node: op.Node) -> Iterator[Batch]:
+        for batch in encode_all(self.rows(node), node.shape if node.shape.known else None):
+            self._context.check()
+            yield batch
+
+    def _read(self, node: op.Source) -> Iterator[Batch]:
+        limits = self._context.limits
+        try:
+            for split in self._inputs[node]:
+                yield from node.reader.batches(
+                    split, node.shape, node.conditions, limits.threads, limits.batch_bytes
+                )
+        except Misfit as misfit:
+            raise Misfit(misfit.reason, node.steps[0]) from None
+
+    def _sorted(self, node: op.Sort) -> Iterator[Batch]:
+        from stratoflow.runtime.sorting import column_order, sort
+
+        keys = order_of(node) if node.keys else column_order(node.input.row)
+        batches = sort(self._context, self.batches(node.input), node.shape, keys, node.limit)
+        if node.strict and not all(always_comparable(key.value.shape) for key in node.keys):
+            return _checked(batches, node)
+        return batches if node.limit is None else _first_rows(batches, node.limit)
+
+    def _combined(self, node: Combine) -> Iterator[Batch]:
+        from stratoflow.runtime.kernel import CallFailed
+
+        plans: dict[tuple[object, bool], tuple[op.Node, Input]] = {}
+
+        def combine(chunk: list[Batch], lift: bool) -> list[Batch]:
+            shape = chunk[0].shape
+            if (shape, lift) not in plans:
+                plans[shape, lift] = combiner_for(node.template, shape, lift)
+            plan, leaf = plans[shape, lift]
+            return list(Evaluator(self._context, plan, 0, {leaf: chunk}).batches(plan))
+
+        for chunk in in_chunks(self.batches(node.input), self._context.limits.buffer_bytes):
+            try:
+                yield from combine(chunk, lift=True)
+            except CallFailed:
+                yield from combine(chunk, lift=False)
+
+
+def _gives_rows(node: op.Limit) -> bool:
+    """Whether it should pull Python rows, one by one, so that no function is called for more."""
+    return isinstance(node.input, op.Apply) or not node.shape.known
+
+
+def _in_shape(batches: Iterable[Batch], node: op.Node) -> Iterator[Batch]:
+    return (batch.converted(node.shape) for batch in batches) if node.shape.known else iter(batches)
+
+
+def _first_rows(batches: Iterator[Batch], count: int) -> Iterator[Batch]:
+    while count > 0 and (batch := next(batches, None)) is not None:
+        yield batch.slice(0, count)
+        count -= len(batch)
+
+
+def _picked_columns(value: e.Expr) -> list[int] | None:
+    """The input columns that make up a value, if it does nothing but pick them."""
+    match value:
+        case _ if value.shape == NONE and not value.can_fail:
+            return []
+        case e.Var():
+            return list(range(value.shape.width))
+        case e.Field(of=e.Expr(shape=Struct(nullable=False) as outer)):
+            whole = _picked_columns(value.of)
+            return whole and whole[outer.offsets[value.index] : outer.offsets[value.index + 1]]
+        case e.Make():
+            items = [_picked_columns(item) for item in value.items]
+            return None if None in items else [column for item in items for column in item or ()]
+    return None
+
+
+def _checked(batches: Iterator[Batch], node: op.Sort) -> Iterator[Batch]:
+    """Python's sort compares every two keys that end up side by side, so it fails if any such two do."""
+    [key], last = node.keys, []
+    for batch in batches:
+        for piece in batch.pieces():
+            keys = last + [evaluate(key.value, {node.input.row: row}) for row in piece.rows()]
+            for before, after in pairwise(keys):
+                try:
+                    if before < after if key.descending else after < before:
+                        raise TypeError("the keys have an order of their own; sort by their plain values")
+                except (TypeError, ArithmeticError) as error:
+                    raise function_error(node.steps[0], error, (before, after))  # noqa: B904
+            last = keys[-1:]
+        yield batch

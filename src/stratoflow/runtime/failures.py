@@ -1,0 +1,109 @@
+"""Errors as users should see them, and as values that can travel from a worker."""
+
+from __future__ import annotations
+
+import errno
+import pickle
+import traceback
+from dataclasses import dataclass
+from types import FrameType, TracebackType
+from typing import Any
+
+from stratoflow import shipping
+from stratoflow.errors import FunctionError, ResourceError, StratoflowError, shorten
+from stratoflow.plan.steps import Step
+
+_NO_RECORD = object()
+_MOST_FRAMES = 6
+
+
+def is_engine_frame(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).partition(".")[0] == "stratoflow"
+
+
+def user_frames(entry: TracebackType | None) -> TracebackType | None:
+    """A traceback without the engine's frames."""
+    entries = []
+    while entry is not None:
+        entries.append(entry)
+        entry = entry.tb_next
+    for each in reversed(entries):
+        if not is_engine_frame(each.tb_frame):
+            entry = TracebackType(entry, each.tb_frame, each.tb_lasti, each.tb_lineno)
+    return entry
+
+
+def function_error(step: Step | None, cause: BaseException, record: Any = _NO_RECORD) -> FunctionError:
+    cause = cause.with_traceback(user_frames(cause.__traceback__))
+    lines = [f"{step or 'a step'} failed: {traceback.format_exception_only(cause)[0].strip()}"]
+    if record is not _NO_RECORD:
+        lines.append(f"  record: {shorten(record)}")
+    frames = traceback.extract_tb(cause.__traceback__)
+    if len(frames) > _MOST_FRAMES:
+        del frames[_MOST_FRAMES // 2 : -_MOST_FRAMES // 2]
+    lines += [
+        f'  File "{x.filename}", line {x.lineno}, in {x.name}: {x.line}'.removesuffix(": ") for x in frames
+    ]
+    error = FunctionError("\n".join(lines))
+    error.__cause__ = cause
+    return error
+
+
+def explained(error: BaseException, scratch: str) -> BaseException:
+    """A full disk as a message; any other error as it is."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return ResourceError(
+            f"there is no room for the job's temporary files in {scratch} ({error.strerror}); "
+            "free some, or set TMPDIR to a larger disk"
+        )
+    return error
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Pickling an exception loses its cause and its traceback, and may fail; this keeps what it can."""
+
+    error: BaseException
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        error, cause = self.error, self.error.__cause__
+        if not isinstance(error, StratoflowError):
+            error.add_note("".join(traceback.format_tb(error.__traceback__)))
+        return _restore, (_portable(error), cause and _portable(cause))
+
+
+def _restore(error: bytes, cause: bytes | None) -> Failure:
+    restored = pickle.loads(error)
+    restored.__cause__ = cause and pickle.loads(cause)
+    return Failure(restored)
+
+
+@dataclass
+class _Rebuilt:
+    """Unpickles as an exception, without calling a constructor that takes other arguments than its `args`."""
+
+    cls: type[BaseException]
+    args: tuple[Any, ...]
+    state: dict[str, Any]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (self.cls, self.args, self.state)
+
+
+def _rebuild(cls: type[BaseException], args: tuple[Any, ...], state: dict[str, Any]) -> BaseException:
+    error = cls.__new__(cls)
+    error.args = args
+    vars(error).update(state)
+    return error
+
+
+def _portable(error: BaseException) -> bytes:
+    cls = type(error)
+    for form in error, _Rebuilt(cls, error.args, vars(error)), _Rebuilt(cls, (str(error),), {}):
+        try:
+            pickled = shipping.dumps(form)
+            if str(pickle.loads(pickled)) == str(error):
+                return pickled
+        except Exception:
+            continue
+    return pickle.dumps(RuntimeError(f"{cls.__name__}: {error}"))

@@ -1,0 +1,227 @@
+"""Groups, as the runs of equal keys in a sorted stream."""
+
+from __future__ import annotations
+
+import weakref
+from collections import UserList
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from stratoflow.columns.batches import Batch, decode_all
+from stratoflow.columns.layout import pack
+from stratoflow.counters import increment
+from stratoflow.functions.keys import key_parts
+from stratoflow.plan import expressions as e
+from stratoflow.plan.datasets import Block
+from stratoflow.plan.operators import Group, Node, Project, SortKey
+from stratoflow.plan.shapes import INT, Struct, widen_all
+from stratoflow.runtime.blocks import BlockFile, concatenate, read_blocks
+from stratoflow.runtime.context import TaskContext
+from stratoflow.runtime.sorting import sort
+
+# The items of the rows that are sorted. `_FORM` is the key's canonical form, where it needs one.
+_KEY, _FORM, _ORDER, _SIDE, _VALUES = range(5)
+
+
+class SpilledGroup(UserList[Any]):
+    """A group too large for memory. It is read from disk at each pass, until it is changed or sliced."""
+
+    def __new__(cls, items: Iterable[Any] = ()) -> Any:
+        return list(items)  # what `UserList` builds for a slice, a sum or a copy
+
+    @classmethod
+    def of(cls, blocks: Sequence[Block], owner: object) -> SpilledGroup:
+        group: SpilledGroup = object.__new__(cls)
+        group._blocks, group._owner = blocks, owner
+        return group
+
+    _blocks: Sequence[Block]
+    _owner: object
+
+    @cached_property
+    def data(self) -> list[Any]:  # type: ignore[override]
+        return list(self)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.data) if "data" in vars(self) else decode_all(read_blocks(self._blocks))
+
+    def __len__(self) -> int:
+        return len(self.data) if "data" in vars(self) else sum(block.rows for block in self._blocks)
+
+    def __contains__(self, item: object) -> bool:
+        return item in iter(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        if "data" in vars(self):
+            return self.data[index]
+        places = range(len(self))[index]
+        if isinstance(places, range):
+            return (
+                list(islice(self, places.start, places.stop, places.step))
+                if places.step > 0
+                else self.data[index]
+            )
+        for block in self._blocks:
+            if places < block.rows:
+                return next(read_blocks([block])).slice(places, 1).rows()[0]
+            places -= block.rows
+
+    def __repr__(self) -> str:
+        return repr(list(self)) if len(self) < 1000 else f"<a group of {len(self)} values>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+class Grouping:
+    def __init__(self, context: TaskContext, node: Group, read: Callable[[Node], Iterator[Batch]]) -> None:
+        self._context = context
+        self._node = node
+        step = node.steps[0] if node.steps else None
+        forms = key_parts(node.keys, step)
+        # Columns can be compared as they are, unless they differ between the sides or hide equal keys.
+        key_shape = e.field(node.row, 0).shape
+        native = all(isinstance(p, e.Field | e.Var | e.If) for p in key_parts([e.row(key_shape)], step)[0])
+        order = [
+            SortKey(part, key.descending)
+            for key in node.order
+            for part in key_parts([key.value], step, for_sorting=True)[0]
+        ]
+        single = len(node.sides) == 1
+        sides = [
+            Project(
+                side,
+                e.make(
+                    node.keys[index],
+                    e.NULL if native else e.make(*forms[index]),
+                    e.make(*(key.value for key in order)),
+                    e.NULL if single else e.Literal(index, INT),
+                    *(value if other == index else e.NULL for other, value in enumerate(node.values)),
+                ),
+            )
+            for index, side in enumerate(node.sides)
+        ]
+        shape = widen_all(side.shape for side in sides)
+        assert isinstance(shape, Struct)
+        self._shape, self._identity = shape, _KEY if native else _FORM
+        row = e.row(shape)
+        keys = [SortKey(part) for part in key_parts([e.field(row, self._identity)], step)[0]]
+        keys += [SortKey(e.field(row, _ORDER, i), key.descending) for i, key in enumerate(order)]
+        rows = (batch.converted(shape) for side in sides for batch in read(side))
+        self._sorted = rows if node.presorted else sort(context, rows, shape, keys)
+
+    def batches(self) -> Iterator[Batch]:
+        """Groups as Arrow lists, each whole in memory."""
+        for groups in self._groups(spill=False):
+            assert isinstance(groups, Batch)
+            yield groups
+
+    def rows(self) -> Iterator[Any]:
+        for groups in self._groups(spill=True):
+            yield from groups.rows() if isinstance(groups, Batch) else [groups]
+
+    def _groups(self, spill: bool) -> Iterator[Batch | tuple[Any, ...]]:
+        unfinished = _Run(self, spill)
+        previous: Batch | None = None
+        for batch in chain.from_iterable(batch.pieces() for batch in self._sorted):
+            self._context.check()
+            starts = self._starts(previous, batch)
+            previous = batch.slice(len(batch) - 1, 1)
+            first, last = (int(starts[0]), int(starts[-1])) if len(starts) else (len(batch), len(batch))
+            unfinished.add(batch.slice(0, first))
+            if not len(starts):
+                continue
+            yield from unfinished.finish()
+            if last > first:
+                yield self.as_lists(batch.slice(first, last - first), starts[:-1] - first)
+            unfinished = _Run(self, spill)
+            unfinished.add(batch.slice(last, len(batch) - last))
+        yield from unfinished.finish()
+
+    def item(self, batch: Batch, index: int) -> Batch:
+        start, end = self._shape.offsets[index : index + 2]
+        return Batch.of_columns(self._shape.items[index], batch.columns[start:end], len(batch))
+
+    def _starts(self, previous: Batch | None, batch: Batch) -> NDArray[np.intp]:
+        """Where a new key begins."""
+        keys = self.item(batch, self._identity)
+        changed = np.zeros(len(batch), bool)
+        changed[1:] = _differ(keys.slice(1, len(keys) - 1), keys.slice(0, len(keys) - 1))
+        changed[:1] = previous is None or _differ(keys.slice(0, 1), self.item(previous, self._identity))
+        return np.flatnonzero(changed)
+
+    def values(self, batch: Batch) -> Iterator[tuple[Batch, NDArray[np.bool_] | None]]:
+        """For each side, its values, and which of the rows they are."""
+        if len(self._node.sides) == 1:
+            yield self.item(batch, _VALUES), None
+            return
+        sides = self.item(batch, _SIDE).columns[0].to_numpy()
+        for index, value in enumerate(self._node.values):
+            values, own = self.item(batch, _VALUES + index), sides == index
+            yield Batch(values.shape, values.data.filter(pa.array(own))).converted(value.shape), own
+
+    def as_lists(self, batch: Batch, starts: NDArray[np.intp]) -> Batch:
+        columns = [column.take(pa.array(starts)) for column in self.item(batch, _KEY).columns]
+        bounds = np.append(starts, len(batch))
+        for values, own in self.values(batch):
+            offsets = bounds if own is None else np.append(0, np.cumsum(own))[bounds]
+            items = pack(values.shape, values.columns, len(values))
+            columns.append(pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), items))
+        return Batch.of_columns(self._node.shape, columns, len(starts))
+
+
+def _differ(left: Batch, right: Batch) -> NDArray[np.bool_]:
+    """Row by row; None equals None, and NaN equals NaN."""
+    differ = np.zeros(len(left), bool)
+    for a, b in zip(left.columns, right.columns, strict=True):
+        unequal = pc.not_equal(a, b)
+        if pa.types.is_floating(a.type):
+            unequal = pc.and_not(unequal, pc.and_(pc.is_nan(a), pc.is_nan(b)))
+        if unequal.null_count:
+            unequal = pc.coalesce(unequal, pc.xor(a.is_null(), b.is_null()))
+        differ |= unequal.to_numpy(zero_copy_only=False)
+    return differ
+
+
+class _Run:
+    """The rows of one key, which may span any number of batches."""
+
+    def __init__(self, grouping: Grouping, spill: bool) -> None:
+        self._grouping = grouping
+        limits = grouping._context.limits
+        self._room = limits.group_bytes if spill else float("inf")
+        self._held: list[Batch] = []
+        self._file: BlockFile | None = None
+        self._key: Any = None
+        self._blocks: list[list[Block]] = [[] for _ in grouping._node.sides]
+
+    def add(self, batch: Batch) -> None:
+        if not len(batch):
+            return
+        self._held.append(batch)
+        self._room -= batch.nbytes
+        if self._room >= 0:
+            return
+        if self._file is None:
+            increment("stratoflow", "spilled groups")
+            self._file = BlockFile(self._grouping._context.limits.scratch)
+            weakref.finalize(self, self._file.remove)
+            [self._key] = self._grouping.item(batch.slice(0, 1), _KEY).rows()
+        for held in self._held:
+            for blocks, (values, _) in zip(self._blocks, self._grouping.values(held), strict=True):
+                blocks += [self._file.write(values)] if len(values) else []
+        self._held.clear()
+
+    def finish(self) -> Iterator[Batch | tuple[Any, ...]]:
+        if self._file is not None:
+            self._file.close()
+            yield self._key, *(SpilledGroup.of(blocks, self) if blocks else [] for blocks in self._blocks)
+        elif self._held:
+            yield self._grouping.as_lists(concatenate(self._held), np.zeros(1, np.intp))

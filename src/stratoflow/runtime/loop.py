@@ -1,0 +1,103 @@
+"""Adjacent Python functions as one generated loop, with no dispatch between them.
+
+For `map(f).filter(g).flat_map(h)` it is, give or take the checks:
+
+    for x0 in rows:
+        x1 = f0(x0)
+        if not f1(x1): continue
+        for x3 in f2(x1):
+            yield x3
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from stratoflow.errors import StratoflowError, shorten
+from stratoflow.plan.operators import Apply, Mode
+from stratoflow.plan.steps import Misfit
+from stratoflow.runtime.failures import function_error
+
+_EACH_ITEM = "for {y} in items if type(items) is list else iterable(items):"
+# {x} is a step's record and {y} its result. What follows a line that ends in a colon is nested in it.
+_STATEMENTS = {
+    Mode.MAP: ["{y} = {f}({x})"],
+    Mode.FILTER: ["if not {f}({x}): continue", "{y} = {x}"],
+    Mode.FLAT_MAP: ["items = {f}({x})", _EACH_ITEM],
+    Mode.STARMAP: ["{y} = {f}(*{x})"],
+    Mode.FLAT_STARMAP: ["items = {f}(*{x})", _EACH_ITEM],
+    Mode.KEY_BY: ["{y} = {f}({x}), {x}"],
+    Mode.MAP_VALUES: ["k, v = {x} if type({x}) is tuple else pair({x})", "{y} = k, {f}(v)"],
+    Mode.KEY_BY_VALUE: ["k, v = {x}", "{y} = k, {f}(v), v"],
+    Mode.PAIR: ["{y} = {x} if type({x}) is tuple and len({x}) == 2 else pair({x})"],
+}
+_MOST_NESTED = 12  # CPython allows 20 nested blocks
+
+
+def run_steps(steps: Sequence[Apply], rows: Iterable[Any]) -> Iterator[Any]:
+    fused: list[Apply] = []
+    for step in steps:
+        if step.mode is Mode.PARTITION:
+            rows, fused = _over_partition(step, _fuse(fused, rows)), []
+            continue
+        fused.append(step)
+        if sum(each.mode.flattens for each in fused) == _MOST_NESTED:
+            rows, fused = _fuse(fused, rows), []
+    return _fuse(fused, rows)
+
+
+def _fuse(steps: Sequence[Apply], rows: Iterable[Any]) -> Iterator[Any]:
+    if not steps:
+        return iter(rows)
+    lines = ["def loop(rows):", " try:", "  for x0 in rows:"]
+    owners: dict[int, int] = {}  # by line number, the step that the line belongs to
+    indent = "   "
+    for index, step in enumerate(steps):
+        for statement in _STATEMENTS[step.mode]:
+            lines.append(indent + statement.format(x=f"x{index}", y=f"x{index + 1}", f=f"f{index}"))
+            owners[len(lines)] = index
+            indent += " " * statement.endswith(":")
+    lines += [
+        f"{indent}yield x{len(steps)}",
+        " except (Exception, SystemExit) as error:",
+        "  fail(error, locals())",
+    ]
+
+    def fail(error: BaseException, variables: Mapping[str, Any]) -> None:
+        assert error.__traceback__ is not None
+        if (index := owners.get(error.__traceback__.tb_lineno)) is None:
+            raise error  # it came from the input
+        raise function_error(steps[index].steps[0], error, variables[f"x{index}"])
+
+    namespace: dict[str, Any] = {
+        f"f{i}": step.function and step.function.value for i, step in enumerate(steps)
+    }
+    namespace.update(__name__=__name__, fail=fail, iterable=_iterable, pair=_pair)
+    exec(compile("\n".join(lines), "<stratoflow loop>", "exec"), namespace)
+    loop: Callable[[Iterable[Any]], Iterator[Any]] = namespace["loop"]
+    return loop(rows)
+
+
+def _over_partition(step: Apply, rows: Iterator[Any]) -> Iterator[Any]:
+    assert step.function is not None
+    try:
+        yield from step.function.copy()(rows)
+    except (StratoflowError, Misfit):
+        raise
+    except (Exception, SystemExit) as error:
+        raise function_error(step.steps[0], error)  # noqa: B904
+
+
+def _iterable(items: Any) -> Any:
+    if isinstance(items, str | bytes | dict):
+        kind = type(items).__name__
+        raise TypeError(
+            f"the function returned a {kind}, {shorten(items)}, which would be taken apart; "
+            f"return a list of results, such as [the {kind}], or use map"
+        )
+    return items
+
+
+def _pair(record: Any) -> tuple[Any, Any]:
+    if not isinstance(record, tuple | list) or len(record) != 2:
+        raise TypeError("this step needs (key, value) pairs; make them with key_by or map")
+    return record[0], record[1]

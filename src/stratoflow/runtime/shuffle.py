@@ -1,0 +1,129 @@
+"""Sends each row to its bucket, by a hash of its key or by the range that its key falls in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+import numpy as np
+import pyarrow as pa
+
+from stratoflow.columns.batches import Batch, decode_all
+from stratoflow.plan.datasets import Block
+from stratoflow.plan.operators import SortKey
+from stratoflow.plan.shapes import BYTES, INT, Shape, tuple_of
+from stratoflow.runtime.blocks import BlockFile, concatenate, in_chunks
+from stratoflow.runtime.context import TaskContext
+from stratoflow.runtime.sql.expressions import ExpressionCompiler
+from stratoflow.runtime.sql.queries import QueryBuilder, names
+from stratoflow.runtime.sql.text import constant, select_list
+
+# Keys in a form that compares as bytes, each with the number of rows that it stands for.
+KeySample = list[tuple[bytes, float]]
+
+_SAMPLED_ROWS = 1024
+_SAMPLED_BYTES = 4 << 20
+
+
+def direction(key: SortKey) -> str:
+    return "DESC NULLS LAST" if key.descending else "ASC NULLS FIRST"
+
+
+def _comparable(compiler: ExpressionCompiler, keys: Sequence[SortKey]) -> str:
+    parts = (f"{compiler.scalar(key.value)}, '{direction(key)}'" for key in keys)
+    return f"create_sort_key({', '.join(parts)})"
+
+
+def _range_of(key: str, boundaries: Sequence[bytes], first: int = 0) -> str:
+    if not boundaries:
+        return str(first)
+    middle = len(boundaries) // 2
+    below = _range_of(key, boundaries[:middle], first)
+    above = _range_of(key, boundaries[middle + 1 :], first + middle + 1)
+    return f"CASE WHEN {key} < {constant(boundaries[middle], BYTES)[0]} THEN {below} ELSE {above} END"
+
+
+@dataclass(frozen=True)
+class Partitioner:
+    keys: Sequence[SortKey]
+    buckets: int
+    boundaries: Sequence[bytes] | None = None  # where each range starts, after the first; None to hash
+
+    def assign(self, query: QueryBuilder, relation: str, shape: Shape) -> Iterator[Batch]:
+        """Rows `(row, bucket)`."""
+        compiler = query.compiler(*(key.value for key in self.keys))
+        if self.boundaries is None:
+            parts = ", ".join(compiler.scalar(key.value) for key in self.keys) or "0"
+            key, bucket = f"hash({parts})", f"key % {self.buckets}"
+        else:
+            key, bucket = _comparable(compiler, self.keys), _range_of("key", self.boundaries)
+        columns = select_list([*names(shape), f"({bucket})::BIGINT"])
+        keyed = f"SELECT *, {key} AS key FROM {compiler.source(relation)}"
+        return query.run(f"SELECT {columns} FROM ({keyed})", tuple_of(shape, INT))
+
+    def scatter(
+        self, context: TaskContext, assigned: Iterable[Batch], shape: Shape, file: BlockFile
+    ) -> list[list[Block]]:
+        """Write each bucket's rows, in the order they came."""
+        blocks: list[list[Block]] = [[] for _ in range(self.buckets)]
+        for chunk in in_chunks(assigned, context.limits.buffer_bytes):
+            context.check()
+            *columns, labels = concatenate(chunk).columns
+            chunk.clear()
+            rows = Batch.of_columns(shape, columns, len(labels))
+            buckets = labels.to_numpy().astype(np.min_scalar_type(self.buckets))  # small ones sort by radix
+            order = pa.array(np.argsort(buckets, kind="stable"))
+            counts = np.bincount(buckets, minlength=self.buckets).tolist()
+            for bucket, (count, end) in enumerate(zip(counts, accumulate(counts), strict=True)):
+                if count:
+                    own = Batch(shape, rows.data.take(order.slice(end - count, count)))
+                    pieces = own.pieces(context.limits.batch_bytes, count)
+                    blocks[bucket] += map(file.write, pieces)
+        return blocks
+
+
+@dataclass
+class RowSampler:
+    """Keeps a bounded, evenly spaced sample of the rows that pass through it."""
+
+    _stride: int = 1
+    _seen: int = 0
+    _rows: list[Batch] = field(default_factory=list)
+
+    def watch(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            if len(places := np.arange(-self._seen % self._stride, len(batch), self._stride)):
+                self._rows.append(Batch(batch.shape, batch.data.take(pa.array(places))))
+                self._thin()
+            self._seen += len(batch)
+            yield batch
+
+    def _thin(self) -> None:
+        self._rows = [rows := concatenate(self._rows)]
+        while len(rows) > 2 * _SAMPLED_ROWS or (rows.nbytes > _SAMPLED_BYTES and len(rows) > 16):
+            self._rows = [rows := Batch(rows.shape, rows.data.take(pa.array(np.arange(0, len(rows), 2))))]
+            self._stride *= 2
+
+    def keys(self, context: TaskContext, keys: Sequence[SortKey]) -> KeySample:
+        if not self._rows:
+            return []
+        query = QueryBuilder(context)
+        compiler = query.compiler(*(key.value for key in keys))
+        key = _comparable(compiler, keys)
+        source = compiler.source(query.scan(self._rows[0].shape, self._rows))
+        found = decode_all(query.run(f"SELECT {key} AS c0 FROM {source}", BYTES))
+        return [(key, self._stride) for key in found]
+
+
+def boundaries_of(sample: KeySample, buckets: int) -> list[bytes]:
+    """Keys that cut the sampled rows into even ranges; fewer than asked if keys repeat."""
+    ordered = sorted(sample)
+    share = sum(weight for _, weight in ordered) / buckets
+    found: list[bytes] = []
+    seen = 0.0
+    for key, weight in ordered:
+        if seen >= share * (len(found) + 1) and len(found) < buckets - 1 and [key] != found[-1:]:
+            found.append(key)
+        seen += weight
+    return found

@@ -1,0 +1,126 @@
+"""A stable sort of any size within a task's memory.
+
+DuckDB sorts what fits. More is stored, cut into ranges that fit, and sorted a range at a time. Each row's
+position is its last key, which keeps ties in order and lets a range end in the middle of a hot key.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from stratoflow.columns.batches import Batch
+from stratoflow.counters import increment
+from stratoflow.plan.expressions import Expr, compose, field, row
+from stratoflow.plan.operators import SortKey
+from stratoflow.plan.shapes import INT, Shape, Struct, tuple_of
+from stratoflow.runtime.blocks import BlockFile, read_blocks
+from stratoflow.runtime.context import TaskContext
+from stratoflow.runtime.shuffle import Partitioner, RowSampler, boundaries_of, direction
+from stratoflow.runtime.sql.queries import QueryBuilder, names
+from stratoflow.runtime.sql.text import select_list
+
+_ROW_OVERHEAD = 32  # bytes that DuckDB adds to a row it sorts
+_MOST_RANGES = 256  # in one pass; a range that is still too large is cut again
+
+
+def numbered(batches: Iterable[Batch], start: int = 0) -> Iterator[Batch]:
+    """Rows `(row, position)`."""
+    for batch in batches:
+        positions = pa.array(np.arange(start, start + len(batch)))
+        yield Batch.of_columns(tuple_of(batch.shape, INT), [*batch.columns, positions], len(batch))
+        start += len(batch)
+
+
+def column_order(value: Expr) -> list[SortKey]:
+    """Keys that order values of any shape by their columns."""
+    if isinstance(value.shape, Struct):
+        return [key for i in range(len(value.shape.items)) for key in column_order(field(value, i))]
+    return [SortKey(value)] * value.shape.width
+
+
+def sort(
+    context: TaskContext,
+    batches: Iterable[Batch],
+    shape: Shape,
+    keys: Sequence[SortKey],
+    limit: int | None = None,
+) -> Iterator[Batch]:
+    pair = row(tuple_of(shape, INT))
+    order = [key.changed(lambda expr: compose(expr, field(pair, 0))) for key in keys]
+    sorter = _Sorter(context, shape, [*order, SortKey(field(pair, 1))], limit)
+    return sorter.sorted(numbered(batches))
+
+
+def _weight(batch: Batch) -> int:
+    return batch.nbytes + _ROW_OVERHEAD * len(batch)
+
+
+class _Sorter:
+    def __init__(
+        self, context: TaskContext, shape: Shape, keys: Sequence[SortKey], limit: int | None
+    ) -> None:
+        self._context = context
+        self._shape = shape
+        self._numbered = tuple_of(shape, INT)
+        self._keys = keys
+        self._limit = limit
+
+    def sorted(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        held: list[Batch] = []
+        size = 0
+        for batch in batches:
+            held.append(batch)
+            size += _weight(batch)
+            if size > self._context.limits.sort_bytes and (rows := sum(map(len, held))) > 1:
+                if self._limit is None or rows < 2 * self._limit:
+                    yield from self._in_ranges(chain(_drained(held), batches))
+                    return
+                held = list(self._in_memory(held, self._numbered))
+                size = sum(map(_weight, held))
+        if held:
+            yield from self._in_memory(held, self._shape)
+
+    def _in_memory(self, held: list[Batch], wanted: Shape) -> Iterator[Batch]:
+        query = QueryBuilder(self._context)
+        compiler = query.compiler(*(key.value for key in self._keys))
+        # A constant would be taken for the number of a column.
+        keys = [key for key in self._keys if key.value.variables]
+        order = ", ".join(f"{compiler.scalar(key.value)} {direction(key)}" for key in keys)
+        source = compiler.source(query.scan(self._numbered, _drained(held)))
+        limit = "" if self._limit is None else f" LIMIT {self._limit}"
+        return query.run(f"SELECT {select_list(names(wanted))} FROM {source} ORDER BY {order}{limit}", wanted)
+
+    def _in_ranges(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        context, sampler = self._context, RowSampler()
+        unsorted, ranges = BlockFile(context.limits.scratch), BlockFile(context.limits.scratch)
+        try:
+            with unsorted:
+                blocks = [unsorted.write(batch) for batch in sampler.watch(batches)]
+            size = sum(block.size + _ROW_OVERHEAD * block.rows for block in blocks)
+            count = min(_MOST_RANGES, math.ceil(1.5 * size / context.limits.sort_bytes))
+            boundaries = boundaries_of(sampler.keys(context, self._keys), max(2, count))
+            partitioner = Partitioner(self._keys, len(boundaries) + 1, boundaries)
+            increment("stratoflow", "sort buckets", partitioner.buckets)
+            query = QueryBuilder(context)
+            assigned = partitioner.assign(
+                query, query.scan(self._numbered, read_blocks(blocks)), self._numbered
+            )
+            with ranges:
+                buckets = partitioner.scatter(context, assigned, self._numbered, ranges)
+            unsorted.remove()
+            for bucket in buckets:
+                context.check()
+                yield from self.sorted(read_blocks(bucket))
+        finally:
+            unsorted.remove()
+            ranges.remove()
+
+
+def _drained(held: list[Batch]) -> Iterator[Batch]:
+    """The batches, each let go of as it is given."""
+    held.reverse()
+    while held:
+        yield held.pop()

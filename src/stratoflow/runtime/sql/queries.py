@@ -1,0 +1,150 @@
+"""Adjacent transparent operators as one query, with a subquery a step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from stratoflow.columns.batches import Batch
+from stratoflow.functions.keys import key_parts
+from stratoflow.plan import expressions as e
+from stratoflow.plan import operators as op
+from stratoflow.plan.graph import walk
+from stratoflow.plan.shapes import NONE, Kind, ListOf, Scalar, Shape, Struct
+from stratoflow.runtime.context import TaskContext
+from stratoflow.runtime.sql.expressions import ExpressionCompiler
+from stratoflow.runtime.sql.text import column_types, select_list, unpack
+
+if TYPE_CHECKING:
+    from stratoflow.runtime.kernel import Query
+
+_MOST_STEPS = 200  # in one query; DuckDB plans longer ones slowly
+_MOST_BATCH_ROWS = 1 << 17
+
+
+def is_sql(node: op.Node) -> bool:
+    if isinstance(node, op.Join):
+        return node.strategy is not op.JoinStrategy.MERGE
+    return isinstance(node, op.Project | op.Filter | op.Unnest | op.Aggregate | op.Cross)
+
+
+def names(shape: Shape, table: str = "") -> list[str]:
+    return [f"{table}c{index}" for index in range(shape.width)]
+
+
+class QueryBuilder:
+    """Builds one query. A relation is SQL that can follow FROM, and has the columns `c0`, `c1`, ..."""
+
+    def __init__(self, context: TaskContext) -> None:
+        self._context = context
+        self._query: Query = context.kernel.query()
+        self._row_bytes = 1.0
+
+    def scan(self, shape: Shape, batches: Iterable[Batch]) -> str:
+        batches = iter(batches)
+        first = next(batches, None)
+        if first is not None:
+            self._row_bytes += first.nbytes / max(1, len(first))
+        return self._query.scan(shape, chain(iter([first]), batches) if first is not None else ())
+
+    def run(self, sql: str, shape: Shape) -> Iterator[Batch]:
+        rows = int(self._context.limits.batch_bytes / self._row_bytes)
+        return self._query.run(sql, shape, max(1, min(_MOST_BATCH_ROWS, rows)))
+
+    def compiler(self, *roots: e.Expr) -> ExpressionCompiler:
+        return ExpressionCompiler(roots, self._query.register)
+
+    def relation(self, root: op.Node, read: Callable[[op.Node], Iterator[Batch]]) -> str:
+        """`root` and the SQL operators beneath it; `read` gives the rows of the others."""
+        depths = {root: 0}
+
+        def inputs(node: op.Node) -> Sequence[op.Node]:
+            found = node.inputs if is_sql(node) and depths[node] < _MOST_STEPS else ()
+            depths.update(dict.fromkeys(found, depths[node] + 1))
+            return found
+
+        relations: dict[op.Node, str] = {}
+        for node in walk([root], inputs):
+            if sources := [relations.pop(each) for each in inputs(node)]:
+                relations[node] = f"({self._select(node, *sources)})"
+            else:
+                relations[node] = self.scan(node.shape, read(node))
+        return relations[root]
+
+    def _select(self, node: op.Node, source: str, other: str = "") -> str:
+        if isinstance(node, op.Join | op.Cross):
+            return self._join(node, source, other)
+        if isinstance(node, op.Aggregate):
+            return self._aggregate(node, source)
+        [expr] = node.expressions()
+        compiler, row = self.compiler(expr), names(node.inputs[0].shape)
+        if isinstance(node, op.Project):
+            return f"SELECT {select_list(compiler.columns(expr))} FROM {compiler.source(source)}"
+        value = compiler.scalar(expr)
+        if isinstance(node, op.Filter):
+            return f"SELECT {select_list(row)} FROM {compiler.source(source)} WHERE {value}"
+        items = value if isinstance(expr.shape, ListOf) else "[]::BOOLEAN[]"
+        unnested = f"SELECT {', '.join([*row, f'unnest({items}) AS item'])} FROM {compiler.source(source)}"
+        return f"SELECT {select_list(row + unpack(e.item_shape(expr.shape), 'item'))} FROM ({unnested})"
+
+    def _aggregate(self, node: op.Aggregate, source: str) -> str:
+        [parts] = key_parts([node.key], node.steps[0] if node.steps else None)
+        inputs = [node.key, *(each.of for each in node.reductions), *parts]
+        compiler = self.compiler(*dict.fromkeys(inputs))
+        columns = {expr: compiler.columns(expr) for expr in inputs}
+        places = {text: f"a{i}" for i, text in enumerate(dict.fromkeys(chain(*columns.values())))}
+        listed = ", ".join(f"{text} AS {name}" for text, name in places.items()) or "true"
+        grouped = [places[columns[part][0]] for part in parts]
+        # Equal keys may differ, as 0.0 and -0.0 do, so one that occurred stands for them.
+        key = [
+            places[text] if places[text] in grouped and type_ != "DOUBLE" else f"first({places[text]})"
+            for text, type_ in zip(columns[node.key], column_types(node.key.shape), strict=True)
+        ]
+        totals = [_reduction(each, [places[text] for text in columns[each.of]]) for each in node.reductions]
+        grouping = f"GROUP BY {', '.join(grouped)}" if grouped else "GROUP BY () HAVING count(*) > 0"
+        prepared = f"(SELECT {listed} FROM {compiler.source(source)})"
+        return f"SELECT {select_list([*key, *chain(*totals)])} FROM {prepared} {grouping}"
+
+    def _join(self, node: op.Join | op.Cross, left: str, right: str) -> str:
+        how = node.how if isinstance(node, op.Join) else op.How.INNER
+        keys = [node.left_key, node.right_key] if isinstance(node, op.Join) else []
+        parts = key_parts(keys, node.steps[0] if node.steps else None) if keys else [(), ()]
+        sides, columns = [], []
+        for table, source, side, own in zip("lr", (left, right), node.inputs, parts, strict=True):
+            compiler = self.compiler(*own)
+            listed = [f"{compiler.scalar(part)} AS k{index}" for index, part in enumerate(own)]
+            listed += [*names(side.shape), "true AS present"]
+            sides.append(f"(SELECT {', '.join(listed)} FROM {compiler.source(source)}) AS {table}")
+            padded = how.pads_left if table == "l" else how.pads_right
+            gains_presence = padded and isinstance(side.shape, Struct) and not side.shape.nullable
+            if table == "l" or not how.only_left:
+                columns += [f"{table}.present"] * gains_presence + names(side.shape, f"{table}.")
+        if isinstance(node, op.Cross):
+            first, second = reversed(sides) if node.build_left else sides
+            return f"SELECT {select_list(columns)} FROM {first} CROSS JOIN {second}"
+        equals = "IS NOT DISTINCT FROM" if node.nulls_match else "="
+        conditions = [f"l.k{index} {equals} r.k{index}" for index in range(len(parts[0]))]
+        if not node.nulls_match and any(_always_holds_none(key.shape) for key in keys):
+            conditions.append("false")
+        if node.build_left:  # DuckDB builds on its right
+            sides.reverse()
+            how = {op.How.LEFT: op.How.RIGHT, op.How.RIGHT: op.How.LEFT}.get(how, how)
+        kind = "FULL" if how is op.How.OUTER else how.name
+        joined = f"{sides[0]} {kind} JOIN {sides[1]} ON {' AND '.join(conditions) or 'true'}"
+        return f"SELECT {select_list(columns)} FROM {joined}"
+
+
+def _always_holds_none(shape: Shape) -> bool:
+    return shape == NONE or (isinstance(shape, Struct) and any(map(_always_holds_none, shape.items)))
+
+
+def _reduction(reduction: e.Reduction, columns: list[str]) -> list[str]:
+    of = reduction.of
+    if reduction.reducer is e.Reducer.COUNT:
+        if not of.shape.nullable:
+            return ["count(*)"]
+        return [f"count({columns[0]})" if columns else "0::BIGINT"]
+    if reduction.reducer is e.Reducer.SUM and isinstance(of.shape, Scalar) and of.shape.kind is Kind.INT:
+        return [f"sum({columns[0]})::{column_types(reduction.shape)[0]}"]
+    return [f"{reduction.reducer.value}({column})" for column in columns]

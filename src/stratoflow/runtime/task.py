@@ -1,0 +1,142 @@
+"""A task: one partition of a stage. It is a pure function of its inputs, so a retry is a rerun."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from stratoflow import shipping
+from stratoflow.columns.batches import Batch
+from stratoflow.columns.keys import NotAKey
+from stratoflow.counters import Counts, counting_into
+from stratoflow.errors import ShippingError
+from stratoflow.plan.datasets import Block
+from stratoflow.plan.endpoints import Staging
+from stratoflow.plan.graph import walk
+from stratoflow.plan.operators import Apply, Node, SortKey
+from stratoflow.plan.shapes import Shape
+from stratoflow.plan.steps import Misfit
+from stratoflow.runtime.blocks import BlockFile, copy_of
+from stratoflow.runtime.context import Limits, TaskContext, Workplace
+from stratoflow.runtime.evaluator import Evaluator
+from stratoflow.runtime.failures import Failure, explained, function_error
+from stratoflow.runtime.kernel import CallFailed
+from stratoflow.runtime.sql.queries import QueryBuilder
+
+if TYPE_CHECKING:
+    from stratoflow.runtime.shuffle import KeySample, Partitioner
+
+_SAMPLE_ROWS = 64
+_SAMPLE_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Work:
+    """What all the tasks of a stage do. With a staging they write to it; otherwise they store blocks."""
+
+    nodes: Sequence[Node]  # inputs first, so that pickling a long plan does not recurse; the root is last
+    folder: str
+    staging: Staging | None = None
+    partitioner: Partitioner | None = None
+    sampled_keys: Sequence[SortKey] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    work: bytes  # sealed, and the same for a whole stage
+    partition: int
+    inputs: dict[int, Any]  # by position in `Work.nodes`
+    limits: Limits
+
+
+@dataclass
+class TaskResult:
+    buckets: Sequence[Sequence[Block]] = ()
+    receipt: Any = None
+    sample: list[Batch] = field(default_factory=list)  # the first few rows, for the optimizer
+    keys: KeySample = field(default_factory=list)
+    counts: Counts = field(default_factory=Counts)
+
+
+def work_for(root: Node, folder: str, **output: Any) -> bytes:
+    return shipping.seal(Work(list(walk([root])), folder, **output))
+
+
+def run_task(task: Task, workplace: Workplace) -> TaskResult | Failure:
+    context = TaskContext(task.limits, workplace)
+    try:
+        work: Work = workplace.opened(task.work)
+    except Exception as error:
+        return Failure(ShippingError(f"a worker cannot load the job's functions: {error!r}"))
+    try:
+        with counting_into(context.counts):
+            result = _run(work, task, context)
+        result.counts = context.counts
+        return result
+    except CallFailed as failed:
+        return Failure(_blame(failed))
+    except ShippingError as error:
+        steps = [node.steps[0] for node in work.nodes if isinstance(node, Apply) and node.function]
+        return Failure(ShippingError(f"{steps[-1]} failed: {error}") if steps else error)
+    except Exception as error:
+        return Failure(explained(error, task.limits.scratch))
+
+
+def _blame(failed: CallFailed) -> Exception:
+    step, cause, arguments = failed.call.step, failed.__cause__, failed.arguments
+    assert cause is not None
+    if step is not None and step.has_function and not isinstance(cause, NotAKey):
+        # The step was lifted. Its own function will give the true result, or the true error.
+        if isinstance(cause, Misfit):
+            return Misfit(f"a result that fits no column: {cause.reason}", step)
+        return Misfit(f"a row on which {failed.call.function.name} raised {type(cause).__name__}", step)
+    if not arguments:
+        return function_error(step, cause)
+    return function_error(step, cause, arguments[0] if len(arguments) == 1 else arguments)
+
+
+def _run(work: Work, task: Task, context: TaskContext) -> TaskResult:
+    root = work.nodes[-1]
+    inputs = {work.nodes[position]: given for position, given in task.inputs.items()}
+    evaluator = Evaluator(context, root, task.partition, inputs)
+    if work.staging is not None:
+        return TaskResult(receipt=work.staging.write(task.partition, _Records(evaluator, root)))
+    with BlockFile(work.folder) as file:
+        if work.partitioner is not None:
+            query = QueryBuilder(context)
+            assigned = work.partitioner.assign(query, evaluator.relation(query, root), root.shape)
+            return TaskResult(work.partitioner.scatter(context, assigned, root.shape, file))
+        if work.sampled_keys:
+            from stratoflow.runtime.shuffle import RowSampler
+
+            sampler = RowSampler()
+            blocks = [file.write(batch) for batch in sampler.watch(evaluator.batches(root))]
+            return TaskResult([blocks], keys=sampler.keys(context, work.sampled_keys))
+        return _store(evaluator.batches(root), file, context.limits)
+
+
+def _store(batches: Iterator[Batch], file: BlockFile, limits: Limits) -> TaskResult:
+    result = TaskResult([blocks := []])
+    for batch in filter(len, batches):
+        blocks += map(file.write, batch.pieces(2 * limits.batch_bytes, len(batch)))
+        if sum(map(len, result.sample)) < _SAMPLE_ROWS and len(result.sample) < 2:
+            head = next(batch.pieces(_SAMPLE_BYTES, _SAMPLE_ROWS))
+            result.sample += [copy_of(head)] if head.nbytes <= 2 * _SAMPLE_BYTES else []
+    return result
+
+
+@dataclass(frozen=True)
+class _Records:
+    evaluator: Evaluator
+    root: Node
+
+    @property
+    def shape(self) -> Shape:
+        return self.root.shape
+
+    def batches(self) -> Iterator[Batch]:
+        return self.evaluator.batches(self.root)
+
+    def rows(self) -> Iterator[Any]:
+        return self.evaluator.rows(self.root)
