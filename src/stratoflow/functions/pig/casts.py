@@ -76,9 +76,9 @@ def _parser(type_: Type, zone: str, loading: bool) -> Function:
 def parse(text: Expr, is_raw: bool, type_: Type, zone: str, loading: bool) -> Expr:
     """Text, as bytes or a string, as any type but a text."""
     if type_ is Simple.DATETIME:
-        from stratoflow.functions.pig.time.functions import cast_text
+        from stratoflow.functions.pig.time.functions import from_iso
 
-        return cast_text(decode(text) if is_raw else text, zone)
+        return from_iso(decode(text) if is_raw else text, zone, lenient=True)
     if type_ not in _PARSERS:
         return apply(_parser(type_, zone, loading), text)
     readable = apply(_MARKED, text) if is_raw else text

@@ -1,12 +1,11 @@
 """Keys for the values whose stored form is not one."""
 
-import pickle
 from functools import cache, partial
 from typing import Any
 
 from stratoflow.columns.keys import key_bytes
 from stratoflow.functions.pig import values
-from stratoflow.functions.pig.support import apply, each, strict
+from stratoflow.functions.pig.support import strict
 from stratoflow.functions.pig.types import RAW, TEXT, Type
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import Shape, optional
@@ -35,19 +34,21 @@ RAW_ROW_KEY = strict(
 )
 
 
-def _least(pickles: list[bytes | None]) -> bytes | None:
-    return min(filter(None, pickles), default=None)
+def _first(items: list[Any] | None) -> Any:
+    return items[0] if items else None
 
 
-_PICKLE = strict("pickle", RAW, pickle.dumps)
-_LEAST = e.Function("one of", RAW, _least, over_group=partial(e.Reduction, e.Reducer.MIN))
+def _first_of_group(item: e.Expr) -> e.Expr:
+    return e.Reduction(e.Reducer.FIRST, item)
 
 
 @cache
-def _unpickle(shape: Shape) -> e.Function:
-    return strict("unpickle", optional(shape), pickle.loads)
-
-
-def one_of(items: e.Expr) -> e.Expr:
-    """Some item of a list that is not null, in a way that a group can find without being built."""
-    return apply(_unpickle(e.item_shape(items.shape)), _LEAST(each(items, _PICKLE)))
+def first(item: Shape) -> e.Function:
+    """An item of a list; of a group's, any one."""
+    return e.Function(
+        "first",
+        optional(item),
+        _first,
+        "{0}[1]" if item.nullable or item.width == 1 else None,
+        over_group=_first_of_group,
+    )

@@ -95,3 +95,17 @@ def _as_map(shape: Shape) -> e.Function:
 def as_map(entries: e.Expr) -> e.Expr:
     """Pairs as a map, in which a repeated key keeps its last value."""
     return _as_map(entries.shape)(entries, each(entries, lambda entry: e.field(entry, 0)))
+
+
+def _flatten(lists: list[list[Any]]) -> list[Any]:
+    return _concatenate(*lists)
+
+
+@cache
+def _flattening(item: Shape) -> e.Function:
+    return strict("flatten", ListOf(item, nullable=True), _flatten, "flatten({0})")
+
+
+def flattened(lists: e.Expr) -> e.Expr:
+    """The items of a list's lists, end to end."""
+    return apply(_flattening(e.item_shape(e.item_shape(lists.shape))), lists)

@@ -2,11 +2,13 @@
 
 import math
 import operator
+from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 from stratoflow.functions.pig.support import apply, constant_of, kind_of, strict
 from stratoflow.functions.pig.types import BOOLEANS
+from stratoflow.plan.endpoints import Comparison
 from stratoflow.plan.expressions import FALSE, TRUE, Call, Expr, Function, If, both
 from stratoflow.plan.shapes import Kind
 
@@ -51,7 +53,8 @@ def _comparison(symbol: str, kind: Kind | None, as_in_sql: bool) -> Function:
     if kind is Kind.STR and not as_in_sql:
         guard = f"{in_plane('{0}')} AND {in_plane('{1}')}"
         return strict(symbol, BOOLEANS, partial(_compare_by, _utf16, symbol), sql, guard)
-    return strict(symbol, BOOLEANS, COMPARISONS[symbol], sql)
+    function = strict(symbol, BOOLEANS, COMPARISONS[symbol], sql)
+    return function if symbol == "!=" or sql is None else replace(function, compares=cast(Comparison, symbol))
 
 
 def compare(symbol: str, left: Expr, right: Expr) -> Expr:
@@ -76,6 +79,15 @@ def _or(left: bool | None, right: bool | None) -> bool | None:
 NOT = strict("NOT", BOOLEANS, operator.not_, "NOT {0}")
 _AND = Function("AND", BOOLEANS, _and, "{0} AND {1}")
 _OR = Function("OR", BOOLEANS, _or, "{0} OR {1}")
+
+
+def _assert(condition: bool | None, message: str | None) -> bool:
+    if not condition:
+        raise ValueError(f"Assertion violated: {message}" if message else "Assertion violated")
+    return True
+
+
+ASSERT = Function("Assert", BOOLEANS, _assert, "true", "{0}", total=False)
 
 
 def conjunction(left: Expr, right: Expr) -> Expr:

@@ -8,6 +8,7 @@ from stratoflow.functions.pig import numbers, values
 from stratoflow.functions.pig.casts import ENCODE
 from stratoflow.functions.pig.support import (
     apply,
+    constant_of,
     each,
     kind_of,
     part,
@@ -130,3 +131,22 @@ def _list_joiner(delimiter: str, raw: bool) -> e.Function:
 def _list_joined(texts: e.Expr, delimiter: str) -> e.Expr:
     raw = optional(e.item_shape(texts.shape)) == Scalar(Kind.BYTES, nullable=True)
     return apply(_list_joiner(delimiter, raw), texts)
+
+
+def _separate(texts: list[str], delimiter: str) -> str:
+    return delimiter.join(texts)
+
+
+@cache
+def _separator(delimiter: str | None) -> e.Function:
+    sql = (
+        None
+        if delimiter is None
+        else f"CASE WHEN len({{0}}) = 0 THEN '' ELSE array_to_string({{0}}, {quoted(delimiter)}) END"
+    )
+    return strict("join", TEXT, _separate, sql)
+
+
+def separated(texts: e.Expr, delimiter: e.Expr) -> e.Expr:
+    """A list of strings, none of them null, with a delimiter between them."""
+    return apply(_separator(constant_of(delimiter)), texts, delimiter)

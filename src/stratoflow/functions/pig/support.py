@@ -7,7 +7,7 @@ from typing import Any
 
 from stratoflow import counters
 from stratoflow.plan import expressions as e
-from stratoflow.plan.shapes import NONE, Kind, ListOf, Scalar, Shape, Struct, optional
+from stratoflow.plan.shapes import NONE, Kind, Scalar, Shape, optional
 
 # Counters of the group "pig", under Pig's names where it has one.
 DISCARDED = "FIELD_DISCARDED_TYPE_CONVERSION_FAILED"
@@ -102,17 +102,13 @@ def unless_null(tested: e.Expr, value: e.Expr) -> e.Expr:
 
 
 def or_else(value: e.Expr, default: e.Expr) -> e.Expr:
+    if isinstance(value, e.Literal):
+        return default if value.value is None else value
     return e.If(e.IsNull(value), default, value) if value.shape.nullable else value
 
 
 def kind_of(expr: e.Expr) -> Kind | None:
     return expr.shape.kind if isinstance(expr.shape, Scalar) else None
-
-
-def holds_kind(shape: Shape, kind: Kind) -> bool:
-    if isinstance(shape, Struct):
-        return any(holds_kind(item, kind) for item in shape.items)
-    return holds_kind(shape.item, kind) if isinstance(shape, ListOf) else shape.kind is kind
 
 
 def is_null_constant(expr: e.Expr) -> bool:

@@ -7,12 +7,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from stratoflow.pig.builtins.signatures import Builder, Invocation
-from stratoflow.pig.types import Typed
+from stratoflow.pig.types import PigTypeError, Typed
 
 _BUILTIN = "org.apache.pig.builtin."
 # For each Java package the modules that hold its functions, the most used first.
 _FAMILIES = {
-    _BUILTIN: ("aggregates",),
+    _BUILTIN: (
+        "aggregates",
+        "strings",
+        "containers",
+        "mathematics",
+        "patterns",
+        "datetimes",
+        "bloom",
+        "invokers",
+    ),
+    "org.apache.pig.piggybank.evaluation.": ("piggybank",),
+    "datafu.pig.": ("datafu",),
+    "com.twitter.elephantbird.pig.": ("elephant_bird",),
 }
 
 
@@ -32,11 +44,17 @@ class Builtin:
         `site` must differ for each call in a script. It keeps two calls of RANDOM apart, and numbers the
         field names that Pig makes up. `*` and ranges are to be expanded first.
         """
-        return self.build(Invocation(self.java_name, tuple(arguments), self.options, site))
+        return self._built(Invocation(self.java_name, tuple(arguments), self.options, site))
 
     def call_on_open_row(self, row: Typed, site: int) -> Typed:
         """A call whose arguments are the fields of an open row, as in `TOTUPLE(*)` without a schema."""
-        return self.build(Invocation(self.java_name, (), self.options, site, row))
+        return self._built(Invocation(self.java_name, (), self.options, site, row))
+
+    def _built(self, call: Invocation) -> Typed:
+        try:
+            return self.build(call)
+        except ValueError as error:  # a constant pattern, format or zone that no row could get past
+            raise PigTypeError(f"{call.name}: {error}") from None
 
 
 def _functions(family: str) -> Mapping[str, Builder]:

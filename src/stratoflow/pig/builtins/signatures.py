@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from stratoflow.functions.pig.support import apply
 from stratoflow.pig.types import (
@@ -22,6 +22,8 @@ from stratoflow.pig.types import (
     kind_name,
 )
 from stratoflow.plan.expressions import Expr, Function
+
+Number = TypeVar("Number", int, float)
 
 # As parameters these take any tuple, bag or map as it is.
 TUPLE, BAG, MAP = TupleType(), BagType(), MapType()
@@ -57,6 +59,13 @@ class Invocation:
         if len(self.options) not in counts:
             wanted = " or ".join(map(str, counts))
             raise self.refusal(f"takes {wanted} arguments in DEFINE, not {len(self.options)}")
+
+    def number_option(self, position: int, kind: Callable[[str], Number]) -> Number:
+        try:
+            return kind(self.options[position])
+        except ValueError:
+            wanted = "a whole number" if kind is int else "a number"
+            raise self.refusal(f"needs {wanted} in DEFINE, not {self.options[position]!r}") from None
 
     def matching(self, *overloads: Sequence[Type | None]) -> tuple[int, list[Typed]]:
         """The overload that needs the least widening, or the first of several, and the arguments cast for it.
@@ -124,10 +133,7 @@ def overloads(*forms: Form, named: bool = False) -> Builder:
         call.check_options(0)
         index, arguments = call.matching(*(form.parameters for form in forms))
         form, exprs = forms[index], [argument.expr for argument in arguments]
-        try:
-            made = apply(form.make, *exprs) if isinstance(form.make, Function) else form.make(*exprs)
-        except ValueError as error:  # a constant pattern that no row could get past
-            raise PigTypeError(f"{call.name}: {error}") from None
+        made = apply(form.make, *exprs) if isinstance(form.make, Function) else form.make(*exprs)
         return Typed(form.result, made, call.made_up_name() if named else None)
 
     return build

@@ -46,6 +46,7 @@ from stratoflow.pig.types.containers import (
     map_bag,
     open_row,
 )
+from stratoflow.pig.types.declarations import schema_from, schema_from_text, type_from
 from stratoflow.pig.types.keys import key_of, keys_of, one_of
 from stratoflow.pig.types.operators import (
     and_,
@@ -141,11 +142,14 @@ __all__ = [
     "position_of",
     "predicate",
     "prefixed",
+    "schema_from",
+    "schema_from_text",
     "shape_of",
     "storage_line",
     "suggestion",
     "text_of",
     "to_python",
+    "type_from",
     "unify",
     "union_by_name",
     "union_schema",

@@ -46,8 +46,4 @@ def _keys(type_: Type, values: list[e.Expr]) -> list[e.Expr]:
 
 def one_of(type_: Type, items: e.Expr) -> Typed:
     """One of a group's list of values that share a key. Like an aggregate, it does not build the list."""
-    if type_ is DATETIME:
-        from stratoflow.functions.pig.time.functions import extreme
-
-        return Typed(type_, extreme(e.Reducer.MIN, items))
-    return Typed(type_, keys.one_of(items))
+    return Typed(type_, keys.first(e.item_shape(items.shape))(items))

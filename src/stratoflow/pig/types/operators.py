@@ -119,12 +119,12 @@ def is_in(value: Typed, options: Sequence[Typed]) -> Typed:
 
 
 def matches(text: Typed, pattern: Typed) -> Typed:
-    from stratoflow.functions.pig import matching
+    from stratoflow.functions.pig.regex import functions as regex
 
     if not {text.type, pattern.type} <= {CHARARRAY, BYTEARRAY}:
         raise _mismatch("MATCHES", text, pattern)
     try:
-        return Typed(BOOLEAN, matching.matches(cast(text, CHARARRAY).expr, cast(pattern, CHARARRAY).expr))
+        return Typed(BOOLEAN, regex.matches(cast(text, CHARARRAY).expr, cast(pattern, CHARARRAY).expr))
     except ValueError as error:
         raise PigTypeError(str(error)) from None
 

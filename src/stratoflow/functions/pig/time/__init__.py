@@ -1,0 +1,1 @@
+"""Datetimes, with Joda-Time's rules."""

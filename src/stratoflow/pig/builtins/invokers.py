@@ -1,0 +1,93 @@
+"""The builtins that call Java. Without a JVM, only well-known methods of the standard library are there."""
+
+from functools import partial
+
+from stratoflow.functions.pig import java, strings
+from stratoflow.functions.pig.regex import functions as regex
+from stratoflow.pig.builtins import piggybank
+from stratoflow.pig.builtins.signatures import Builder, Form, Invocation, overloads, plain
+from stratoflow.pig.types import CHARARRAY, DOUBLE, FLOAT, INT, LONG, Type, Typed, cast
+
+_PARAMETERS: dict[str, Type] = {
+    "string": CHARARRAY,
+    "int": INT,
+    "long": LONG,
+    "float": FLOAT,
+    "double": DOUBLE,
+}
+_TEXT, _TEXTS = (CHARARRAY,), (CHARARRAY, CHARARRAY)
+_MATH = (
+    "abs acos asin atan atan2 cbrt ceil copySign cos cosh exp expm1 floor getExponent hypot IEEEremainder log "
+    "log10 log1p max min nextAfter nextUp pow random rint round scalb signum sin sinh sqrt tan tanh toDegrees "
+    "toRadians ulp"
+)
+
+
+def _integer_methods(name: str, type_: Type, bits: int) -> dict[str, Builder]:
+    parser = java.integer_parser(bits)
+    parse = overloads(Form(_TEXT, type_, parser), Form((CHARARRAY, INT), type_, parser))
+    spellers = {"Hex": "x", "Octal": "o", "Binary": "b"}
+    return {
+        f"java.lang.{name}.parse{str(type_).title()}": parse,
+        f"java.lang.{name}.valueOf": parse,
+        f"java.lang.{name}.toString": _to_text,
+        **{
+            f"java.lang.{name}.to{word}String": plain((type_,), CHARARRAY, java.unsigned_speller(bits, base))
+            for word, base in spellers.items()
+        },
+    }
+
+
+def _to_text(call: Invocation) -> Typed:
+    return cast(call.taking(None)[0], CHARARRAY)
+
+
+_METHODS: dict[str, Builder] = {
+    **{
+        f"java.lang.{owner}.{name}": piggybank.MATH.get(name) or piggybank.MATH[name.upper()]
+        for owner in ("Math", "StrictMath")
+        for name in _MATH.split()
+    },
+    **_integer_methods("Integer", INT, 32),
+    **_integer_methods("Long", LONG, 64),
+    **{
+        f"java.lang.{name}.{method}": plain(_TEXT, type_, java.real_parser(type_ is FLOAT))
+        for name, type_ in (("Double", DOUBLE), ("Float", FLOAT))
+        for method in (f"parse{name}", "valueOf")
+    },
+    **{
+        f"java.net.{name}": overloads(Form(_TEXT, CHARARRAY, function), Form(_TEXTS, CHARARRAY, function))
+        for name, function in (("URLDecoder.decode", java.URL_DECODE), ("URLEncoder.encode", java.URL_ENCODE))
+    },
+    "java.lang.String.valueOf": _to_text,
+    "java.lang.Double.toString": _to_text,
+    "java.lang.String.toLowerCase": plain(_TEXT, CHARARRAY, strings.LOWER),
+    "java.lang.String.toUpperCase": plain(_TEXT, CHARARRAY, strings.UPPER),
+    "java.lang.String.trim": plain(_TEXT, CHARARRAY, strings.TRIM),
+    "java.lang.String.length": plain(_TEXT, INT, strings.LENGTH),
+    "java.lang.String.indexOf": plain(_TEXTS, INT, strings.INDEX_OF),
+    "java.lang.String.replace": plain((*_TEXTS, CHARARRAY), CHARARRAY, java.REPLACE),
+    "java.lang.String.replaceAll": plain((*_TEXTS, CHARARRAY), CHARARRAY, regex.replace),
+}
+
+
+def _invoke(result: Type | None, call: Invocation) -> Typed:
+    call.check_options(1, 2, 3)
+    method, parameters = call.options[0], " ".join(call.options[1:2]).lower().split()
+    if method not in _METHODS or not set(parameters) <= set(_PARAMETERS):
+        raise call.refusal(
+            f"cannot call {method}({', '.join(parameters)}) without a JVM; write it as a Python function"
+        )
+    arguments = call.taking(*(_PARAMETERS[name] for name in parameters))
+    value = _METHODS[method](Invocation(method, tuple(arguments), (), call.site))
+    return cast(value, result or value.type).named(None)
+
+
+def _needs_java(call: Invocation) -> Typed:
+    raise call.refusal("runs Java code, and there is no JVM; write the function in Python")
+
+
+FUNCTIONS: dict[str, Builder] = {
+    **{f"InvokeFor{name.title()}": partial(_invoke, type_) for name, type_ in _PARAMETERS.items()},
+    **dict.fromkeys(("InvokerGenerator", "HiveUDF", "HiveUDAF", "HiveUDTF"), _needs_java),
+}
