@@ -1,0 +1,1 @@
+"""Files as Hadoop's jobs name, read and write them."""

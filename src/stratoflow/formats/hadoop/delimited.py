@@ -1,0 +1,82 @@
+"""Lines of bytes, cut at a delimiter, with no quoting and no header."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from stratoflow.columns.batches import Batch
+from stratoflow.formats.files import streams
+from stratoflow.formats.files.blocks import Block, Lines, TextFile
+from stratoflow.formats.files.listing import Listing
+from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, Job, measure_text, wanted_items
+from stratoflow.formats.files.splits import Piece
+from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.hadoop.fields import Fields
+from stratoflow.plan.endpoints import Condition, Statistics
+from stratoflow.plan.shapes import BYTES, ListOf, Shape, optional, tuple_of
+
+_LINES = Lines(lone_cr=True)
+
+
+class Form(enum.Enum):
+    BYTES = enum.auto()  # one field; null if it is empty or absent
+    ALL = enum.auto()  # a list of all the row's fields
+    FILE_NAME = enum.auto()
+    FILE_URI = enum.auto()
+
+
+class Column(NamedTuple):
+    form: Form
+    position: int = 0
+
+    @property
+    def shape(self) -> Shape:
+        return ListOf(optional(BYTES)) if self.form is Form.ALL else optional(BYTES)
+
+
+class DelimitedReader(FileReader):
+    """A row is a tuple of `columns`. Without a delimiter a line is one field, which is never null."""
+
+    format_name = "delimited text"
+
+    def __init__(self, listing: Listing, delimiter: int | None, columns: Sequence[Column]) -> None:
+        self.delimiter = delimiter
+        self.columns = tuple(columns)
+        super().__init__(listing, False, (delimiter, self.columns))
+
+    def _find_shape(self, files: Sequence[Entry]) -> Shape:
+        return tuple_of(*(column.shape for column in self.columns))
+
+    def _can_cut(self, file: Entry) -> bool:
+        return streams.is_plain(file, streams.UTF8)
+
+    def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
+        blocks = TextFile(piece.file, framing=_LINES).blocks(piece, size)
+        return (partial(self._batch_of, block, shape) for block in blocks)
+
+    def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
+        return (job().rows() for job in self._jobs(piece, self.shape, (), PYTHON_BLOCK))
+
+    def _measure(self, file: Entry, places: int) -> Statistics:
+        return measure_text(
+            TextFile(file, framing=_LINES), places, lambda block: self._batch_of(block, self.shape).rows()
+        )
+
+    def _batch_of(self, block: Block, shape: Shape) -> Batch:
+        fields = Fields(block.data, self.delimiter)
+        columns = [_column(self.columns[index], fields, block.file.entry) for index in wanted_items(shape)]
+        return Batch.of_columns(shape, columns, fields.rows)
+
+
+def _column(column: Column, fields: Fields, file: Entry) -> pa.Array:
+    if column.form is Form.BYTES:
+        return fields.column(column.position)
+    if column.form is Form.ALL:
+        return fields.lists()
+    name = file.name if column.form is Form.FILE_NAME else f"file:{file.path}"
+    return pa.repeat(name.encode(errors="surrogateescape"), fields.rows)

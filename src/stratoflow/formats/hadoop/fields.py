@@ -1,0 +1,83 @@
+"""Finding the lines and fields of a block, and gathering them into columns, with no Python per row.
+
+Only the separators are found for the whole block. So a field that nobody reads costs almost nothing, and
+rows of different widths cost the same as even ones.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+Positions: TypeAlias = np.ndarray[Any, Any]
+
+_LF = ord("\n")
+
+
+class Fields:
+    """Lines that end in LF, CRLF or CR, cut at a delimiter of one byte, or not at all."""
+
+    def __init__(self, data: bytearray, delimiter: int | None) -> None:
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if not data.endswith(b"\n"):
+            data = data + b"\n"
+        self._buffer = pa.py_buffer(data)
+        self._bytes = np.frombuffer(data, np.uint8)
+        self._empty_is_null = delimiter is not None
+        marks = self._bytes == _LF
+        self.rows = int(np.count_nonzero(marks))
+        if delimiter is not None:
+            marks |= self._bytes == delimiter
+        self._ends = np.flatnonzero(marks)  # of every field
+        width = len(self._ends) // self.rows
+        even = len(self._ends) == width * self.rows and (self._at_ends(slice(width - 1, None, width))).all()
+        self._width = width if even else None
+
+    def _at_ends(self, fields: slice) -> Positions:
+        """Whether each of these fields is the last of its line."""
+        return np.equal(self._bytes[self._ends[fields]], _LF)  # type: ignore[no-any-return]
+
+    @cached_property
+    def _firsts(self) -> Positions:
+        """The index of each row's first field, and then the number of fields."""
+        if self._width is not None:
+            return np.arange(0, len(self._ends) + 1, self._width)
+        return np.concatenate([[0], np.flatnonzero(self._at_ends(slice(None))) + 1])
+
+    def column(self, position: int) -> pa.Array:
+        """One field of each row: null where it is empty, or the row is too short."""
+        if self._width is None:
+            wanted, last = self._firsts[:-1] + position, self._firsts[1:] - 1
+            found = np.minimum(wanted, last)
+            ends = self._ends[found]
+            starts = np.where(wanted > last, ends, np.where(found, self._ends[found - 1] + 1, 0))
+            return self._gathered(starts, ends)
+        if position >= self._width:
+            return pa.nulls(self.rows, pa.binary())
+        before = self._ends[(position - 1) % self._width :: self._width]
+        starts = before + 1 if position else _after(before)
+        return self._gathered(starts, self._ends[position :: self._width])
+
+    def lists(self) -> pa.Array:
+        """All the fields of each row."""
+        items = self._gathered(_after(self._ends), self._ends)
+        return pa.ListArray.from_arrays(pa.array(self._firsts.astype(np.int32)), items)
+
+    def _gathered(self, starts: Positions, ends: Positions) -> pa.Array:
+        # The block is viewed as an array of the wanted stretches and the gaps between them.
+        offsets = np.empty(2 * len(starts), np.int32)
+        offsets[0::2], offsets[1::2] = starts, ends
+        buffers = [None, pa.py_buffer(offsets), self._buffer]
+        stretches = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+        empty = offsets[0::2] == offsets[1::2]
+        gaps = empty if self._empty_is_null and empty.any() else None
+        return stretches.take(pa.array(np.arange(0, len(offsets), 2, dtype=np.int32), mask=gaps))
+
+
+def _after(ends: Positions) -> Positions:
+    """Where stretches start, if each follows the one before."""
+    return np.concatenate([[0], ends[:-1] + 1])

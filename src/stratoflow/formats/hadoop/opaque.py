@@ -1,0 +1,72 @@
+"""Formats that Python code reads and writes a whole file at a time."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, BinaryIO
+
+from stratoflow.columns.batches import Batch, encode_all
+from stratoflow.formats.files import storage, streams
+from stratoflow.formats.files.listing import Listing
+from stratoflow.formats.files.reader import FileReader, Job
+from stratoflow.formats.files.splits import Piece
+from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.hadoop.output import PartWriter
+from stratoflow.plan.endpoints import Condition, Records, Statistics
+from stratoflow.plan.shapes import Shape
+
+# Given a file's decompressed content and its path, the rows.
+Parse = Callable[[BinaryIO, str], Iterable[Any]]
+
+_TYPICAL_ROW = 100
+
+
+class WholeFileReader(FileReader):
+    """`parse` gives values that `shape` holds. It is never called to take a sample, nor on another thread."""
+
+    def __init__(self, listing: Listing, name: str, parse: Parse, shape: Shape) -> None:
+        self._name = name
+        self._parse = parse
+        self._declared = shape
+        super().__init__(listing, False, parse)
+
+    def describe(self) -> str:
+        return f"{self._name} {self._listing}"
+
+    def _find_shape(self, files: Sequence[Entry]) -> Shape:
+        return self._declared
+
+    def _can_cut(self, file: Entry) -> bool:
+        return False
+
+    def _measure(self, file: Entry, places: int) -> Statistics:
+        return Statistics(file.size / _TYPICAL_ROW, file.size)
+
+    def _batches(self, file: Entry) -> Iterator[Batch]:
+        with streams.open_input(file) as stream:
+            yield from encode_all(self._parse(io.BufferedReader(stream), file.path), self._declared)
+
+    def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
+        return (batch.rows() for batch in self._batches(piece.file))
+
+    def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
+        return (partial(batch.converted, shape) for batch in self._batches(piece.file))
+
+
+@dataclass(frozen=True)
+class WholeFileWriter(PartWriter):
+    format_name = "file"
+
+    dump: Callable[[Iterator[Any], BinaryIO], object]
+    suffix: str = ""
+
+    @property
+    def extension(self) -> str:
+        return self.suffix
+
+    def write_file(self, records: Records, path: str) -> None:
+        with storage.create(path) as file:
+            self.dump(records.rows(), file)

@@ -1,0 +1,113 @@
+"""Hadoop's paths: `file:` URIs, comma lists, and globs with `{a,b}`, `[^a]` and backslash escapes."""
+
+from __future__ import annotations
+
+import fnmatch
+import glob
+import os
+import re
+
+from stratoflow.errors import InputError, PlanError
+from stratoflow.formats.files import staging, storage
+from stratoflow.formats.files.listing import Listing, absolute, files_under, in_order, is_hidden
+from stratoflow.formats.files.storage import Entry
+
+MOST_ALTERNATIVES = 100_000
+_FILE_URI = re.compile(r"^file:(//(localhost)?(?=/))?")
+_OTHER_URI = re.compile(r"\w\w+:/")
+_TOKEN = re.compile(r"\\.|\[\^?\]?[^\]/]*\]|\*+|.", re.DOTALL)
+
+
+def local_path(location: str) -> str:
+    """One path or `file:` URI as an absolute path."""
+    path = _FILE_URI.sub("", location)
+    if _OTHER_URI.match(path):
+        raise PlanError(f"{location} is not a local path, and only those are supported")
+    return absolute(os.path.join(os.curdir, path) if path.startswith("~") else path)
+
+
+def listed(location: str) -> list[str]:
+    """The items of a comma list. Commas inside braces belong to a glob."""
+    items, depth = [""], 0
+    for token in _TOKEN.findall(location):
+        depth = max(0, depth + (token == "{") - (token == "}"))
+        if token == "," and not depth:
+            items.append("")
+        else:
+            items[-1] += token
+    return items
+
+
+def _patterns(pattern: str) -> list[str]:
+    """Patterns for `glob` that together match what Hadoop's does."""
+    # For each open brace: what came before it, and its finished alternatives.
+    opened: list[tuple[list[str], list[str]]] = []
+    current = [""]
+    for token in _TOKEN.findall(pattern):
+        if token == "{":
+            opened.append((current, []))
+            current = [""]
+        elif token == "," and opened:
+            opened[-1][1].extend(current)
+            current = [""]
+        elif token == "}" and opened:
+            before, finished = opened.pop()
+            if len(before) * (len(finished) + len(current)) > MOST_ALTERNATIVES:
+                raise InputError(f"{pattern} has more than {MOST_ALTERNATIVES:,} alternatives; use * instead")
+            current = [start + end for start in before for end in finished + current]
+        else:
+            current = [start + _python_token(token) for start in current]
+    if opened:
+        raise InputError(f"{pattern} has a {{ that is never closed")
+    return current
+
+
+def _python_token(token: str) -> str:
+    if token.startswith("\\"):
+        return glob.escape(token[-1])
+    return "[!" + token[2:] if token.startswith("[^") else "*" if token.startswith("*") else token
+
+
+def may_reach(pattern: str, folder: str) -> bool:
+    """Whether an absolute pattern can match a folder, something in it, or a folder around it."""
+    inner, outer = sorted((storage.resolve(pattern) + os.sep, storage.resolve(folder) + os.sep), key=len)[
+        ::-1
+    ]
+    names = folder.split(os.sep)
+    return inner.startswith(outer) or any(
+        all(map(fnmatch.fnmatchcase, names, each.split(os.sep))) for each in _patterns(pattern)
+    )
+
+
+class HadoopListing(Listing):
+    """Each item of the list must match something, but an empty folder is just no rows."""
+
+    def __init__(self, location: str) -> None:
+        super().__init__([local_path(item) for item in listed(location)])
+
+    def matches(self) -> list[Entry]:
+        """The files and folders that the location names."""
+        return [match for root in self.roots for match in self._matches(root)]
+
+    def _files_of(self, root: str) -> list[Entry]:
+        if storage.look(root) is None:
+            staging.recover(storage.resolve(root))
+        if not (found := self._matches(root)):
+            raise InputError(
+                f"{root} {'matches no file' if re.search(r'[*?[{]', root) else 'does not exist'}"
+            )
+        return [file._replace(folders=()) for match in found for file in files_under(match)]
+
+    def _matches(self, pattern: str) -> list[Entry]:
+        if entry := storage.look(pattern):
+            return [entry]
+        # Brackets in the working folder's own name are not the user's pattern.
+        base = self._working_folder + os.sep if pattern.startswith(self._working_folder + os.sep) else ""
+        paths = {
+            path
+            for each in _patterns(pattern.removeprefix(base))
+            for path in storage.matches(glob.escape(base) + re.sub(r"\*+", "*", each))
+            if not is_hidden(os.path.basename(path))
+        }
+        ordered = sorted(paths, key=lambda path: list(map(in_order, path.split(os.sep))))
+        return [entry for entry in map(storage.look, ordered) if entry]

@@ -1,0 +1,117 @@
+"""What every loader and storer has in common."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from stratoflow.errors import InputError, PlanError
+from stratoflow.formats.hadoop.output import JobOutput
+from stratoflow.formats.hadoop.paths import HadoopListing, local_path
+from stratoflow.pig import types as t
+from stratoflow.pig.errors import PigError
+from stratoflow.plan import expressions as e
+from stratoflow.plan import operators as op
+from stratoflow.plan.endpoints import Reader
+from stratoflow.plan.graph import walk
+from stratoflow.plan.steps import Step
+
+
+@contextmanager
+def as_pig_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, PlanError) as error:
+        raise PigError(str(error)) from None
+
+
+class Loader(abc.ABC):
+    def schema(
+        self, location: str, declared: t.Schema | None = None, written: t.Schema | None = None
+    ) -> t.Schema | None:
+        """The schema of `LOAD location AS declared`. `written` is what an earlier STORE will leave there."""
+        with as_pig_errors():
+            own = self._own_schema(HadoopListing(location), written)
+            if declared is None or own is None:
+                return own if declared is None else declared
+            if len(declared) != len(own):
+                raise PigError(
+                    f"AS names {len(declared)} fields, but {location} has {len(own)}: {t.TupleType(own)}"
+                )
+            merged = t.declared_type(t.TupleType(declared), t.TupleType(own))
+            assert isinstance(merged, t.TupleType)
+            return merged.fields
+
+    def load(self, location: str, schema: t.Schema | None, step: Step) -> op.Node:
+        """The rows of a location, in the schema that `schema` gave."""
+        return self._load(HadoopListing(location), schema, step)
+
+    def _own_schema(self, files: HadoopListing, written: t.Schema | None) -> t.Schema | None:
+        """The schema that the loader or the data itself declares."""
+        return None
+
+    @abc.abstractmethod
+    def _load(self, files: HadoopListing, schema: t.Schema | None, step: Step) -> op.Node: ...
+
+
+class Storer(abc.ABC):
+    def check(self, location: str, schema: t.Schema | None) -> None:
+        """Refuse what could never be stored. It does not look at the location's present state."""
+        with as_pig_errors():
+            local_path(location)
+            self._check(schema)
+
+    def stored_schema(self, schema: t.Schema | None) -> t.Schema | None:
+        """The schema that the output will declare to a loader."""
+        return None
+
+    def store(self, node: op.Node, schema: t.Schema | None, location: str, step: Step) -> op.Sink:
+        self.check(location, schema)
+        row = t.Typed(t.TupleType(schema), node.row)
+        value, target = self._output(row, local_path(location), _phase(node))
+        return op.Sink(projected(node, value, step), target, steps=(step,))
+
+    def _check(self, schema: t.Schema | None) -> None:
+        return None
+
+    @abc.abstractmethod
+    def _output(self, row: t.Typed, path: str, phase: str) -> tuple[e.Expr, JobOutput]:
+        """What to write for a row, and where."""
+
+
+def _phase(node: op.Node) -> str:
+    """The letter that Pig puts in the names of parts, which scripts sometimes spell out."""
+    shuffles = op.Group | op.Aggregate | op.Sort | op.Limit | op.Cross | op.Join
+    return (
+        "r" if any(isinstance(each, shuffles) and not _is_replicated(each) for each in walk([node])) else "m"
+    )
+
+
+def _is_replicated(node: op.Node) -> bool:
+    return isinstance(node, op.Join) and node.strategy is op.JoinStrategy.BROADCAST
+
+
+def source(reader: Reader, step: Step) -> op.Node:
+    return op.Source(reader, steps=(step,))
+
+
+def projected(node: op.Node, value: e.Expr, step: Step) -> op.Node:
+    return node if value is node.row else op.Project(node, e.attribute_to(step, value), steps=(step,))
+
+
+def conformed(row: t.Typed, schema: t.Schema | None) -> t.Typed:
+    """A loader's row in a schema: cast, and padded or cut. Without one, as an open row."""
+    assert isinstance(row.type, t.TupleType)
+    own = row.type.fields
+    if schema is None:
+        return row if own is None else t.open_row([row])
+    found = (t.field_of(row, i) if own is None or i < len(own) else t.NULL for i in range(len(schema)))
+    made = t.make_tuple([t.cast(value, field.type) for value, field in zip(found, schema, strict=True)])
+    return replace(made, type=t.TupleType(schema))
+
+
+def compression_of(path: str) -> str:
+    """The extension of parts in a folder whose name asks for compression."""
+    return ".gz" if path.endswith(".gz") else ".bz2" if path.endswith((".bz2", ".bz")) else ""

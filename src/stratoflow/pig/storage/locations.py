@@ -1,0 +1,14 @@
+"""What the locations in a script refer to."""
+
+from stratoflow.formats.hadoop import paths
+
+
+def matches(location: str) -> list[str]:
+    """The existing files and folders that a path, glob or comma list names, as absolute paths."""
+    return [entry.path for entry in paths.HadoopListing(location).matches()]
+
+
+def overlaps(loaded: str, stored: str) -> bool:
+    """Whether loading one location could read something that a STORE into another writes."""
+    output = paths.local_path(stored)
+    return any(paths.may_reach(paths.local_path(item), output) for item in paths.listed(loaded))

@@ -1,0 +1,82 @@
+"""`.pig_schema` and `.pig_header`, which describe the parts beside them."""
+
+import json
+import os
+from typing import Any
+
+from stratoflow.formats.files import storage
+from stratoflow.formats.hadoop.paths import HadoopListing
+from stratoflow.pig import types as t
+
+SCHEMA_FILE = ".pig_schema"
+_MAP, _TUPLE, _BAG = 100, 110, 120
+_CODES: dict[t.Type, int] = {
+    t.BOOLEAN: 5,
+    t.INT: 10,
+    t.LONG: 15,
+    t.FLOAT: 20,
+    t.DOUBLE: 25,
+    t.DATETIME: 30,
+    t.BYTEARRAY: 50,
+    t.CHARARRAY: 55,
+    t.BIGINTEGER: 65,
+    t.BIGDECIMAL: 70,
+}
+# Pig writes 0 or 1 for the type of a null constant, and 60 for a long chararray.
+_TYPES = {0: t.BYTEARRAY, 1: t.BYTEARRAY, 60: t.CHARARRAY} | {code: type_ for type_, code in _CODES.items()}
+
+
+def files_for(schema: t.Schema | None, delimiter: bytes) -> dict[str, bytes]:
+    if schema is None:
+        return {}
+    names = [(field.name or f"${index}").encode() for index, field in enumerate(schema)]
+    text = json.dumps(_schema_json(schema), separators=(",", ":"), ensure_ascii=False)
+    return {SCHEMA_FILE: text.encode(), ".pig_header": delimiter.join(names) + b"\n"}
+
+
+def _schema_json(schema: t.Schema | None) -> Any:
+    if schema is None:
+        return None
+    return {"fields": list(map(_field_json, schema)), "version": 0, "sortKeys": [], "sortKeyOrders": []}
+
+
+def _field_json(field: t.Field) -> Any:
+    inner: t.Schema | None
+    match type_ := field.type:
+        case t.TupleType():
+            code, inner = _TUPLE, type_.fields
+        case t.BagType():
+            code, inner = _BAG, type_.fields and (t.Field(type_.tuple_name, type_.item),)
+        case t.MapType():
+            code, inner = _MAP, None if type_.value is t.BYTEARRAY else (t.Field(None, type_.value),)
+        case _:
+            code, inner = _CODES[type_], None
+    return {"name": field.name, "type": code, "description": None, "schema": _schema_json(inner)}
+
+
+def stored_schema(files: HadoopListing) -> t.Schema | None:
+    """The schema in the first folder that has one. As in Pig, one that cannot be read is none."""
+    for match in files.matches():
+        path = os.path.join(match.path if match.is_folder else os.path.dirname(match.path), SCHEMA_FILE)
+        if storage.look(path):
+            try:
+                with storage.reopen(path) as file:
+                    return _schema_in(json.load(file))
+            except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                return None
+    return None
+
+
+def _schema_in(described: Any) -> t.Schema | None:
+    if described is None:
+        return None
+    return tuple(t.Field(field.get("name"), _type_in(field)) for field in described["fields"]) or None
+
+
+def _type_in(field: Any) -> t.Type:
+    code, inner = field["type"], _schema_in(field.get("schema"))
+    if code == _BAG and inner and len(inner) == 1 and isinstance(inner[0].type, t.TupleType):
+        return t.BagType(inner[0].type.fields, inner[0].name)
+    if code == _MAP:
+        return t.MapType(inner[0].type) if inner else t.MapType()
+    return t.BagType(inner) if code == _BAG else t.TupleType(inner) if code == _TUPLE else _TYPES[code]

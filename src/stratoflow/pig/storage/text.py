@@ -1,0 +1,141 @@
+"""PigStorage, TextLoader and PigDump."""
+
+from __future__ import annotations
+
+import re
+from functools import cache, partial
+
+from stratoflow.formats.hadoop.delimited import Column, DelimitedReader, Form
+from stratoflow.formats.hadoop.output import BytesWriter, JobOutput
+from stratoflow.formats.hadoop.paths import HadoopListing
+from stratoflow.functions.pig.support import quoted, strict
+from stratoflow.functions.pig.types import RAW
+from stratoflow.pig import types as t
+from stratoflow.pig.errors import PigError, suggest
+from stratoflow.pig.storage import schema_files
+from stratoflow.pig.storage.base import Loader, Storer, compression_of, conformed, projected, source
+from stratoflow.plan import expressions as e
+from stratoflow.plan.operators import Node
+from stratoflow.plan.shapes import ListOf
+from stratoflow.plan.steps import Step
+
+_OPTIONS = ("-schema", "-noschema", "-tagFile", "-tagPath", "-tagsource", "-overwrite")
+
+
+def delimiter_in(spelling: str) -> int:
+    """The byte that a delimiter stands for. Pig reads `\\u` as decimal, and keeps a character's low byte."""
+    text = match[1] if (match := re.fullmatch(r"'(.+)'", spelling, re.DOTALL)) else spelling
+    if len(text) == 1:
+        return ord(text) & 0xFF
+    if text == "\\t":
+        return ord("\t")
+    if match := re.fullmatch(r"\\x([0-9a-fA-F]{1,7})|\\u([0-9]{1,9})", text):
+        return (int(match[1], 16) if match[1] else int(match[2])) & 0xFF
+    raise PigError(
+        f"the delimiter {spelling!r} is not one character",
+        remedy="Load whole lines with TextLoader, and cut them with STRSPLIT.",
+    )
+
+
+def _options_in(text: str) -> set[str]:
+    found = set()
+    for option, value in re.findall(r"(?<!\S)-?(-[^\s=]+)(?:[\s=]+(?!-)(\S+))?", text):
+        if option not in _OPTIONS:
+            remedy = suggest(option, _OPTIONS) or f"Its options are {', '.join(_OPTIONS)}."
+            raise PigError(f"PigStorage has no option {option}", remedy=remedy)
+        if option != "-overwrite" or value.lower() == "true":
+            found.add(option)
+    return found
+
+
+def _split(delimiter: bytes, line: bytes) -> list[bytes | None]:
+    return [field or None for field in line.split(delimiter)]
+
+
+@cache
+def _splitter(delimiter: int) -> e.Function:
+    fields = f"string_split(decode({{0}}), {quoted(chr(delimiter))})"
+    sql = f"list_transform({fields}, lambda field: encode(nullif(field, '')))" if delimiter < 128 else None
+    guard = sql and "strlen(decode({0}, 'ignore')) = octet_length({0})"
+    return strict("split", ListOf(RAW, nullable=True), partial(_split, bytes([delimiter])), sql, guard)
+
+
+def delimited_line(row: t.Typed, delimiter: int) -> e.Expr:
+    return t.storage_line(row, chr(delimiter))
+
+
+def lines_of(files: HadoopListing, step: Step) -> tuple[Node, e.Expr]:
+    """A node with a row for each line, and the line as bytes."""
+    node = source(DelimitedReader(files, None, [Column(Form.BYTES)]), step)
+    return node, e.field(node.row, 0)
+
+
+def untyped(values: list[e.Expr]) -> t.Typed:
+    return t.make_tuple([t.Typed(t.BYTEARRAY, value) for value in values])
+
+
+class PigStorage(Loader, Storer):
+    def __init__(self, delimiter: str = "\t", options: str = "") -> None:
+        self._delimiter = delimiter_in(delimiter)
+        self._options = _options_in(options)
+        by_name = self._options & {"-tagFile", "-tagsource"}
+        self._tag = Form.FILE_NAME if by_name else Form.FILE_URI if "-tagPath" in self._options else None
+
+    def line(self, row: t.Typed) -> e.Expr:
+        """A row's text, as STR or BYTES, without the line end."""
+        return delimited_line(row, self._delimiter)
+
+    def parse(self, line: e.Expr, schema: t.Schema | None) -> t.Typed:
+        """The row in a line of STR or BYTES."""
+        return conformed(t.Typed(t.TupleType(), _splitter(self._delimiter)(t.as_bytes(line))), schema)
+
+    def _own_schema(self, files: HadoopListing, written: t.Schema | None) -> t.Schema | None:
+        if "-noschema" in self._options:
+            return None
+        stored = written or schema_files.stored_schema(files)
+        if stored is None and "-schema" in self._options and files.matches():
+            raise PigError(f"-schema asks for a {schema_files.SCHEMA_FILE} in {files}, but none can be read")
+        if stored is None or self._tag is None:
+            return stored
+        name = "INPUT_FILE_NAME" if self._tag is Form.FILE_NAME else "INPUT_FILE_PATH"
+        return (t.Field(name, t.CHARARRAY), *stored)
+
+    def _load(self, files: HadoopListing, schema: t.Schema | None, step: Step) -> Node:
+        tags = [Column(self._tag)] if self._tag else []
+        if schema is None:
+            node = source(DelimitedReader(files, self._delimiter, [*tags, Column(Form.ALL)]), step)
+            row = t.Typed(t.TupleType(), e.field(node.row, len(tags)))
+            row = t.open_row([untyped([e.field(node.row, 0)]), row]) if tags else row
+            return projected(node, row.expr, step)
+        columns = tags + [Column(Form.BYTES, position) for position in range(len(schema) - len(tags))]
+        node = source(DelimitedReader(files, self._delimiter, columns), step)
+        row = untyped([e.field(node.row, index) for index in range(len(columns))])
+        if (own := self._own_schema(files, None)) and len(own) == len(schema):
+            row = conformed(row, own)
+        return projected(node, conformed(row, schema).expr, step)
+
+    def stored_schema(self, schema: t.Schema | None) -> t.Schema | None:
+        return schema if "-schema" in self._options else None
+
+    def _output(self, row: t.Typed, path: str, phase: str) -> tuple[e.Expr, JobOutput]:
+        assert isinstance(row.type, t.TupleType)
+        beside = schema_files.files_for(self.stored_schema(row.type.fields), bytes([self._delimiter]))
+        writer = BytesWriter(compression_of(path))
+        return self.line(row), JobOutput(path, writer, phase, "-overwrite" in self._options, beside)
+
+
+class TextLoader(Loader):
+    def __init__(self) -> None:
+        pass
+
+    def _load(self, files: HadoopListing, schema: t.Schema | None, step: Step) -> Node:
+        node, line = lines_of(files, step)
+        return projected(node, conformed(untyped([line]), schema).expr, step)
+
+
+class PigDump(Storer):
+    def __init__(self) -> None:
+        pass
+
+    def _output(self, row: t.Typed, path: str, phase: str) -> tuple[e.Expr, JobOutput]:
+        return t.text_of(row), JobOutput(path, BytesWriter(), phase)
