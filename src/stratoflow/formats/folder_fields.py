@@ -1,12 +1,25 @@
 """The fields of a row that come from the `column=value` folders around its file."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
 from stratoflow.errors import InputError
+from stratoflow.formats.files import partitions
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.schemas import Constant, Field, Schema, match_columns
 from stratoflow.formats.spelling import Spelling
+
+
+def values(file: Entry) -> dict[str, Any]:
+    """Values of the types that they were written with; strings, if another program wrote them."""
+    recorded = partitions.read_types(os.path.dirname(file.path)) if file.folders else {}
+    return {
+        name: _value(
+            Field(name, partitions.TYPES.get(recorded.get(name, ""), str), optional=True), text, file
+        )
+        for name, text in file.folders
+    }
 
 
 def typed_values(schema: Schema, file: Entry) -> dict[str, Any]:
@@ -32,8 +45,8 @@ def with_folders(schema: Schema, file: Entry) -> Schema:
     """The schema for one file: what its folders say is the default of those fields."""
     if not file.folders:
         return schema
-    values = typed_values(schema, file)
-    fields = [replace(f, default=Constant(values[f.name])) if f.name in values else f for f in schema.fields]
+    given = typed_values(schema, file)
+    fields = [replace(f, default=Constant(given[f.name])) if f.name in given else f for f in schema.fields]
     return replace(schema, fields=tuple(fields))
 
 

@@ -8,6 +8,8 @@ from typing import Any
 from stratoflow.columns.batches import Batch, encode_all
 from stratoflow.plan.shapes import UNKNOWN, Shape
 
+# How many levels of lists and records a row in a file may have.
+DEEPEST = 100
 _CHUNK_BYTES = 1 << 20
 _CHUNK_ROWS = 8192
 

@@ -36,6 +36,9 @@ class BadRow(Exception):
         self.problem = problem
         self.column = column
 
+    def with_field(self) -> str:
+        return f"in {self.column}: {self.problem}" if self.column else self.problem
+
 
 @dataclass(frozen=True)
 class Constant:

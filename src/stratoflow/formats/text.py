@@ -88,4 +88,4 @@ def text_target(
     encoding: str = "utf-8",
     compression: str | None = None,
 ) -> Target:
-    return _TextWriter(path, ".txt", encoding, compression).target(mode, single_file)
+    return _TextWriter(path, ".txt", encoding, compression).target(path, mode, single_file)

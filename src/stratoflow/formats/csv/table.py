@@ -15,6 +15,16 @@ from stratoflow.formats.files.blocks import Block
 from stratoflow.formats.schemas import BadRow
 
 
+def _may_have_blank(cells: pa.Array) -> bool:
+    """Whether any cell is empty or starts with a space or tab."""
+    _, offsets, text = cells.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(cells) + 1)
+    if (bounds[1:] == bounds[:-1]).any():
+        return True
+    values = np.frombuffer(text, np.uint8, bounds[-1])
+    return bool(values.min(initial=255) <= ord(" ") and values[bounds[:-1]].min() <= ord(" "))
+
+
 @dataclass(frozen=True)
 class Table:
     """The part of a file below its header, where every row has `width` cells."""
@@ -41,8 +51,6 @@ class Table:
         quoted = b'"' in data
         if data.startswith("\ufeff".encode()) or (quoted and not self.framing.is_well_quoted(data)):
             return None
-        if self._has_filled_blank_row(data):
-            return None
         names, every_name = list(map(str, wanted)), list(map(str, range(self.width)))
         types, quote = dict.fromkeys(names, pa.string()), '"' if quoted else False
         try:
@@ -56,15 +64,12 @@ class Table:
             )
         except pa.ArrowInvalid:
             return None
-        return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table]
+        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        return None if all(map(_may_have_blank, columns)) and self._has_filled_blank_row(data) else columns
 
     def _has_filled_blank_row(self, data: bytearray) -> bool:
         """Whether a line holds separators or spaces and nothing else."""
         filler = f"{self.framing.delimiter} \t".encode()
-        values = np.frombuffer(data, np.uint8)
-        firsts = values[1:][values[:-1] <= ord("\r")]
-        if data[0] not in filler and not any(byte in firsts for byte in filler):
-            return False
         blank = rb"[%b]++(?![^\r\n])" % re.escape(filler)
         return any(re.search(start + blank, data) for start in (rb"\n", rb"\r")) or bool(
             re.match(blank, data)

@@ -193,7 +193,8 @@ def csv_target(
     header: bool = True,
     encoding: str = "utf-8",
     compression: str | None = None,
+    partition_by: str | Sequence[str] = (),
 ) -> Target:
     check_delimiter(delimiter)
     writer = _CsvWriter(path, delimiter or usual_delimiter(absolute(path)), header, encoding, compression)
-    return writer.target(mode, single_file)
+    return writer.target(path, mode, single_file, partition_by)

@@ -10,7 +10,7 @@ from stratoflow.errors import PlanError
 from stratoflow.formats.files import storage, streams
 from stratoflow.formats.files.listing import Path, absolute
 from stratoflow.formats.files.storage import Entry
-from stratoflow.formats.files.target import FileTarget, Part, Writer
+from stratoflow.formats.files.target import Columns, FileTarget, Part, Writer
 from stratoflow.plan.endpoints import Records
 
 _STEP = 1 << 20
@@ -23,17 +23,18 @@ class LineWriter(Writer):
     def __init__(self, path: Path, extension: str, encoding: str, compression: str | None) -> None:
         if compression is not None and compression not in streams.EXTENSIONS:
             raise PlanError(f"compression={compression!r} is not one of {', '.join(streams.EXTENSIONS)}")
-        self._path = path
         self._named_compression = streams.split_compression(absolute(path))[1]
         self._compression = streams.EXTENSIONS[compression] if compression else self._named_compression
         self._extension = extension
         self._encoding = streams.encoding_named(encoding)
 
-    def target(self, mode: str, single_file: bool | None) -> FileTarget:
-        target = FileTarget(self._path, self, mode, single_file)
+    def target(
+        self, path: Path, mode: str, single_file: bool | None, partition_by: Columns = ()
+    ) -> FileTarget:
+        target = super().target(path, mode, single_file, partition_by)
         if target.single_file and self._compression != self._named_compression:
             raise PlanError(
-                f"a single file is compressed as its name says: end {os.fspath(self._path)} "
+                f"a single file is compressed as its name says: end {os.fspath(path)} "
                 f"in {self._compression}, or leave out compression="
             )
         return target

@@ -30,7 +30,6 @@ PYTHON_BLOCK = 1 << 17
 SAMPLE_ROWS = 400
 _SAMPLE_FILES = 4
 _SAMPLE_BLOCK = 1 << 13
-_TYPICAL_COMPRESSION = 4
 _TYPICAL_ROW = 100
 
 
@@ -39,9 +38,9 @@ class FileReader(Reader):
 
     format_name: ClassVar[str]
 
-    def __init__(self, paths: Paths, with_path: bool, options: Hashable) -> None:
+    def __init__(self, paths: Paths | Listing, with_path: bool, options: Hashable) -> None:
         """`options` holds all else that decides which rows come out."""
-        self._listing = Listing(paths)
+        self._listing = paths if isinstance(paths, Listing) else Listing(paths)
         self._with_path = with_path
         self._options = options
         self._row_shape = self._find_shape(self._listing.files())
@@ -191,9 +190,7 @@ def measure_text(
             except StratoflowError:
                 pass
             break
-    content = size * (_TYPICAL_COMPRESSION if streams.split_compression(file.entry.path)[1] else 1)
-    if not plain and size < _SAMPLE_BLOCK:
-        content = len(streams.read_head(file.entry, file.encoding, 1 << 20))
+    content = streams.content_size(file.entry)
     if not sampled:
         return Statistics(content / _TYPICAL_ROW, content)
     return Statistics(len(sample) * max(1, (content - first_record) / sampled), max(content, sampled), sample)

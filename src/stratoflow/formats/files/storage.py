@@ -72,6 +72,10 @@ def resolve(path: str) -> str:
     return os.path.realpath(path)
 
 
+def is_link(path: str) -> bool:
+    return os.path.islink(path)
+
+
 def is_pinned(folder: str) -> bool:
     """Whether a folder must stay where it is: a mount point, or the working folder."""
     return os.path.ismount(folder) or folder == os.getcwd()
@@ -134,7 +138,7 @@ class InputFile(io.RawIOBase):
 
 
 def create(path: str) -> BinaryIO:
-    return open(path, "xb")
+    return open(path, "x+b")
 
 
 def reopen(path: str) -> BinaryIO:

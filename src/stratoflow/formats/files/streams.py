@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ UTF8 = "utf-8"
 EXTENSIONS = {"gzip": ".gz", "bzip2": ".bz2", "zstd": ".zst"}
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
 _CHUNK = 1 << 16
+_CHUNKS_MEASURED = 4
 
 
 def split_compression(path: str) -> tuple[str, str]:
@@ -48,10 +50,13 @@ def undecodable(path: str, line: int, column: int, error: UnicodeDecodeError, en
     )
 
 
-class _Chunks(io.RawIOBase):
+class Chunks(io.RawIOBase):
+    """Bytes that arrive in chunks, as a stream."""
+
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = filter(None, chunks)
         self._left = memoryview(b"")
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -60,7 +65,11 @@ class _Chunks(io.RawIOBase):
         self._left = self._left or memoryview(next(self._chunks, b""))
         size = min(len(buffer), len(self._left))
         buffer[:size], self._left = self._left[:size], self._left[size:]
+        self._position += size
         return size
+
+    def tell(self) -> int:
+        return self._position
 
 
 def _decompressed(file: InputFile, codec: str) -> Iterator[bytes]:
@@ -105,9 +114,7 @@ def open_input(entry: Entry, encoding: str = UTF8) -> Iterator[io.RawIOBase]:
             return
         codec = _CODECS.get(split_compression(entry.path)[1])
         chunks = _decompressed(file, codec) if codec else iter(lambda: file.read(_CHUNK), b"")
-        yield _Chunks(
-            chunks if encoding in (UTF8, "utf-8-sig") else _transcoded(chunks, entry.path, encoding)
-        )
+        yield Chunks(chunks if encoding in (UTF8, "utf-8-sig") else _transcoded(chunks, entry.path, encoding))
 
 
 def fill(stream: io.RawIOBase, buffer: bytearray, start: int = 0) -> None:
@@ -118,11 +125,14 @@ def fill(stream: io.RawIOBase, buffer: bytearray, start: int = 0) -> None:
     del buffer[start:]
 
 
-def read_head(entry: Entry, encoding: str, size: int) -> bytearray:
-    head = bytearray(min(size, entry.size) if is_plain(entry, encoding) else size)
-    with open_input(entry, encoding) as stream:
-        fill(stream, head)
-    return head
+def content_size(entry: Entry) -> int:
+    """An estimate of a file's size once decompressed, from how far its start takes us."""
+    codec = _CODECS.get(split_compression(entry.path)[1])
+    if not codec:
+        return entry.size
+    with InputFile(entry) as file:
+        size = sum(map(len, islice(_decompressed(file, codec), _CHUNKS_MEASURED)))
+        return size * entry.size // max(1, file.tell())
 
 
 def utf8(text: str) -> bytes:

@@ -5,27 +5,29 @@ from __future__ import annotations
 import abc
 import contextlib
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, ClassVar
 
 from stratoflow.errors import InputError, OutputError, PlanError
-from stratoflow.formats.files import storage, streams
-from stratoflow.formats.files.listing import SUCCESS, Path, absolute
+from stratoflow.formats.files import dataset, storage, streams
+from stratoflow.formats.files.listing import Path, absolute
+from stratoflow.formats.files.partitions import Folder
 from stratoflow.formats.files.staging import StagingFolder
 from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.partitioning import by_folder
 from stratoflow.formats.records import Rows
+from stratoflow.formats.spool import spool_at
 from stratoflow.plan.endpoints import Records, Staging, Target
 
-MODES = ("error", "overwrite", "append")
+Columns = str | Sequence[str]
+
+MODES = ("error", "overwrite", "append", "replace_partitions")
 _FILE_EXTENSIONS = {
     *(".txt", ".text", ".log", ".csv", ".tsv", ".tab", ".psv"),
     *(".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".avro"),
 }
-# Ours, and those of Hadoop, Pig and Spark.
-_PART = re.compile(r"part-(?:[mr]-)?(\d+)(?:[-.].*)?")
-_BESIDE_PARTS = re.compile(r"_SUCCESS|_(common_)?metadata|\..*\.crc|\.pig_(schema|header)|\.DS_Store")
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,16 @@ class Writer(abc.ABC):
     def join(self, parts: Sequence[Part], old: Entry | None, path: str) -> None:
         """Write one file with the rows of `old`, if given, and of the reconciled parts."""
 
+    def target(
+        self, path: Path, mode: str, single_file: bool | None, partition_by: Columns = ()
+    ) -> FileTarget:
+        return FileTarget(path, self, mode, single_file, partition_by)
+
 
 class FileTarget(Target):
-    def __init__(self, path: Path, writer: Writer, mode: str, single_file: bool | None) -> None:
+    def __init__(
+        self, path: Path, writer: Writer, mode: str, single_file: bool | None, partition_by: Columns
+    ) -> None:
         if mode not in MODES:
             raise PlanError(f"mode={mode!r} is not one of {', '.join(map(repr, MODES))}")
         self.path = absolute(path)
@@ -72,6 +81,19 @@ class FileTarget(Target):
             compressed = bool(streams.split_compression(self.path)[1])
             single_file = (named or compressed) and not os.fspath(path).endswith(os.sep)
         self.single_file = single_file
+        self.partition_by = (partition_by,) if isinstance(partition_by, str) else tuple(partition_by)
+        if not all(isinstance(name, str) and name for name in self.partition_by):
+            raise PlanError(f"partition_by={partition_by!r} must be the names of fields")
+        if len(set(self.partition_by)) < len(self.partition_by):
+            raise PlanError(f"partition_by={partition_by!r} names a field twice")
+        if self.partition_by and single_file:
+            raise PlanError(f"partition_by= writes a folder, and {self.path} is to be one file")
+        if mode == "replace_partitions" and not self.partition_by:
+            raise PlanError('mode="replace_partitions" needs partition_by=')
+
+    @property
+    def keeps_old(self) -> bool:
+        return self.mode in ("append", "replace_partitions")
 
     @property
     def location(self) -> str:
@@ -114,9 +136,9 @@ class FileTarget(Target):
             raise self.already_exists()
         if not (old.is_file or old.is_folder) or not storage.is_writable(location):
             raise OutputError(f"{self.path} cannot be written: it is read-only, a pipe or a device")
-        if self.mode == "append" and old.is_file != self.single_file:
+        if self.keeps_old and old.is_file != self.single_file:
             kind = "file" if old.is_file else "folder"
-            raise OutputError(f"{self.path} is a {kind}: to append to it, pass single_file={old.is_file}")
+            raise OutputError(f"{self.path} is a {kind}: to add to it, pass single_file={old.is_file}")
         if old.is_file:
             return [old]
         if storage.is_pinned(location):
@@ -124,38 +146,33 @@ class FileTarget(Target):
                 f"{self.path} is the working folder or a mount point, so it cannot be replaced in one "
                 "step. Write to a folder inside it"
             )
-        return [old, *self._dataset(location)]
+        entries = list(dataset.entries(location))
+        if self.keeps_old:
+            dataset.check_layout(location, entries, self.partition_by)
+        return [old, *entries]
 
     def already_exists(self) -> OutputError:
         return OutputError(f'{self.path} already exists. Pass mode="overwrite" or mode="append"')
-
-    def _dataset(self, folder: str) -> Iterator[Entry]:
-        for name in sorted(storage.names_in(folder)):
-            entry = storage.look(os.path.join(folder, name))
-            if entry is None and storage.look(folder) and name not in storage.names_in(folder):
-                continue  # another run replaced the folder just now
-            if not (entry and entry.is_file and (_PART.fullmatch(name) or _BESIDE_PARTS.fullmatch(name))):
-                raise OutputError(
-                    f"{self.path} holds {name}, which is not part of a dataset, so the folder is left "
-                    "as it is. Move that away, or write to another path"
-                )
-            yield entry
 
 
 class _FileStaging(Staging):
     def __init__(self, target: FileTarget, folder: StagingFolder) -> None:
         self._target = target
         self._folder = folder
-        self._parts: Sequence[Part] = ()
+        self._written: list[tuple[Folder, Part]] = []
         self._built_on: list[Entry] = []
 
-    def write(self, partition: int, records: Records) -> Part:
-        writer = self._target.writer
+    def write(self, partition: int, records: Records) -> list[tuple[Folder, Part]]:
+        writer, new_path = self._target.writer, self._folder.new_path
         with self._target.reporting():
-            return writer.write(records, self._folder.new_path(writer.extension))
+            if not self._target.partition_by:
+                return [(Folder("", ()), writer.write(records, new_path(writer.extension)))]
+            with spool_at(new_path()) as spool:
+                folders = by_folder(records, self._target.partition_by, spool)
+                return [(folder, writer.write(rows, new_path(writer.extension))) for folder, rows in folders]
 
-    def prepare(self, receipts: Sequence[Part]) -> None:
-        self._parts = receipts or [self.write(0, Rows(()))]
+    def prepare(self, receipts: Sequence[list[tuple[Folder, Part]]]) -> None:
+        self._written = list(chain.from_iterable(receipts or [self.write(0, Rows(()))]))
         with self._target.reporting(), self._folder.turn():
             self._build(self._target.inspect(self._folder.target))
 
@@ -175,7 +192,7 @@ class _FileStaging(Staging):
     def _build(self, old: list[Entry]) -> None:
         output = self._folder.output
         storage.remove(output)
-        kept = old if self._target.mode == "append" else []
+        kept = old if self._target.keeps_old else []
         try:
             if self._target.single_file:
                 self._build_file(kept[0] if kept and kept[0].size else None)
@@ -191,21 +208,18 @@ class _FileStaging(Staging):
 
     def _build_file(self, old: Entry | None) -> None:
         writer = self._target.writer
-        parts = writer.reconcile(self._parts, old, self._folder)
+        parts = writer.reconcile([part for _, part in self._written], old, self._folder)
         if len(parts) == 1 and old is None:
             storage.link_or_copy(parts[0].path, self._folder.output)
         else:
             writer.join(parts, old, self._folder.output)
 
     def _build_folder(self, kept: Sequence[Entry]) -> None:
-        output, writer = self._folder.output, self._target.writer
-        storage.make_folder(output)
-        first = 0
-        for entry in kept:
-            if entry.name != SUCCESS:
-                storage.link_or_copy(entry.path, os.path.join(output, entry.name))
-            if part_name := _PART.fullmatch(entry.name):
-                first = max(first, int(part_name[1]) + 1)
-        for number, part in enumerate(writer.reconcile(self._parts, None, self._folder), first):
-            storage.link_or_copy(part.path, os.path.join(output, f"part-{number:05}{writer.extension}"))
-        storage.create(os.path.join(output, SUCCESS)).close()
+        target = self._target
+        parts = target.writer.reconcile([part for _, part in self._written], None, self._folder)
+        new = dataset.Builder(self._folder.output, target.writer.extension, target.partition_by)
+        replaced = {folder.path for folder, _ in self._written} if target.mode == "replace_partitions" else ()
+        new.keep(self._folder.target, kept, replaced)
+        for (folder, _), part in zip(self._written, parts, strict=True):
+            new.add(folder, part.path)
+        new.finish()

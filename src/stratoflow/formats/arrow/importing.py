@@ -1,0 +1,154 @@
+"""From any Arrow type to the engine's shapes and columns."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stratoflow.columns import codec
+from stratoflow.columns.batches import Batch
+from stratoflow.columns.layout import column_types, pack
+from stratoflow.errors import InputError, PlanError
+from stratoflow.formats.values import MemoryReader
+from stratoflow.plan import shapes
+from stratoflow.plan.shapes import ANY, NONE, ListOf, Shape, Struct, optional
+
+_BATCH_BYTES = 1 << 24
+
+
+class Unreadable(Exception):
+    """Arrow data that has no equal in Python."""
+
+
+def _is_list(type_: pa.DataType) -> bool:
+    kinds = pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType
+    return isinstance(type_, kinds) and not pa.types.is_map(type_)
+
+
+def _scalar_shape(type_: pa.DataType) -> Shape:
+    types = pa.types
+    if types.is_timestamp(type_):
+        return ANY if type_.tz else shapes.DATETIME
+    if type_ in (pa.string(), pa.large_string(), pa.string_view()):
+        return shapes.STR
+    if type_ in (pa.binary(), pa.large_binary(), pa.binary_view()) or type(type_) is pa.FixedSizeBinaryType:
+        return shapes.BYTES
+    tests = {
+        NONE: types.is_null,
+        shapes.BOOL: types.is_boolean,
+        shapes.INT: types.is_integer,
+        shapes.FLOAT: types.is_floating,
+        shapes.DATE: types.is_date,
+    }
+    return next((shape for shape, test in tests.items() if test(type_)), ANY)
+
+
+def declared_shape(field: pa.Field) -> Shape:
+    """A shape for whatever a field may hold, but for unsigned integers past 63 bits."""
+    type_ = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    shape: Shape
+    if pa.types.is_struct(type_):
+        shape = Struct(tuple(map(declared_shape, type_)), field_names(type_), dict)
+    else:
+        shape = ListOf(declared_shape(type_.value_field)) if _is_list(type_) else _scalar_shape(type_)
+    return optional(shape) if field.nullable else shape
+
+
+def field_names(fields: pa.StructType | pa.Schema) -> tuple[str, ...]:
+    names = tuple(field.name for field in fields)
+    if len(set(names)) < len(names):
+        raise Unreadable(f"more than one column is named {Counter(names).most_common(1)[0][0]!r}. Rename one")
+    return names
+
+
+def imported(array: pa.Array) -> codec.Encoded:
+    """The narrowest shape of an array's values, and their columns."""
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary.cast(_takeable(array.type.value_type)).take(array.indices)
+    shape: Shape
+    if pa.types.is_struct(array.type):
+        names = field_names(array.type)
+        parts = [named(name, item) for name, item in zip(names, array.flatten(), strict=True)]
+        shape = Struct(tuple(item for item, _ in parts), names, dict)
+        columns = [column for _, item_columns in parts for column in item_columns]
+        if array.null_count:
+            absent = array.is_null().to_numpy(zero_copy_only=False)
+            columns.insert(0, pa.array(~absent, mask=absent))
+    elif _is_list(array.type):
+        shape, columns = _lists(array)
+    else:
+        shape, columns = _scalars(array)
+    return optional(shape) if array.null_count else shape, columns
+
+
+def named(name: str, array: pa.Array) -> codec.Encoded:
+    try:
+        return imported(array)
+    except (pa.ArrowInvalid, OverflowError, KeyError, ValueError) as error:
+        raise Unreadable(
+            f"the column {name!r}, of type {array.type}, holds a value that Python cannot: {error}. "
+            "Leave the column out, or cast it first"
+        ) from None
+
+
+def _takeable(type_: pa.DataType) -> pa.DataType:
+    return pa.large_string() if type_ == pa.string_view() else type_
+
+
+def _lists(array: pa.Array) -> codec.Encoded:
+    items = array.flatten()
+    item_shape, columns = imported(items)
+    offsets = np.zeros(len(array) + 1, np.int32)
+    np.cumsum(array.value_lengths().fill_null(0).to_numpy(), out=offsets[1:])
+    packed = pack(item_shape, columns, len(items))
+    gaps = array.is_null() if array.null_count else None
+    return ListOf(item_shape), [pa.ListArray.from_arrays(pa.array(offsets), packed, mask=gaps)]
+
+
+def _scalars(array: pa.Array) -> codec.Encoded:
+    import pyarrow.compute as pc
+
+    type_ = array.type
+    shape = _scalar_shape(type_)
+    if shape == NONE:
+        return NONE, []
+    if getattr(type_, "unit", None) == "ns":  # a safe cast: Python's times end at microseconds
+        in_microseconds = pa.time64("us") if pa.types.is_time(type_) else pa.duration("us")
+        array = array.cast(pa.timestamp("us", type_.tz) if pa.types.is_timestamp(type_) else in_microseconds)
+    if shape == ANY or (type_ == pa.uint64() and (pc.max(array).as_py() or 0) >> 63):
+        return codec.encode(array.to_pylist(maps_as_pydicts="strict"))
+    column = array.cast(column_types(shape)[0])
+    if shape == shapes.STR:
+        column.validate(full=True)
+    elif shape in (shapes.DATE, shapes.DATETIME):
+        pc.min_max(column).as_py()  # raises for a year that Python does not have
+    return shape, [column]
+
+
+class ArrowReader(MemoryReader):
+    """A table, data frame or stream gives dicts; an array or series gives its values."""
+
+    def __init__(self, data: Any) -> None:
+        if hasattr(data, "__arrow_c_stream__"):
+            arrays = pa.chunked_array(data)
+        elif hasattr(data, "__arrow_c_array__"):
+            arrays = pa.chunked_array([pa.array(data)])
+        else:
+            raise PlanError(
+                f"a {type(data).__name__} is not Arrow data, such as a pyarrow Table or a pandas or Polars "
+                "DataFrame. For Python values, use create"
+            )
+        try:
+            batches = [Batch.of_columns(*named("value", piece), len(piece)) for piece in _pieces(arrays)]
+            empty_shape = None if batches else declared_shape(pa.field("value", arrays.type, nullable=False))
+        except Unreadable as error:
+            raise InputError(f"from_arrow: {error}") from None
+        super().__init__(batches, empty_shape)
+
+
+def _pieces(arrays: pa.ChunkedArray) -> Iterator[pa.Array]:
+    for array in arrays.chunks:
+        step = max(1, len(array) * _BATCH_BYTES // max(1, array.get_total_buffer_size()))
+        yield from (array.slice(start, step) for start in range(0, len(array), step))

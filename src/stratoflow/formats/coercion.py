@@ -1,0 +1,181 @@
+"""From the values of JSON, Avro and Parquet to a schema's types. Nothing is rounded or guessed."""
+
+import enum
+import types
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from functools import lru_cache, partial
+from typing import Any
+
+from stratoflow.errors import shorten
+from stratoflow.formats import folder_fields
+from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.schemas import (
+    BadRow,
+    Field,
+    Schema,
+    field_of,
+    is_record_class,
+    match_columns,
+    type_name,
+)
+from stratoflow.formats.spelling import Spelling
+
+MakeRows = Callable[[list[Any]], list[Any]]
+
+_ABSENT = object()
+_COLLECTIONS = {list: list, set: set, frozenset: frozenset, tuple: tuple, Sequence: list}
+_nested_schema = lru_cache(maxsize=256)(Schema.of)
+
+
+class Typing:
+    """Makes rows of the records that a file holds: instances of the schema, if there is one."""
+
+    def __init__(self, cls: type | None, spelling: Spelling) -> None:
+        self.schema = None if cls is None else Schema.of(cls)
+        self._spelling = spelling
+
+    def for_file(self, file: Entry) -> MakeRows:
+        if self.schema:
+            return partial(typed_rows, folder_fields.with_folders(self.schema, file), spelling=self._spelling)
+        return partial(_with_fields, folder_fields.values(file))
+
+
+def _with_fields(given: dict[str, Any], records: list[Any]) -> list[Any]:
+    for name, value in given.items():
+        for record in records:
+            if type(record) is dict:
+                record.setdefault(name, value)
+    return records
+
+
+class Written(float):
+    """A number from a file, which remembers its digits in case a Decimal is wanted."""
+
+    text: str
+
+    def __new__(cls, text: str) -> "Written":
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+
+def wants_decimals(annotation: Any, seen: tuple[Any, ...] = ()) -> bool:
+    if annotation in seen:
+        return False
+    fields = _nested_schema(annotation).fields if is_record_class(annotation) else ()
+    inner = [field.type for field in fields] or typing.get_args(annotation)
+    return annotation is Decimal or any(wants_decimals(item, (*seen, annotation)) for item in inner)
+
+
+def typed_rows(schema: Schema, records: Sequence[Any], spelling: Spelling) -> list[Any]:
+    """Instances of a schema from dicts, or `BadRow`."""
+    if set(map(type, records)) - {dict}:
+        index = next(index for index, record in enumerate(records) if type(record) is not dict)
+        raise BadRow(
+            index, f"{shorten(records[index])} is not an object with the fields of {schema.cls.__name__}"
+        )
+    columns = [[record.get(name, _ABSENT) for record in records] for name in schema.names]
+    if any(object in set(map(type, column)) for column in columns):
+        keys = [
+            key
+            for key in dict.fromkeys(key for record in records for key in record)
+            if key not in schema.names
+        ]
+        for column, alike in zip(columns, match_columns(schema.names, list(map(str, keys))), strict=True):
+            for key in (keys[index] for index in alike):
+                column[:] = [
+                    r.get(key, v) if v is _ABSENT else v for r, v in zip(records, column, strict=True)
+                ]
+    typed = [
+        typed_column(field, column, spelling) for field, column in zip(schema.fields, columns, strict=True)
+    ]
+    return schema.build(typed, len(records))
+
+
+def typed_column(field: Field, values: list[Any], spelling: Spelling) -> list[Any]:
+    if set(map(type, values)) <= ({field.type, types.NoneType} if field.optional else {field.type}) - {
+        object,
+        list,
+        dict,
+    }:
+        return values
+    typed: list[Any] = []
+    try:
+        for value in values:
+            typed.append(_typed(field, value, spelling))
+    except ValueError as error:
+        raise BadRow(len(typed), str(error), field.name) from error.__cause__
+    return typed
+
+
+def _typed(field: Field, value: Any, spelling: Spelling) -> Any:
+    wanted = field.type
+    if value is _ABSENT:
+        if field.default or field.optional:
+            return field.defaults(1)[0]
+        raise ValueError("the field is missing. Make it optional (`| None`), or give it a default")
+    if wanted in (Any, object):
+        return _plain(value)
+    if value is None:
+        if field.optional:
+            return None
+        raise ValueError("the field is null. Make it optional (`| None`)")
+    if type(value) is wanted:
+        return _plain(value)
+    origin, arguments = typing.get_origin(wanted) or wanted, typing.get_args(wanted)
+    if origin in (typing.Union, types.UnionType):
+        return _one_of(arguments, value, spelling)
+    if isinstance(value, str) and wanted is not bool and (parse := spelling.parser(wanted)):
+        return parse(value)
+    if isinstance(value, list) and origin in _COLLECTIONS:
+        fixed = origin is tuple and arguments and arguments[-1] is not ...
+        items = [field_of("", item) for item in (arguments if fixed else arguments[:1] or [Any])]
+        if not fixed or len(items) == len(value):
+            typed = (_typed(items[index if fixed else 0], item, spelling) for index, item in enumerate(value))
+            return _COLLECTIONS[origin](typed)
+    elif isinstance(value, dict) and is_record_class(wanted):
+        try:
+            return typed_rows(_nested_schema(wanted), [value], spelling)[0]
+        except BadRow as bad:
+            raise ValueError(bad.with_field()) from bad.__cause__
+    elif isinstance(value, dict) and origin in (dict, Mapping):
+        keys, values = (field_of("", item) for item in arguments or (Any, Any))
+        return {_typed(keys, key, spelling): _typed(values, item, spelling) for key, item in value.items()}
+    elif (same := _same_value(wanted, value)) is not None:
+        return same
+    raise ValueError(f"{shorten(value)} is not a valid {type_name(wanted)}. Change the field's type")
+
+
+def _same_value(wanted: Any, value: Any) -> Any:
+    if isinstance(wanted, enum.EnumType):
+        return wanted(_plain(value))
+    if typing.get_origin(wanted) is typing.Literal:
+        return value if value in typing.get_args(wanted) else None
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+        return None
+    exact = Decimal(value.text if isinstance(value, Written) else str(value))
+    if wanted is Decimal:
+        return exact
+    if wanted is float:
+        return float(exact) if not isinstance(value, int) or float(exact) == value else None
+    # Past 2**53 a float may already have lost the digits that the file had.
+    return int(exact) if wanted is int and abs(float(exact)) < 2**53 and exact == int(exact) else None
+
+
+def _one_of(choices: tuple[Any, ...], value: Any, spelling: Spelling) -> Any:
+    for choice in sorted(choices, key=lambda choice: choice is not type(_plain(value))):
+        try:
+            return _typed(field_of("", choice), value, spelling)
+        except ValueError:
+            continue
+    raise ValueError(f"{shorten(value)} is none of {', '.join(map(type_name, choices))}")
+
+
+def _plain(value: Any) -> Any:
+    if type(value) is list:
+        return list(map(_plain, value))
+    if type(value) is dict:
+        return {key: _plain(item) for key, item in value.items()}
+    return float(value) if isinstance(value, Written) else value

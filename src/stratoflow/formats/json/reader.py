@@ -1,0 +1,123 @@
+"""Reading JSON files."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from stratoflow.errors import InputError, PlanError
+from stratoflow.formats import coercion
+from stratoflow.formats.files import streams
+from stratoflow.formats.files.blocks import LONGEST_RECORD, Block, TextFile
+from stratoflow.formats.files.listing import Paths
+from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, measure_text
+from stratoflow.formats.files.splits import Piece
+from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.json.array import Cursor
+from stratoflow.formats.json.lines import numbered_lines, values_of
+from stratoflow.formats.schemas import BadRow
+from stratoflow.formats.spelling import Spelling
+from stratoflow.plan.endpoints import Statistics
+from stratoflow.plan.shapes import UNKNOWN, Shape
+
+_LINE_EXTENSIONS = (".jsonl", ".ndjson")
+
+
+class JsonReader(FileReader):
+    """`lines` says whether files are JSON lines or one array each; by default each file shows which."""
+
+    format_name = "json"
+
+    def __init__(
+        self,
+        paths: Paths,
+        schema: type | None = None,
+        *,
+        lines: bool | None = None,
+        encoding: str = "utf-8",
+        date_format: str | None = None,
+        datetime_format: str | None = None,
+        with_path: bool = False,
+    ) -> None:
+        if schema is None and (date_format or datetime_format):
+            raise PlanError("date_format= and datetime_format= need a schema: without one, dates stay text")
+        spelling = Spelling(date_format=date_format, datetime_format=datetime_format)
+        self._typing = coercion.Typing(schema, spelling)
+        self._keeps_digits = coercion.wants_decimals(schema)
+        self._lines = lines
+        self._encoding = streams.encoding_named(encoding)
+        super().__init__(paths, with_path, (schema, spelling, lines, self._encoding))
+
+    def _find_shape(self, files: Sequence[Entry]) -> Shape:
+        return UNKNOWN
+
+    def _can_cut(self, file: Entry) -> bool:
+        return streams.is_plain(file, self._encoding) and not self._is_array(TextFile(file, self._encoding))
+
+    def _decoder(self) -> json.JSONDecoder:
+        return json.JSONDecoder(parse_float=coercion.Written if self._keeps_digits else None)
+
+    def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
+        file = TextFile(piece.file, self._encoding)
+        make_rows = self._typing.for_file(piece.file)
+        if piece == Piece.whole(piece.file) and self._is_array(file):
+            return self._array_rows(file, make_rows)
+        return map(partial(self._line_rows, make_rows), file.blocks(piece, PYTHON_BLOCK))
+
+    def _measure(self, file: Entry, places: int) -> Statistics:
+        text, make_rows = TextFile(file, self._encoding), self._typing.for_file(file)
+        if not self._is_array(text):
+            return measure_text(text, places, partial(self._line_rows, make_rows))
+        sample = next(self._array_rows(text, make_rows), [])
+        size = streams.content_size(file)
+        return Statistics(size * len(sample) / len(repr(sample)), size, sample)
+
+    def _line_rows(self, make_rows: coercion.MakeRows, block: Block) -> list[Any]:
+        try:
+            return make_rows(values_of(block, self._decoder()))
+        except BadRow as bad:
+            raise block.error(numbered_lines(block)[bad.index][0], bad.with_field()) from bad.__cause__
+
+    def _array_rows(self, file: TextFile, make_rows: coercion.MakeRows) -> Iterator[list[Any]]:
+        cursor = Cursor(file, self._decoder())
+        items = cursor.items() if cursor.peek() else iter(())
+        count = 16
+        while True:
+            start = cursor.characters_read
+            if not (taken := list(islice(items, count))):
+                break
+            try:
+                yield make_rows([value for _, value in taken])
+            except BadRow as bad:
+                line, column = taken[bad.index][0]
+                place = f"{file.entry.path}, line {line}, column {column}"
+                raise InputError(f"{place}: {bad.with_field()}") from bad.__cause__
+            count = max(1, min(count * 8, count * PYTHON_BLOCK // (cursor.characters_read - start)))
+        if cursor.peek():
+            raise cursor.error("there is more after the array. If each line is a row, pass lines=True")
+
+    def _is_array(self, file: TextFile) -> bool:
+        if self._lines is not None:
+            return not self._lines
+        cursor = Cursor(file, json.JSONDecoder())
+        if cursor.peek() != "[":
+            return False
+        if self._typing.schema:  # whose rows are objects
+            return True
+        # Lines may be arrays too. The first one's end tells.
+        first_line, objects = cursor.place()[0], True
+        for (line, _), item in cursor.items():
+            objects &= isinstance(item, dict)
+            if line > first_line or cursor.characters_read > LONGEST_RECORD:
+                return True
+        if cursor.place()[0] > first_line:
+            return True
+        if cursor.peek() or streams.format_extension(file.entry.path) in _LINE_EXTENSIONS:
+            return False
+        if objects or cursor.place()[0] == first_line:  # JSON lines end with a line end
+            return True
+        raise InputError(
+            f"{file.entry.path}, line {first_line}: the file's one line is an array. Pass lines=False if "
+            "its items are the rows, or lines=True if it is one row"
+        )

@@ -1,0 +1,89 @@
+"""Writing JSON lines."""
+
+import datetime
+import enum
+import json
+import uuid
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from types import NoneType
+from typing import Any
+
+import numpy as np
+
+from stratoflow.errors import OutputError, shorten
+from stratoflow.formats.files.line_writer import HeaderlessWriter
+from stratoflow.formats.files.listing import Path
+from stratoflow.formats.json.nesting import TOO_DEEP
+from stratoflow.formats.records import DEEPEST, named_fields, rendered
+from stratoflow.plan.endpoints import Records, Target
+
+_SCALARS = frozenset({NoneType, bool, int, float, str})
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+
+
+class _JsonWriter(HeaderlessWriter):
+    format_name = "json"
+
+    def _lines(self, records: Records) -> Iterable[bytes]:
+        # A lone surrogate can only be inside a string, where Python's escape for it is JSON's too.
+        return (text.encode(errors="backslashreplace") for text in rendered(records.rows(), _line))
+
+
+def _line(row: Any) -> str:
+    try:
+        return _encode(_plain(row, 1))
+    except ValueError as error:
+        raise OutputError(f"the row {shorten(row)} cannot be written as JSON: {error}") from None
+
+
+def _plain(value: Any, depth: int) -> Any:
+    if type(value) in _SCALARS:
+        return value
+    fields = named_fields(value)
+    if fields is None and not isinstance(value, list | tuple):
+        return _scalar(value, depth)
+    if depth > DEEPEST:
+        raise ValueError(TOO_DEEP)
+    if fields is None:
+        return value if _SCALARS.issuperset(map(type, value)) else [_plain(item, depth + 1) for item in value]
+    if _SCALARS.issuperset(map(type, fields.values())) and {str}.issuperset(map(type, fields)):
+        return fields
+    plain = {_key(key): _plain(item, depth + 1) for key, item in fields.items()}
+    if len(plain) < len(fields):
+        raise ValueError("two of its keys are spelt the same")
+    return plain
+
+
+def _key(key: Any) -> str:
+    plain = _plain(key, 1)
+    if isinstance(plain, list | tuple | dict):
+        raise ValueError(f"the key {shorten(key)} has no form as text")
+    return plain if isinstance(plain, str) else _encode(plain)
+
+
+def _scalar(value: Any, depth: int) -> Any:
+    if isinstance(value, enum.Enum):
+        return _plain(value.value, depth)
+    if isinstance(value, str | int | float):
+        return value
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, Decimal | uuid.UUID):
+        return str(value)
+    if isinstance(value, np.integer | np.float32 | np.bool_):
+        return value.item()
+    raise ValueError(
+        f"{shorten(value)} is a {type(value).__name__}. Convert it to a list, dict, number or str"
+    )
+
+
+def json_target(
+    path: Path,
+    *,
+    mode: str = "error",
+    single_file: bool | None = None,
+    compression: str | None = None,
+    partition_by: str | Sequence[str] = (),
+) -> Target:
+    return _JsonWriter(path, ".jsonl", "utf-8", compression).target(path, mode, single_file, partition_by)

@@ -1,0 +1,114 @@
+"""One Parquet file: which rows a piece of it means, and reading only what is wanted of those."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import pyarrow as pa
+
+from stratoflow.errors import InputError
+from stratoflow.formats.arrow.importing import Unreadable
+from stratoflow.formats.files.reader import may_meet
+from stratoflow.formats.files.splits import Piece
+from stratoflow.formats.files.storage import Entry, InputFile
+from stratoflow.plan.endpoints import Condition
+
+_READ_BUFFER = 1 << 20
+_PROBE_ROWS = 32
+_MOST_ROWS = 1 << 17
+# With this many row groups, splits are even enough without decoding any group twice.
+_ENOUGH_GROUPS = 8
+
+
+@contextmanager
+def reporting(entry: Entry) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as error:
+        raise InputError(f"{entry.path}: {error}") from None
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+        raise InputError(f"{entry.path} is cut short, damaged or not Parquet: {error}") from None
+
+
+@contextmanager
+def open_parquet(entry: Entry) -> Iterator[ParquetFile]:
+    from pyarrow import parquet
+
+    with InputFile(entry) as file, reporting(entry):
+        options = {"buffer_size": _READ_BUFFER, "pre_buffer": False, "page_checksum_verification": True}
+        yield ParquetFile(parquet.ParquetFile(file, **options), entry)
+
+
+class ParquetFile:
+    def __init__(self, file: Any, entry: Entry) -> None:
+        self._file = file
+        self._size = entry.size
+        self.schema: pa.Schema = file.schema_arrow
+        self._groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+        self._borders = [0, *accumulate(group.num_rows for group in self._groups)]
+
+    @property
+    def length(self) -> int:
+        return int(self._borders[-1])
+
+    @cached_property
+    def _leaves(self) -> dict[str, int | None]:
+        """The place of each leaf column, by its dotted path. None where two are spelt the same."""
+        leaves: dict[str, int | None] = {}
+        for index, leaf in enumerate(self._file.schema):
+            leaves[leaf.path] = None if leaf.path in leaves else index
+        return leaves
+
+    def rows_of(self, piece: Piece) -> range:
+        """A range of bytes stands for the same share of the rows."""
+        start, end = (offset * self.length // self._size for offset in (piece.start, piece.end))
+        if len(self._groups) >= _ENOUGH_GROUPS:
+            start, end = (self._borders[bisect_left(self._borders, row)] for row in (start, end))
+        return range(start, end)
+
+    def may_meet(self, group: int, leaf: str, condition: Condition) -> bool:
+        index = self._leaves.get(leaf)
+        known = None if index is None else self._groups[group].column(index).statistics
+        if known is None or not known.has_min_max:
+            return True
+        # Ordering None is an error that the job should meet.
+        if condition.operator != "==" and (not known.has_null_count or known.null_count):
+            return True
+        try:
+            least, greatest = known.min, known.max
+        except (ValueError, OverflowError):  # a bound that Python cannot hold
+            return True
+        # Some writers let NaN into the bounds, which then mean nothing.
+        return not least <= greatest or may_meet(condition, least, greatest)
+
+    def row_bytes(self, columns: Sequence[str] | None = None) -> float:
+        """About how wide rows are in memory. Their size on disk hides values that repeat."""
+        first = next(self._file.iter_batches(_PROBE_ROWS, columns=columns, use_threads=False), None)
+        stored = sum(group.total_byte_size for group in self._groups) / max(1, self.length)
+        share = 1 if columns is None else len(columns) / max(1, len(self.schema))
+        return float(max(1, stored * share, first.nbytes / len(first) if first else 0))
+
+    def batches(
+        self,
+        rows: range,
+        columns: Sequence[str] | None,
+        size: int,
+        wanted: Callable[[int], bool] = lambda group: True,
+    ) -> Iterator[tuple[int, pa.RecordBatch]]:
+        """Batches of about `size` bytes, each with its first row's number, from the wanted row groups."""
+        step = 0
+        for group, (start, end) in enumerate(pairwise(self._borders)):
+            if max(start, rows.start) >= min(end, rows.stop) or not wanted(group):
+                continue
+            step = step or max(1, min(_MOST_ROWS, int(size / self.row_bytes(columns))))
+            for batch in self._file.iter_batches(step, [group], columns, use_threads=False):
+                first, last = max(start, rows.start), min(start + len(batch), rows.stop)
+                if first < last:
+                    yield first, batch.slice(first - start, last - first)
+                if (start := start + len(batch)) >= rows.stop:
+                    return

@@ -1,0 +1,166 @@
+"""Reading Parquet files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from stratoflow.columns import codec
+from stratoflow.columns.batches import Batch
+from stratoflow.errors import InputError
+from stratoflow.formats import folder_fields
+from stratoflow.formats.arrow.importing import declared_shape, field_names, named
+from stratoflow.formats.coercion import typed_column
+from stratoflow.formats.files.listing import Paths
+from stratoflow.formats.files.reader import PYTHON_BLOCK, SAMPLE_ROWS, FileReader, Job, wanted_items
+from stratoflow.formats.files.splits import Piece
+from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.parquet.file import ParquetFile, open_parquet, reporting
+from stratoflow.formats.schemas import BadRow, Constant, Field, Schema, match_columns
+from stratoflow.formats.spelling import Spelling
+from stratoflow.plan.endpoints import Condition, Statistics
+from stratoflow.plan.shapes import ANY, UNKNOWN, ListOf, Scalar, Shape, Struct, optional, widen
+from stratoflow.plan.steps import Misfit
+
+
+class ParquetReader(FileReader):
+    format_name = "parquet"
+
+    def __init__(self, paths: Paths, schema: type | None = None, *, with_path: bool = False) -> None:
+        self._schema = None if schema is None else Schema.of(schema)
+        super().__init__(paths, with_path, schema)
+
+    def _find_shape(self, files: Sequence[Entry]) -> Shape:
+        if not files:
+            return self._schema.shape if self._schema else UNKNOWN
+        with open_parquet(files[0]) as file:
+            return self._mapping(files[0], file).shape
+
+    def _can_cut(self, file: Entry) -> bool:
+        return True
+
+    def _folder_values(self, file: Entry) -> dict[str, Any]:
+        return folder_fields.typed_values(self._schema, file) if self._schema else folder_fields.values(file)
+
+    def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
+        with open_parquet(piece.file) as file:
+            mapping = self._mapping(piece.file, file)
+            columns = mapping.columns_of(range(len(mapping.sources)))
+            for first, batch in file.batches(file.rows_of(piece), columns, 8 * PYTHON_BLOCK):
+                yield mapping.rows(first, batch)
+
+    def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
+        with open_parquet(piece.file) as file:
+            mapping = self._mapping(piece.file, file)
+            if mapping.schema.names != getattr(self._row_shape, "names", None):
+                raise Misfit(f"{piece.file.path} has other columns")
+            leaves = [(leaf, condition) for condition in conditions if (leaf := mapping.leaf(condition.path))]
+            batches = file.batches(
+                file.rows_of(piece),
+                mapping.columns_of(wanted_items(shape)),
+                size,
+                lambda group: all(file.may_meet(group, leaf, condition) for leaf, condition in leaves),
+            )
+            yield from (partial(mapping.batch, first, batch, shape) for first, batch in batches)
+
+    def _measure(self, file: Entry, places: int) -> Statistics:
+        with open_parquet(file) as opened:
+            mapping = self._mapping(file, opened)
+            columns = mapping.columns_of(range(len(mapping.sources)))
+            firsts = opened.batches(range(SAMPLE_ROWS), columns, PYTHON_BLOCK)
+            sample = next((mapping.rows(*first) for first in firsts), [])
+            return Statistics(opened.length, opened.length * opened.row_bytes(columns), sample)
+
+    def _mapping(self, entry: Entry, file: ParquetFile) -> _Mapping:
+        names = field_names(file.schema)
+        stored = dict(zip(names, map(declared_shape, file.schema), strict=True))
+        if self._schema is None:
+            given = {name: value for name, value in folder_fields.values(entry).items() if name not in stored}
+            fields = [Field(n, Any) for n in names] + [
+                Field(n, Any, True, Constant(v)) for n, v in given.items()
+            ]
+            items = (*stored.values(), *(optional(codec.literal(value).shape) for value in given.values()))
+            schema = Schema(dict, tuple(fields))
+            return _Mapping(
+                entry, schema, Struct(items, schema.names, dict), [*names, *[None] * len(given)], stored
+            )
+        schema = folder_fields.with_folders(self._schema, entry)
+        found = match_columns(schema.names, names)
+        for field, columns in zip(schema.fields, found, strict=True):
+            if len(columns) > 1 or not (columns or field.default):
+                raise InputError(
+                    f"{entry.path} has {'more than one' if columns else 'no'} column for {field.name} "
+                    f"of {schema.cls.__name__}: it has {', '.join(names)}. "
+                    "Rename the field, or give it a default"
+                )
+        return _Mapping(entry, schema, schema.shape, [names[c[0]] if c else None for c in found], stored)
+
+
+@dataclass(frozen=True)
+class _Mapping:
+    """How one file's columns become rows. `sources` has each field's column, or None if it has none."""
+
+    entry: Entry
+    schema: Schema
+    shape: Shape
+    sources: list[str | None]
+    stored: dict[str, Shape]
+
+    def columns_of(self, fields: Iterable[int]) -> list[str]:
+        return [source for index in fields if (source := self.sources[index]) is not None]
+
+    def leaf(self, path: tuple[int, ...]) -> str | None:
+        """The leaf column at a path, if its values are the rows' own, unconverted."""
+        if not path or (source := self.sources[path[0]]) is None:
+            return None
+        names, shape, field = [source], self.stored[source], self.schema.fields[path[0]]
+        if self.schema.cls is not dict and optional(field.shape) != optional(shape):
+            return None
+        for index in path[1:]:
+            if not isinstance(shape, Struct) or shape.names is None or index >= len(shape.items):
+                return None
+            names.append(shape.names[index])
+            shape = shape.items[index]
+        return ".".join(names) if isinstance(shape, Scalar) and shape != ANY else None
+
+    def rows(self, first: int, batch: pa.RecordBatch) -> list[Any]:
+        with self._locating(first):
+            columns = [self._column(index, batch) for index in range(len(self.sources))]
+            lists = [c if isinstance(c, list) else codec.decode(*c, len(batch)) for c in columns]
+            return self.schema.build(lists, len(batch))
+
+    def batch(self, first: int, batch: pa.RecordBatch, shape: Shape) -> Batch:
+        arrays: list[pa.Array] = []
+        with self._locating(first):
+            for index, item in wanted_items(shape).items():
+                column = self._column(index, batch)
+                found, columns = codec.encode(column) if isinstance(column, list) else column
+                arrays += codec.convert(found, item, columns, len(batch))
+        return Batch.of_columns(shape, arrays, len(batch))
+
+    def _column(self, index: int, batch: pa.RecordBatch) -> codec.Encoded | list[Any]:
+        field, source = self.schema.fields[index], self.sources[index]
+        if source is None:
+            return field.defaults(len(batch))
+        found, columns = named(source, batch.column(source))
+        if field.type is Any or (_is_exact(field.shape) and widen(found, field.shape) == field.shape):
+            return found, columns
+        return typed_column(field, codec.decode(found, columns, len(batch)), Spelling())
+
+    @contextmanager
+    def _locating(self, first: int) -> Iterator[None]:
+        try:
+            with reporting(self.entry):
+                yield
+        except BadRow as bad:
+            place = f"{self.entry.path}, row {first + bad.index + 1}"
+            raise InputError(f"{place}: {bad.with_field()}") from bad.__cause__
+
+
+def _is_exact(shape: Shape) -> bool:
+    return _is_exact(shape.item) if isinstance(shape, ListOf) else shape != ANY
