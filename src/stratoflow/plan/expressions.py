@@ -98,7 +98,7 @@ class Expr(metaclass=_Interned):
     @cached_property
     def anchored(self) -> bool:
         """Whether it may be evaluated only where its enclosing conditions hold."""
-        return self.can_fail or any(child.anchored for child in self.children)
+        return self.can_fail or self.volatile or any(child.anchored for child in self.children)
 
     @cached_property
     def volatile(self) -> bool:
@@ -417,7 +417,8 @@ def path_of(expr: Expr) -> tuple[int, ...] | None:
     """The indexes that lead from the row to this expression, if it is a part of the row."""
     path: tuple[int, ...] = ()
     while isinstance(expr, Field):
-        expr, path = expr.of, (expr.index, *path)
+        path = (expr.index, *path)
+        expr = expr.of
     return path if isinstance(expr, Var) and expr.name == "row" else None
 
 
