@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
 from stratoflow.driver.options import MOST_PARTITIONS, check_count
+from stratoflow.errors import PlanError, shorten
 from stratoflow.formats.files.listing import Paths
 from stratoflow.pipeline.collection import Collection
 from stratoflow.pipeline.runner import Runner
@@ -16,7 +17,28 @@ from stratoflow.plan.operators import Source
 T = TypeVar("T")
 
 
+class CsvOptions(TypedDict, total=False):
+    delimiter: str | None
+    encoding: str
+    header: bool
+    skip_lines: int | None
+    decimal: str | None
+    thousands: str | None
+    date_format: str | None
+    datetime_format: str | None
+    null_values: Iterable[str]
+
+
+class JsonOptions(TypedDict, total=False):
+    lines: bool | None
+    encoding: str
+    date_format: str | None
+    datetime_format: str | None
+
+
 class Reading:
+    """A path is a file, a folder, a glob or a list of these. With `with_path`, rows are `(path, row)`."""
+
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
 
@@ -31,13 +53,156 @@ class Reading:
             check_count("partitions", partitions, 1, MOST_PARTITIONS)
         return self._source("create", ValuesReader(values), partitions)
 
-    def read_text(self, path: Paths, *, encoding: str = "utf-8") -> Collection[str]:
+    def from_arrow(self, data: object) -> Collection[Any]:
+        """The rows of a pyarrow Table, a pandas or Polars DataFrame, or any Arrow stream, as dicts."""
+        from stratoflow.formats.arrow import ArrowReader
+
+        return self._source("from_arrow", ArrowReader(data))
+
+    def read(self, format: Reader) -> Collection[Any]:
+        """The rows of a reader of your own."""
+        if not isinstance(format, Reader):
+            raise PlanError(
+                f"read takes a Reader, not {shorten(format)}. For files, use read_text or the like"
+            )
+        return self._source("read", format)
+
+    @overload
+    def read_text(
+        self, path: Paths, *, encoding: str = "utf-8", with_path: Literal[False] = False
+    ) -> Collection[str]: ...
+    @overload
+    def read_text(
+        self, path: Paths, *, encoding: str = "utf-8", with_path: Literal[True]
+    ) -> Collection[tuple[str, str]]: ...
+    def read_text(self, path: Paths, *, encoding: str = "utf-8", with_path: bool = False) -> Collection[Any]:
         """The lines of files, without their line ends."""
         from stratoflow.formats.text import TextReader
 
-        return self._source("read_text", TextReader(path, encoding=encoding))
+        return self._source("read_text", TextReader(path, encoding=encoding, with_path=with_path))
 
-    def read_csv(self, path: Paths, schema: type | None = None) -> Collection[Any]:
+    @overload
+    def read_csv(
+        self,
+        path: Paths,
+        schema: type[T],
+        *,
+        with_path: Literal[False] = False,
+        **options: Unpack[CsvOptions],
+    ) -> Collection[T]: ...
+    @overload
+    def read_csv(
+        self, path: Paths, schema: type[T], *, with_path: Literal[True], **options: Unpack[CsvOptions]
+    ) -> Collection[tuple[str, T]]: ...
+    @overload
+    def read_csv(
+        self,
+        path: Paths,
+        schema: None = None,
+        *,
+        with_path: Literal[False] = False,
+        **options: Unpack[CsvOptions],
+    ) -> Collection[dict[str, str]]: ...
+    @overload
+    def read_csv(
+        self, path: Paths, schema: None = None, *, with_path: Literal[True], **options: Unpack[CsvOptions]
+    ) -> Collection[tuple[str, dict[str, str]]]: ...
+    def read_csv(
+        self,
+        path: Paths,
+        schema: type | None = None,
+        *,
+        with_path: bool = False,
+        **options: Unpack[CsvOptions],
+    ) -> Collection[Any]:
+        """Dicts of strings, or instances of a NamedTuple or dataclass whose fields name the columns."""
         from stratoflow.formats.csv import CsvReader
 
-        return self._source("read_csv", CsvReader(path, schema))
+        return self._source("read_csv", CsvReader(path, schema, with_path=with_path, **options))
+
+    @overload
+    def read_json(
+        self,
+        path: Paths,
+        schema: type[T],
+        *,
+        with_path: Literal[False] = False,
+        **options: Unpack[JsonOptions],
+    ) -> Collection[T]: ...
+    @overload
+    def read_json(
+        self, path: Paths, schema: type[T], *, with_path: Literal[True], **options: Unpack[JsonOptions]
+    ) -> Collection[tuple[str, T]]: ...
+    @overload
+    def read_json(
+        self,
+        path: Paths,
+        schema: None = None,
+        *,
+        with_path: Literal[False] = False,
+        **options: Unpack[JsonOptions],
+    ) -> Collection[Any]: ...
+    @overload
+    def read_json(
+        self, path: Paths, schema: None = None, *, with_path: Literal[True], **options: Unpack[JsonOptions]
+    ) -> Collection[tuple[str, Any]]: ...
+    def read_json(
+        self,
+        path: Paths,
+        schema: type | None = None,
+        *,
+        with_path: bool = False,
+        **options: Unpack[JsonOptions],
+    ) -> Collection[Any]:
+        """The values of JSON lines or of one top-level array, or instances of a NamedTuple or dataclass."""
+        from stratoflow.formats.json import JsonReader
+
+        return self._source("read_json", JsonReader(path, schema, with_path=with_path, **options))
+
+    @overload
+    def read_parquet(
+        self, path: Paths, schema: type[T], *, with_path: Literal[False] = False
+    ) -> Collection[T]: ...
+    @overload
+    def read_parquet(
+        self, path: Paths, schema: type[T], *, with_path: Literal[True]
+    ) -> Collection[tuple[str, T]]: ...
+    @overload
+    def read_parquet(
+        self, path: Paths, schema: None = None, *, with_path: Literal[False] = False
+    ) -> Collection[dict[str, Any]]: ...
+    @overload
+    def read_parquet(
+        self, path: Paths, schema: None = None, *, with_path: Literal[True]
+    ) -> Collection[tuple[str, dict[str, Any]]]: ...
+    def read_parquet(
+        self, path: Paths, schema: type | None = None, *, with_path: bool = False
+    ) -> Collection[Any]:
+        """Dicts, or instances of a NamedTuple or dataclass. Only what the job uses is read."""
+        from stratoflow.formats.parquet import ParquetReader
+
+        return self._source("read_parquet", ParquetReader(path, schema, with_path=with_path))
+
+    @overload
+    def read_avro(
+        self, path: Paths, schema: type[T], *, with_path: Literal[False] = False
+    ) -> Collection[T]: ...
+    @overload
+    def read_avro(
+        self, path: Paths, schema: type[T], *, with_path: Literal[True]
+    ) -> Collection[tuple[str, T]]: ...
+    @overload
+    def read_avro(
+        self, path: Paths, schema: None = None, *, with_path: Literal[False] = False
+    ) -> Collection[dict[str, Any]]: ...
+    @overload
+    def read_avro(
+        self, path: Paths, schema: None = None, *, with_path: Literal[True]
+    ) -> Collection[tuple[str, dict[str, Any]]]: ...
+    def read_avro(
+        self, path: Paths, schema: type | None = None, *, with_path: bool = False
+    ) -> Collection[Any]:
+        """Dicts, or instances of a NamedTuple or dataclass."""
+        from stratoflow.formats.avro import AvroReader
+
+        return self._source("read_avro", AvroReader(path, schema, with_path=with_path))

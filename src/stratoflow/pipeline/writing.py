@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import Literal
 
+from stratoflow.errors import PlanError, shorten
 from stratoflow.pipeline.runner import Runner
 from stratoflow.pipeline.steps import step
 from stratoflow.plan.endpoints import Target
 from stratoflow.plan.operators import Node, Sink
 
 Path = str | os.PathLike[str]
-WriteMode = Literal["error", "overwrite", "append"]
+WriteMode = Literal["error", "overwrite", "append", "replace_partitions"]
+Compression = Literal["gzip", "bzip2", "zstd"]
 
 
 class Writing:
-    """A write is pending until the pipeline runs."""
+    """A write is pending until the pipeline runs.
+
+    A path with a known file extension gives one file, and any other a folder of parts.
+    """
 
     _runner: Runner
     _node: Node
@@ -23,13 +29,105 @@ class Writing:
     def _write(self, name: str, target: Target) -> None:
         self._runner.add_sink(Sink(self._node, target, steps=(step(name),)))
 
-    def write_text(self, path: Path, *, mode: WriteMode = "error", single_file: bool | None = None) -> None:
+    def write(self, format: Target) -> None:
+        """Write to a target of your own."""
+        if not isinstance(format, Target):
+            raise PlanError(
+                f"write takes a Target, not {shorten(format)}. For files, use write_text or the like"
+            )
+        self._write("write", format)
+
+    def write_text(
+        self,
+        path: Path,
+        *,
+        mode: WriteMode = "error",
+        single_file: bool | None = None,
+        encoding: str = "utf-8",
+        compression: Compression | None = None,
+    ) -> None:
         """`str` of each element, on a line."""
         from stratoflow.formats.text import text_target
 
-        self._write("write_text", text_target(path, mode=mode, single_file=single_file))
+        target = text_target(
+            path, mode=mode, single_file=single_file, encoding=encoding, compression=compression
+        )
+        self._write("write_text", target)
 
-    def write_csv(self, path: Path, *, mode: WriteMode = "error", single_file: bool | None = None) -> None:
+    def write_csv(
+        self,
+        path: Path,
+        *,
+        mode: WriteMode = "error",
+        single_file: bool | None = None,
+        partition_by: str | Sequence[str] = (),
+        delimiter: str | None = None,
+        header: bool = True,
+        encoding: str = "utf-8",
+        compression: Compression | None = None,
+    ) -> None:
+        """A row for each element, under a header if the elements have field names."""
         from stratoflow.formats.csv import csv_target
 
-        self._write("write_csv", csv_target(path, mode=mode, single_file=single_file))
+        target = csv_target(
+            path,
+            mode=mode,
+            single_file=single_file,
+            partition_by=partition_by,
+            delimiter=delimiter,
+            header=header,
+            encoding=encoding,
+            compression=compression,
+        )
+        self._write("write_csv", target)
+
+    def write_json(
+        self,
+        path: Path,
+        *,
+        mode: WriteMode = "error",
+        single_file: bool | None = None,
+        partition_by: str | Sequence[str] = (),
+        compression: Compression | None = None,
+    ) -> None:
+        """Each element as JSON, on a line."""
+        from stratoflow.formats.json import json_target
+
+        target = json_target(
+            path, mode=mode, single_file=single_file, partition_by=partition_by, compression=compression
+        )
+        self._write("write_json", target)
+
+    def write_parquet(
+        self,
+        path: Path,
+        *,
+        mode: WriteMode = "error",
+        single_file: bool | None = None,
+        partition_by: str | Sequence[str] = (),
+        compression: str = "snappy",
+    ) -> None:
+        """A column for each field. Tuples give `_1`, `_2` and so on; other elements, `value`."""
+        from stratoflow.formats.parquet import parquet_target
+
+        target = parquet_target(
+            path, mode=mode, single_file=single_file, partition_by=partition_by, compression=compression
+        )
+        self._write("write_parquet", target)
+
+    def write_avro(
+        self,
+        path: Path,
+        *,
+        mode: WriteMode = "error",
+        single_file: bool | None = None,
+        partition_by: str | Sequence[str] = (),
+        compression: str = "deflate",
+    ) -> None:
+        """A record for each element, with the fields that `write_parquet` would give it."""
+        from stratoflow.formats.avro import avro_target
+
+        target = avro_target(
+            path, mode=mode, single_file=single_file, partition_by=partition_by, compression=compression
+        )
+        self._write("write_avro", target)

@@ -4,6 +4,7 @@ import abc
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
 from stratoflow.errors import PlanError
@@ -49,9 +50,11 @@ class LineWriter(Writer):
         with storage.create(path) as file:
             if preamble:
                 streams.write_member(file, [preamble], self._compression)
-            start = file.tell()
-            streams.write_member(file, self._encoded(lines), self._compression)
-        return start
+            start, chunks = file.tell(), filter(len, self._encoded(lines))
+            first = list(islice(chunks, 1))
+            if first or not preamble:
+                streams.write_member(file, chain(first, chunks), self._compression)
+            return start if first else file.tell()
 
     def _encoded(self, chunks: Iterable[Any]) -> Iterator[Any]:
         return streams.encoded(chunks, self._encoding)
@@ -63,7 +66,9 @@ class LineWriter(Writer):
                     shutil.copyfileobj(file, joined, _STEP)
                 if self._last_byte(old) not in b"\n":
                     streams.write_member(joined, self._encoded([b"\n"]), self._compression)
-            for part in parts:
+            # Empty compressed members trip some readers.
+            filled = [part for part in parts if part.lines_start < storage.existing(part.path).size]
+            for part in filled or parts[:1]:
                 with storage.reopen(part.path) as source:
                     source.seek(part.lines_start if joined.tell() else 0)
                     shutil.copyfileobj(source, joined, _STEP)

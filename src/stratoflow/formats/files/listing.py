@@ -75,9 +75,12 @@ class Listing:
         if storage.look(root) is None:
             staging.recover(storage.resolve(root))
         entry = storage.look(root)
+        top = entry or storage.look(os.path.dirname(re.split(r"[*?[]", root)[0]))
         found = [entry] if entry else self._matches(root)
         # `**` matches both a folder and what is in it.
         files = list({file.path: file for match in found for file in files_under(match)}.values())
+        if top and top.is_folder and not storage.is_still_there(top):
+            raise InputError(f"{top.path} was replaced while the job was listing it. Run the job again")
         if not files and not any(storage.look(os.path.join(match.path, SUCCESS)) for match in found):
             problem = "holds no files" if entry else "matches no file" if glob.has_magic(root) else None
             raise InputError(f"{root} {problem or 'does not exist'}")

@@ -26,7 +26,7 @@ class Entry(NamedTuple):
 
     path: str
     size: int
-    version: tuple[int, int]
+    version: tuple[int, int]  # its inode, and when it last changed
     mode: int
     # The `name=value` folders that a listing passed through on its way here.
     folders: tuple[tuple[str, str | None], ...] = ()
@@ -58,6 +58,12 @@ def look(path: str) -> Entry | None:
         return existing(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def is_still_there(entry: Entry) -> bool:
+    """Whether a path leads to the same file or folder as before, changed or not."""
+    now = look(entry.path)
+    return now is not None and now.version[0] == entry.version[0]
 
 
 def names_in(folder: str) -> list[str]:

@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -74,11 +75,28 @@ class Chunks(io.RawIOBase):
 
 def _decompressed(file: InputFile, codec: str) -> Iterator[bytes]:
     try:
-        stream = pa.CompressedInputStream(file, codec)
-        while chunk := stream.read(4 * _CHUNK):
-            yield chunk
+        if codec == "bz2":
+            yield from _bunzipped(file)
+        else:
+            yield from iter(partial(pa.CompressedInputStream(file, codec).read, 4 * _CHUNK), b"")
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{file.entry.path} is cut short, damaged or not {codec} data: {error}") from None
+
+
+def _bunzipped(file: InputFile) -> Iterator[bytes]:
+    """Arrow fails on an empty member, and `bz2.open` takes a damaged one for the end of the file."""
+    import bz2
+
+    data = b""
+    while data := data or file.read(_CHUNK):
+        member = bz2.BZ2Decompressor()
+        while not member.eof:
+            if member.needs_input and not (data := data or file.read(_CHUNK)):
+                raise OSError("it ends too soon")
+            if chunk := member.decompress(data, 4 * _CHUNK):
+                yield chunk
+            data = b""
+        data = member.unused_data
 
 
 def _transcoded(chunks: Iterator[bytes], path: str, encoding: str) -> Iterator[bytes]:
@@ -130,9 +148,11 @@ def content_size(entry: Entry) -> int:
     codec = _CODECS.get(split_compression(entry.path)[1])
     if not codec:
         return entry.size
+    size, used = 0, 1
     with InputFile(entry) as file:
-        size = sum(map(len, islice(_decompressed(file, codec), _CHUNKS_MEASURED)))
-        return size * entry.size // max(1, file.tell())
+        for chunk in islice(_decompressed(file, codec), _CHUNKS_MEASURED):
+            size, used = size + len(chunk), file.tell()
+    return size * entry.size // used
 
 
 def utf8(text: str) -> bytes:

@@ -9,13 +9,13 @@ from typing import Any
 from stratoflow.errors import InputError, PlanError
 from stratoflow.formats import coercion
 from stratoflow.formats.files import streams
-from stratoflow.formats.files.blocks import LONGEST_RECORD, Block, TextFile
+from stratoflow.formats.files.blocks import Block, TextFile
 from stratoflow.formats.files.listing import Paths
 from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, measure_text
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.json.array import Cursor
-from stratoflow.formats.json.lines import numbered_lines, values_of
+from stratoflow.formats.json.lines import SPACE, numbered_lines, values_of
 from stratoflow.formats.schemas import BadRow
 from stratoflow.formats.spelling import Spelling
 from stratoflow.plan.endpoints import Statistics
@@ -100,24 +100,30 @@ class JsonReader(FileReader):
     def _is_array(self, file: TextFile) -> bool:
         if self._lines is not None:
             return not self._lines
-        cursor = Cursor(file, json.JSONDecoder())
-        if cursor.peek() != "[":
+        if Cursor(file, json.JSONDecoder()).peek() != "[":
             return False
-        if self._typing.schema:  # whose rows are objects
-            return True
-        # Lines may be arrays too. The first one's end tells.
-        first_line, objects = cursor.place()[0], True
-        for (line, _), item in cursor.items():
-            objects &= isinstance(item, dict)
-            if line > first_line or cursor.characters_read > LONGEST_RECORD:
-                return True
-        if cursor.place()[0] > first_line:
-            return True
-        if cursor.peek() or streams.format_extension(file.entry.path) in _LINE_EXTENSIONS:
+        return bool(self._typing.schema) or not _is_lines_of_arrays(file)  # a schema's rows are objects
+
+
+def _is_lines_of_arrays(file: TextFile) -> bool:
+    """Whether a file that starts with `[` is JSON lines all the same."""
+    blocks = file.blocks(Piece.whole(file.entry), PYTHON_BLOCK)
+    try:
+        texts = filter(None, (block.text().lstrip(SPACE) for block in blocks))
+        first, line_end, rest = next(texts).partition("\n")
+        more = bool(rest.strip(SPACE) or next(texts, ""))
+    except InputError:  # too long for a line; any other fault is met again in reading
+        return False
+    if more or streams.format_extension(file.entry.path) in _LINE_EXTENSIONS:
+        try:
+            json.loads(first)
+        except (ValueError, RecursionError):
             return False
-        if objects or cursor.place()[0] == first_line:  # JSON lines end with a line end
-            return True
-        raise InputError(
-            f"{file.entry.path}, line {first_line}: the file's one line is an array. Pass lines=False if "
-            "its items are the rows, or lines=True if it is one row"
-        )
+        return True
+    # JSON lines end with a line end, and an array of objects is what programs export.
+    if not line_end or first[1:].lstrip(SPACE).startswith(("{", "]")):
+        return False
+    raise InputError(
+        f"{file.entry.path}: the file's one line is an array. Pass lines=False if its items are the rows, "
+        "or lines=True if it is one row"
+    )
