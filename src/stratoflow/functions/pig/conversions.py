@@ -96,7 +96,7 @@ class _Reader:
 
     def _balanced(self, closer: int) -> tuple[bytes, bool]:
         """The text up to a comma or the closer outside any brackets, and whether it was the closer."""
-        start, opened = self._at, []
+        start, opened = self._at, list[int]()
         while (mark := self._next(_PUNCTUATION)) not in (closer, ord(",")) or opened:
             if mark in _OPENERS:
                 if not opened or opened.pop() != _OPENERS[mark]:

@@ -40,8 +40,8 @@ def _stuff(text: str | None, start: int | None, length: int | None, filling: str
 def _fnv(text: str, modulus: int = 0) -> int:
     value = 33554467
     for byte in text.encode():
-        value = numbers.low_bits(value * 0x01000193 ^ numbers.low_bits(byte, 8), 64)
-    return abs(value) % modulus if modulus > 0 else numbers.low_bits(abs(value), 64)
+        value = numbers.low_bits(value * 0x01000193 ^ numbers.low_bits(byte, 8), 32)
+    return abs(value) % modulus if modulus > 0 else abs(value)
 
 
 def replace_several(text: str | None, replacements: dict[str, Any] | None) -> str | None:
@@ -97,15 +97,15 @@ def _passes(test: Callable[[str], bool], text: str | None) -> bool:
     return text is not None and test(text)
 
 
+_NUMBER_TESTS: dict[str, Callable[[str], bool]] = {
+    "IsInt": partial(_is_integer, 32),
+    "IsLong": partial(_is_integer, 64),
+    "IsFloat": _is_real,
+    "IsDouble": _is_real,
+    "IsNumeric": _is_numeric,
+}
 NUMBER_TESTS = {
-    name: Function(name, BOOLEANS, partial(_passes, test))
-    for name, test in {
-        "IsInt": partial(_is_integer, 32),
-        "IsLong": partial(_is_integer, 64),
-        "IsFloat": _is_real,
-        "IsDouble": _is_real,
-        "IsNumeric": _is_numeric,
-    }.items()
+    name: Function(name, BOOLEANS, partial(_passes, test)) for name, test in _NUMBER_TESTS.items()
 }
 
 

@@ -23,7 +23,7 @@ COMPARISONS = {
 
 
 def in_plane(argument: str) -> str:
-    """SQL: whether each character of a text is one UTF-16 unit, so that Java counts and orders as SQL does."""
+    """SQL: whether each character of a text is one UTF-16 unit, so Java counts and orders as SQL does."""
     beyond = r"'[\x{{10000}}-\x{{10FFFF}}]'"
     # A character of two units has four bytes, so fewer than three extra bytes rule one out.
     return f"(strlen({argument}) - length({argument}) < 3 OR NOT regexp_matches({argument}, {beyond}))"

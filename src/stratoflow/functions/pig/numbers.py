@@ -93,7 +93,7 @@ def parse_integer(text: str, bits: int, loading: bool) -> int | None:
         return int(text)
     value = real_in(text)
     if value is None:
-        return warn(DISCARDED)  # type: ignore[no-any-return]
+        return warn(DISCARDED)
     if not loading:
         too_large = value > half
     else:

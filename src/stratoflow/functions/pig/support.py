@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from stratoflow import counters
 from stratoflow.plan import expressions as e
@@ -17,12 +17,14 @@ BAD_ARGUMENT = "UDF_WARNING_1"
 OVERFLOW = "OVERFLOW_WRAPPED"
 NOT_UTF8 = "INVALID_UTF8_REPLACED"
 
+Value = TypeVar("Value")
 _item_numbers = itertools.count()
 
 
-def warn(counter: str) -> Any:
-    """Count a bad value, and give the null that stands for it."""
+def warn(counter: str, instead: Value | None = None) -> Value | None:
+    """Count a bad value, and give what stands for it."""
     counters.increment("pig", counter)
+    return instead
 
 
 @dataclass(frozen=True)

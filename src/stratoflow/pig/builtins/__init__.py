@@ -3,6 +3,8 @@
     upper = find_builtin("UPPER")
     shouted = upper.call([field_of(row, "name")], site=1)
 
+`invokers.invoke_method` serves `INVOKE&`.
+
 To add a function, add one entry to the `FUNCTIONS` of its family's module.
 """
 

@@ -62,7 +62,7 @@ def _bag(call: Invocation) -> tuple[TupleType, e.Expr]:
 
 
 def column(call: Invocation, forced: Type | None = None) -> tuple[Type, e.Expr]:
-    """The type of the only field of a call's only bag, and the list of its values. Untyped ones are doubles."""
+    """The type of the one field of a call's one bag, and the list of its values. Untyped ones are doubles."""
     row, bag = _bag(call)
     if row.fields is not None and len(row.fields) != 1 and forced is None:
         raise call.refusal(f"needs a bag of one field, not {BagType(row.fields)}; pick one, as in bag.field")

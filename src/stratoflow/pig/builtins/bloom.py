@@ -12,7 +12,7 @@ _MOST_BITS, _MOST_HASHES = 2**31, 64
 
 
 def _build(call: Invocation) -> Typed:
-    """Defined with a hash's name, then `'fixed'`, bits and hashes, or the number of keys and the error rate."""
+    """DEFINE gives a hash's name, then `'fixed'`, bits and hashes, or a key count and an error rate."""
     call.check_options(3, 4)
     if len(call.options) == 4:
         size, hashes = call.number_option(2, int), call.number_option(3, int)

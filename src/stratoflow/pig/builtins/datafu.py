@@ -59,7 +59,7 @@ def _quantiles(definition: Callable[..., Any], call: Invocation) -> Typed:
         )
     result = TupleType(tuple(Field(f"quantile_{name}", DOUBLE) for name in names))
     return on_values(
-        call, partial(definition, fractions), [first_fields(*call.taking(BAG), DOUBLE)], result, total=False
+        call, partial(definition, fractions), [first_fields(call.taking(BAG)[0], DOUBLE)], result, total=False
     )
 
 

@@ -1,12 +1,14 @@
 """The builtins that call Java. Without a JVM, only well-known methods of the standard library are there."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from stratoflow.functions.pig import java, strings
 from stratoflow.functions.pig.regex import functions as regex
 from stratoflow.pig.builtins import piggybank
+from stratoflow.pig.builtins.registry import Builtin
 from stratoflow.pig.builtins.signatures import Builder, Form, Invocation, overloads, plain
-from stratoflow.pig.types import CHARARRAY, DOUBLE, FLOAT, INT, LONG, Type, Typed, cast
+from stratoflow.pig.types import CHARARRAY, DOUBLE, FLOAT, INT, LONG, PigTypeError, Type, Typed, cast
 
 _PARAMETERS: dict[str, Type] = {
     "string": CHARARRAY,
@@ -17,9 +19,9 @@ _PARAMETERS: dict[str, Type] = {
 }
 _TEXT, _TEXTS = (CHARARRAY,), (CHARARRAY, CHARARRAY)
 _MATH = (
-    "abs acos asin atan atan2 cbrt ceil copySign cos cosh exp expm1 floor getExponent hypot IEEEremainder log "
-    "log10 log1p max min nextAfter nextUp pow random rint round scalb signum sin sinh sqrt tan tanh toDegrees "
-    "toRadians ulp"
+    "abs acos asin atan atan2 cbrt ceil copySign cos cosh exp expm1 floor getExponent hypot "
+    "IEEEremainder log log10 log1p max min nextAfter nextUp pow random rint round scalb signum "
+    "sin sinh sqrt tan tanh toDegrees toRadians ulp"
 )
 
 
@@ -71,16 +73,23 @@ _METHODS: dict[str, Builder] = {
 }
 
 
-def _invoke(result: Type | None, call: Invocation) -> Typed:
+def invoke_method(method: str, arguments: Sequence[Typed], site: int) -> Typed:
+    """A call of a Java method by its full name. For a method of an object, that object comes first."""
+    if method not in _METHODS:
+        raise PigTypeError(f"{method} cannot be called without a JVM; write it as a Python function")
+    return Builtin(method, _METHODS[method]).call(arguments, site).named(None)
+
+
+def _invoke(result: Type, call: Invocation) -> Typed:
     call.check_options(1, 2, 3)
     method, parameters = call.options[0], " ".join(call.options[1:2]).lower().split()
-    if method not in _METHODS or not set(parameters) <= set(_PARAMETERS):
+    if not set(parameters) <= set(_PARAMETERS):
         raise call.refusal(
-            f"cannot call {method}({', '.join(parameters)}) without a JVM; write it as a Python function"
+            f"cannot pass ({call.options[1]}) without a JVM; write {method} as a Python function"
         )
-    arguments = call.taking(*(_PARAMETERS[name] for name in parameters))
-    value = _METHODS[method](Invocation(method, tuple(arguments), (), call.site))
-    return cast(value, result or value.type).named(None)
+    return cast(
+        invoke_method(method, call.taking(*(_PARAMETERS[name] for name in parameters)), call.site), result
+    )
 
 
 def _needs_java(call: Invocation) -> Typed:

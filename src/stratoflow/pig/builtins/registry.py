@@ -74,7 +74,7 @@ def find_builtin(name: str) -> Builtin | None:
 
 
 def builtin_names() -> list[str]:
-    """Every name as a script would write it. This imports them all, so it is for suggestions and completion."""
+    """Every name as a script would write it. It imports every family, so keep it for suggestions."""
     return [
         package.removeprefix(_BUILTIN) + name
         for package, families in _FAMILIES.items()

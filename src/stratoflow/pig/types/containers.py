@@ -7,6 +7,8 @@ from stratoflow.functions.pig.support import each, part
 from stratoflow.functions.pig.types import (
     BYTEARRAY,
     CHARARRAY,
+    RAW,
+    TEXT,
     BagType,
     Field,
     MapType,
@@ -15,12 +17,12 @@ from stratoflow.functions.pig.types import (
     kind_name,
     shape_of,
 )
-from stratoflow.pig.types.casts import cast, open_items
+from stratoflow.pig.types.casts import as_bytes, cast, open_items
 from stratoflow.pig.types.operators import predicate
 from stratoflow.pig.types.schemas import position_of, unnamed
 from stratoflow.pig.types.typed import PigTypeError, Typed, make_tuple
 from stratoflow.plan import expressions as e
-from stratoflow.plan.shapes import BYTES, ListOf, optional
+from stratoflow.plan.shapes import BYTES, NONE, ListOf, optional
 
 _NO_FIELDS = e.Literal([], ListOf(optional(BYTES)))
 
@@ -92,6 +94,8 @@ def open_row(pieces: Sequence[Typed]) -> Typed:
     for piece in pieces:
         known = isinstance(piece.type, TupleType) and piece.type.fields is not None
         rows.append(open_items([cast(f, BYTEARRAY).expr for f in fields_of(piece)]) if known else piece.expr)
+    if {optional(e.item_shape(row.shape)) for row in rows} - {NONE} == {TEXT, RAW}:
+        rows = [each(row, as_bytes) for row in rows]
     return Typed(TupleType(), lists.concatenated(*rows) if rows else _NO_FIELDS)
 
 

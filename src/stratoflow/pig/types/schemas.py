@@ -105,7 +105,7 @@ def common_type(left: Type, right: Type) -> Type | None:
 def _common_field(left: Field, right: Field, position: int) -> Field:
     if (type_ := common_type(left.type, right.type)) is None:
         raise PigTypeError(
-            f"UNION cannot merge {left.type} with {right.type} in field {left.name or f'${position}'}; cast one"
+            f"UNION cannot merge {left.type} with {right.type} in {left.name or f'${position}'}; cast one"
         )
     shorter = left.name is None or (right.name is not None and left.name.endswith(f"::{right.name}"))
     return Field(right.name if shorter else left.name, type_)

@@ -110,7 +110,7 @@ class _Reader:
         return pieces.alternatives(choices)
 
     def _sequence(self) -> Piece:
-        parts = []
+        parts: list[Piece] = []
         while True:
             self._skip_comments()
             if self._take(r"(?=[|)]|\Z)"):

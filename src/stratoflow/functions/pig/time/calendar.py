@@ -91,15 +91,13 @@ def months_between(end: DateTime, start: DateTime, months_a_unit: int = 1) -> in
     first, last = start.millis + start.offset, end.millis + moved_to(start, end.millis).offset
     early, late = fields_at(min(first, last)), fields_at(max(first, last))
     day = min(early.day, late.day) if late.day == _month_length(late.year, late.month) else early.day
-    if months_a_unit > 1 and (late.month, late.day) == (2, 29) and _month_length(early.year, 2) == 28:
-        late = late._replace(day=28)
     months = (late.year - early.year) * 12 + late.month - early.month - (late[2:7] < (day, *early[3:7]))
     return quotient(months if first <= last else -months, months_a_unit)
 
 
 def parse_offset(text: str) -> int | None:
-    """`Z`, `+9`, `+0900` or `+09:00`, in milliseconds."""
-    match = re.fullmatch(r"[Zz]|([+-])([01]?[0-9]|2[0-3])(?::?([0-5][0-9])(?::?([0-5][0-9]))?)?", text)
+    """`Z`, `+09`, `+0900` or `+09:00`, in milliseconds."""
+    match = re.fullmatch(r"[Zz]|([+-])([01][0-9]|2[0-3])(?::?([0-5][0-9])(?::?([0-5][0-9]))?)?", text)
     if match is None:
         return None
     size = time_of_day(*(int(number or 0) for number in match.groups()[1:]))

@@ -66,7 +66,8 @@ def _parse_iso(zone: str, lenient: bool, text: str | None, *_hints: object) -> A
 @cache
 def _iso_parser(zone: str, lenient: bool) -> tuple[Function, Function]:
     written = _offset_in("{0}[-6]", "{0}[-5:-4]", "{0}[-2:]")
-    offset = f"CASE WHEN suffix({{0}}, 'Z') THEN 0 WHEN {_HAS_OFFSET} THEN {written} ELSE {_fixed_offset(zone)} END"
+    otherwise = _fixed_offset(zone)
+    offset = f"CASE WHEN suffix({{0}}, 'Z') THEN 0 WHEN {_HAS_OFFSET} THEN {written} ELSE {otherwise} END"
     guard = "({1} IS NOT NULL AND {2} IS NOT NULL) OR {0} IS NULL" + " OR {0} = ''" * lenient
     parser = Function(
         "ToDate", MOMENTS, partial(_parse_iso, zone, lenient), _made("{1} - {2}", "{2}"), guard, lenient
@@ -131,7 +132,8 @@ def from_millis(millis: Expr, zone: str) -> Expr:
 
 
 _ISO_OFFSET = (
-    f"CASE WHEN {{0}}.c2 = 0 THEN 'Z' ELSE printf('%s%02d:%02d', CASE WHEN {{0}}.c2 < 0 THEN '-' ELSE '+' END, "
+    f"CASE WHEN {{0}}.c2 = 0 THEN 'Z' ELSE printf('%s%02d:%02d', "
+    "CASE WHEN {0}.c2 < 0 THEN '-' ELSE '+' END, "
     f"abs({{0}}.c2) // {HOUR}, abs({{0}}.c2) // {MINUTE} % 60) END"
 )
 _SPELL_ISO = strict(

@@ -14,7 +14,10 @@ _DATETIME = (
     r"(?:T(?:(\d\d?)(?::(\d\d?)(?::(\d\d?))?)?(?:[.,](\d{1,18}))?)?(Z|[+-]\d\d[\d:]*)?)?"
 )
 _COUNT = r"([+-]?\d{1,10})"
-_PERIOD = rf"P(?:{_COUNT}Y)?(?:{_COUNT}M)?(?:{_COUNT}W)?(?:{_COUNT}D)?(?:T(?:{_COUNT}H)?(?:{_COUNT}M)?(?:{_COUNT}(?:[.,](\d*))?S)?)?"
+_PERIOD = (
+    rf"P(?:{_COUNT}Y)?(?:{_COUNT}M)?(?:{_COUNT}W)?(?:{_COUNT}D)?"
+    rf"(?:T(?:{_COUNT}H)?(?:{_COUNT}M)?(?:{_COUNT}(?:[.,](\d*))?S)?)?"
+)
 _MOST_YEARS = 292_000_000  # as many as 64 bits of milliseconds hold
 
 

@@ -12,8 +12,10 @@ from stratoflow.functions.pig.time.calendar import DAY, HOUR, Fields
 from stratoflow.functions.pig.time.iso import checked_year
 from stratoflow.functions.pig.types import DateTime
 
-_MONTHS = ("January", "February", "March", "April", "May", "June")
-_MONTHS += ("July", "August", "September", "October", "November", "December")  # type: ignore[assignment]
+_MONTHS = (
+    "January", "February", "March", "April", "May", "June",
+    "July", "August", "September", "October", "November", "December",
+)  # fmt: skip
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _NAMES = {"M": _MONTHS, "E": _WEEKDAYS, "a": ("AM", "PM"), "G": ("BC", "AD")}
 _YEARS = "yYx"
@@ -74,9 +76,10 @@ def strftime_form(tokens: list[Token], for_parsing: bool) -> str | None:
 def _value(letter: str, fields: Fields) -> int:
     year, month, day, hour, minute, second, _, week_year, week, weekday, year_day = fields
     return {
-        "y": year, "Y": abs(year), "x": week_year, "C": abs(year) // 100, "G": 1 + (year > 0), "M": month, "d": day,
-        "D": year_day, "w": week, "e": weekday, "E": weekday, "a": 1 + (hour >= 12), "H": hour, "k": hour or 24,
-        "K": hour % 12, "h": hour % 12 or 12, "m": minute, "s": second,
+        "y": year, "Y": abs(year), "x": week_year, "C": abs(year) // 100, "G": 1 + (year > 0),
+        "M": month, "d": day, "D": year_day, "w": week, "e": weekday, "E": weekday,
+        "a": 1 + (hour >= 12), "H": hour, "k": hour or 24, "K": hour % 12, "h": hour % 12 or 12,
+        "m": minute, "s": second,
     }[letter]  # fmt: skip
 
 
