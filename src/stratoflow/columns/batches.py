@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from stratoflow.columns import codec
 from stratoflow.columns.layout import FILLER, schema
-from stratoflow.plan.shapes import Shape
+from stratoflow.plan.shapes import Shape, Struct
 
 # Python objects are several times the size of their columns, and quickest while they stay in the cache.
 _PYTHON_ROWS = 16_384
@@ -53,6 +53,12 @@ class Batch:
 
     def slice(self, start: int, length: int) -> Batch:
         return Batch(self.shape, self.data.slice(start, length))
+
+    def item(self, index: int) -> Batch:
+        """One item of rows that are structs and never None."""
+        assert isinstance(self.shape, Struct)
+        start, end = self.shape.offsets[index : index + 2]
+        return Batch.of_columns(self.shape.items[index], self.columns[start:end], len(self))
 
     def converted(self, shape: Shape) -> Batch:
         if shape == self.shape:

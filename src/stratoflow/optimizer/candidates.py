@@ -11,7 +11,7 @@ from stratoflow.optimizer.estimates import Estimator
 from stratoflow.optimizer.settings import Settings
 from stratoflow.plan import expressions as e
 from stratoflow.plan.datasets import Layout
-from stratoflow.plan.operators import Aggregate, Group, Join, Node, Sort, SortKey
+from stratoflow.plan.operators import Aggregate, Group, Join, Node, Sort, SortKey, Window
 from stratoflow.plan.physical import Exchange, Ship
 
 _MOST_CANDIDATES = 6
@@ -34,13 +34,13 @@ def cheapest(candidates: Iterable[Candidate]) -> list[Candidate]:
     return list(best.values())[:_MOST_CANDIDATES]
 
 
-def parts_of(node: Aggregate | Group | Join) -> list[tuple[e.Expr, ...]]:
+def parts_of(node: Aggregate | Group | Join | Window) -> list[tuple[e.Expr, ...]]:
     """The key parts of each input."""
     keys = [node.expressions(side)[0] for side in range(len(node.inputs))]
     return key_parts(keys, node.steps[0] if node.steps else None)
 
 
-def order_of(node: Sort | Group) -> tuple[SortKey, ...]:
+def order_of(node: Sort | Group | Window) -> tuple[SortKey, ...]:
     """The sort keys as flat parts."""
     step = node.steps[0] if node.steps else None
     return tuple(

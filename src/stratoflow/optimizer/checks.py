@@ -1,4 +1,4 @@
-"""A last, read-only look at a physical plan, so that a fault in the optimizer is an error and not a wrong answer."""
+"""A last, read-only look at a physical plan: a fault in the optimizer must not become a wrong answer."""
 
 from collections.abc import Mapping, Sequence
 
@@ -31,7 +31,7 @@ def _problem(node: op.Node, inputs: Sequence[Layout]) -> str | None:
             everywhere = isinstance(held, Exchange) and held.ship is Ship.BROADCAST
             if not everywhere and any(layout.partitions > 1 for layout in inputs):
                 return "the held side is not broadcast"
-        case op.Aggregate(partial=False) | op.Group(sides=(_,)):
+        case op.Aggregate(partial=False) | op.Group(sides=(_,)) | op.Window(limit=None):
             if not inputs[0].gathers(parts_of(node)[0]):
                 return "equal keys may lie in different partitions"
             if (

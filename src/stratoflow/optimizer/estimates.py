@@ -139,13 +139,20 @@ class Estimator:
                 return self._join(node, *inputs)
             case op.Cross():
                 return _paired(inputs[0].rows * inputs[1].rows, *inputs)
+            case op.Attach():
+                value = inputs[1].sample[0] if inputs[1].sample else None
+                sample = [(row, value) for row in inputs[0].sample] if inputs[1].sample else []
+                return Estimate(inputs[0].rows, inputs[0].width + inputs[1].width, sample)
             case op.Union():
                 rows = sum(each.rows for each in inputs)
                 sample = _thinned([row for each in inputs for row in each.sample])
                 return Estimate(rows, sum(each.bytes for each in inputs) / max(1, rows), sample)
             case op.Limit(count=int(count)) | op.Sort(limit=int(count)):
                 return replace(inputs[0], rows=min(inputs[0].rows, count))
-            case op.Number():
+            case op.Window(limit=int(count)):
+                rows = min(inputs[0].rows, count * self.distinct(node.input, node.key))
+                return Estimate(rows, inputs[0].width + 8, [(row, 0) for row in inputs[0].sample])
+            case op.Number() | op.Window():
                 sample = [(row, index) for index, row in enumerate(inputs[0].sample)]
                 return Estimate(inputs[0].rows, inputs[0].width + 8, sample)
         return inputs[0]

@@ -65,6 +65,11 @@ def describe(node: op.Node) -> str:
             return f"cross, holding {'left' if node.build_left else 'right'}"
         case op.Sort(limit=int(count)):
             return f"sort, keeping the first {count}"
+        case op.Window():
+            kept = "" if node.limit is None else f", keeping the first {node.limit} of each key"
+            return f"{node.ties.value} by sorting{kept}"
+        case op.Attach():
+            return "attach a single row"
         case op.Limit():
             return f"limit {node.count}"
         case op.Sink():

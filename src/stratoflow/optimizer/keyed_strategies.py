@@ -1,4 +1,4 @@
-"""The candidates for operators that bring rows together: aggregate, group, join, cross and sort."""
+"""The candidates for operators that bring rows together: by key, in pairs or in order."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -91,7 +91,9 @@ def join(
     strategy, settings = node.strategy, b.settings
     if settings.shortages >= _SHORTAGES_BEFORE_MERGE:
         strategy = op.JoinStrategy.MERGE
-    elif (strategy is op.JoinStrategy.BROADCAST and (node.how.pads_left or settings.shortages)) or (strategy is None and not settings.optimize):
+    elif strategy is op.JoinStrategy.BROADCAST and (node.how.pads_left or settings.shortages):
+        strategy = op.JoinStrategy.REPARTITION
+    if strategy is None and not settings.optimize:
         strategy = op.JoinStrategy.REPARTITION
     data = [b.estimate(node.left), b.estimate(node.right)]
     free = settings.optimize and not node.how.only_left
@@ -151,6 +153,27 @@ def cross(
     streams, helds = (rights, lefts) if build_left else (lefts, rights)
     for streamed, held in product(streams, helds):
         yield _broadcast(b, replace(node, build_left=build_left), streamed, held, 0, node)
+
+
+def attach(b: Builder, node: op.Attach, lefts: Sequence[Candidate], right: Candidate) -> Iterator[Candidate]:
+    for left in lefts:
+        held = b.ship(right, Ship.BROADCAST, left.layout.partitions)
+        yield b.build(node, [left, held], as_item(left.layout, node, 0))
+
+
+def window(b: Builder, node: op.Window, sources: Sequence[Candidate]) -> Iterator[Candidate]:
+    [parts], sorting = parts_of(node), costs.sorting(b.estimate(node.input))
+    order = (*map(op.SortKey, parts), *order_of(node))
+    for source in sources:
+        if not (source.layout.gathers(parts) and b.settings.optimize):
+            if node.limit is not None and b.settings.optimize:  # a combiner
+                spread = Layout(source.layout.partitions)
+                firsts = b.build(node, [source], spread)
+                source = b.build(op.Project(firsts.node, e.field(firsts.node.row, 0)), [firsts], spread)
+            source = b.hashed(source, parts, (b.settings.partitions or 1) if parts else 1)
+        count = source.layout.partitions
+        layout = Layout(count, source.layout.hashed, order if count == 1 else ())
+        yield replace(b.build(node, [source], as_item(layout, node, 0), sorting), speculative=False)
 
 
 def sort(b: Builder, node: op.Sort, sources: Sequence[Candidate]) -> Iterator[Candidate]:

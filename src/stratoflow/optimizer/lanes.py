@@ -16,6 +16,7 @@ from stratoflow.plan.graph import rebuilt, walk
 from stratoflow.plan.operators import (
     Aggregate,
     Apply,
+    Attach,
     Cache,
     Cross,
     Group,
@@ -29,6 +30,7 @@ from stratoflow.plan.operators import (
     Sink,
     Sort,
     Source,
+    Window,
 )
 from stratoflow.plan.physical import Combine, Input, Spool, Stored, in_python_lane
 from stratoflow.plan.shapes import UNKNOWN, is_pair
@@ -101,7 +103,7 @@ class _Assigner:
 
     def _stored(self, node: Node) -> Node | None:
         dataset = self._knowledge.stored.get(_name(node))
-        return dataset and Stored(dataset, dataset.shape, steps=node.steps)
+        return None if dataset is None else Stored(dataset, dataset.shape, steps=node.steps)
 
     def _spooled(self, node: Node) -> Spool:
         name = _name(node)
@@ -140,13 +142,13 @@ class _Assigner:
     def _apply(self, node: Apply) -> Node:
         if node.mode is Mode.PAIR and is_pair(node.input.shape):
             return node.input
-        name = node.function and node.function.name
+        name = node.function.name if node.function else ""
         return self._lifted_or(node, name, lambda: lift_apply(node), lambda why: replace(node, unlifted=why))
 
     def _lifted_or(
         self,
         node: Apply | Reduce,
-        name: str | None,
+        name: str,
         lift: Callable[[], Node],
         in_python: Callable[[str], Node],
     ) -> Node:
@@ -208,10 +210,13 @@ def _in_need_of_fixed_order(roots: Sequence[Node]) -> set[Node]:
     unordered: set[Node] = set()
     for node in nodes:
         shuffles = isinstance(node, Aggregate | Reduce | Group | Join | Cross)
-        if shuffles or (not isinstance(node, Sort | Number) and not unordered.isdisjoint(node.inputs)):
+        shuffles |= isinstance(node, Window) and bool(node.key.variables)
+        inputs = node.inputs[:1] if isinstance(node, Attach) else node.inputs
+        if shuffles or (not isinstance(node, Sort | Number | Window) and not unordered.isdisjoint(inputs)):
             unordered.add(node)
     numbered: set[Node] = set()
     for node in reversed(nodes):
         if isinstance(node, Number) or (node in numbered and node not in unordered):
             numbered.update([node, *node.inputs])
-    return {node for node in numbered if isinstance(node, Sort | Number) and node.input in unordered}
+    ordering = (node for node in numbered - unordered if isinstance(node, Sort | Number | Window))
+    return {node for node in ordering if node.input in unordered}

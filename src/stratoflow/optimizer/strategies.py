@@ -59,6 +59,10 @@ def _candidates(
             yield from keyed_strategies.join(b, node, *inputs)
         case op.Cross():
             yield from keyed_strategies.cross(b, node, *inputs)
+        case op.Attach():
+            yield from keyed_strategies.attach(b, node, inputs[0], inputs[1][0])
+        case op.Window():
+            yield from keyed_strategies.window(b, node, inputs[0])
         case op.Sort():
             yield from keyed_strategies.sort(b, node, inputs[0])
         case op.Union():

@@ -342,6 +342,20 @@ class Cross(Binary):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Attach(Binary):
+    """Rows `(left, right)` in the left's order, where the right has one row, or else none and is None."""
+
+    complaint: str  # the error if it has more
+
+    @cached_property
+    def shape(self) -> Shape:
+        return tuple_of(self.left.shape, optional(self.right.shape))
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        return replace(self, left=inputs[0], right=inputs[1])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Union(Node):
     """The rows of each input in turn."""
 
@@ -392,6 +406,37 @@ class Number(Unary):
     @cached_property
     def shape(self) -> Shape:
         return tuple_of(self.input.shape, INT)
+
+
+class Ties(enum.Enum):
+    """The places of rows that are equal in a window's order."""
+
+    BREAK = "row number"  # 0, 1, 2, in order of arrival
+    SHARE = "rank"  # 0, 0, 2
+    SHARE_DENSELY = "dense rank"  # 0, 0, 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Window(Unary):
+    """Rows `(row, place)`, with a row's place in `order` among those of its key, from 0.
+
+    The rows of a key come together and in that order.
+    """
+
+    key: Expr
+    order: tuple[SortKey, ...]
+    ties: Ties = Ties.BREAK
+    limit: int | None = None  # only the rows with a lower place are kept
+
+    @cached_property
+    def shape(self) -> Shape:
+        return tuple_of(self.input.shape, INT)
+
+    def expressions(self, side: int = 0) -> tuple[Expr, ...]:
+        return self.key, *(key.value for key in self.order)
+
+    def changed(self, change: Change) -> dict[str, Any]:
+        return {"key": change(self.key), "order": tuple(key.changed(change) for key in self.order)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

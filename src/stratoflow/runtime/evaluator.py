@@ -78,6 +78,14 @@ class Evaluator:
                 from stratoflow.runtime.groups import Grouping
 
                 return Grouping(context, node, self.batches).batches()
+            case op.Window():
+                from stratoflow.runtime.windows import window
+
+                return window(context, node, self.batches(node.input), self._projected)
+            case op.Attach():
+                from stratoflow.runtime.attach import attach
+
+                return attach(node, self.batches(node.left), self.batches(node.right), context.limits)
             case Combine():
                 return self._combined(node)
         return self._encoded(node)
@@ -109,6 +117,11 @@ class Evaluator:
     def _query(self, node: op.Node) -> Iterator[Batch]:
         query = QueryBuilder(self._context)
         yield from query.run(f"SELECT * FROM {self.relation(query, node)}", node.shape)
+
+    def _projected(self, batches: Iterable[Batch], value: e.Expr) -> Iterator[Batch]:
+        [row] = value.variables
+        plan = op.Project(Input(row.shape), value)
+        return Evaluator(self._context, plan, 0, {plan.input: batches}).batches(plan)
 
     def _encoded(self, node: op.Node) -> Iterator[Batch]:
         for batch in encode_all(self.rows(node), node.shape if node.shape.known else None):
@@ -186,7 +199,8 @@ def _picked_columns(value: e.Expr) -> list[int] | None:
 
 def _checked(batches: Iterator[Batch], node: op.Sort) -> Iterator[Batch]:
     """Python's sort compares every two keys that end up side by side, so it fails if any such two do."""
-    [key], last = node.keys, []
+    [key] = node.keys
+    last: list[Any] = []
     for batch in batches:
         for piece in batch.pieces():
             keys = last + [evaluate(key.value, {node.input.row: row}) for row in piece.rows()]

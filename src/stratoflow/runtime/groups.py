@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import weakref
+from bisect import bisect_right
 from collections import UserList
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any
 
 import numpy as np
@@ -68,10 +69,10 @@ class SpilledGroup(UserList[Any]):
                 if places.step > 0
                 else self.data[index]
             )
-        for block in self._blocks:
-            if places < block.rows:
-                return next(read_blocks([block])).slice(places, 1).rows()[0]
-            places -= block.rows
+        ends = list(accumulate(block.rows for block in self._blocks))
+        found = bisect_right(ends, places)
+        block = self._blocks[found]
+        return next(read_blocks([block])).slice(places - ends[found] + block.rows, 1).rows()[0]
 
     def __repr__(self) -> str:
         return repr(list(self)) if len(self) < 1000 else f"<a group of {len(self)} values>"
@@ -110,7 +111,7 @@ class Grouping:
         ]
         shape = widen_all(side.shape for side in sides)
         assert isinstance(shape, Struct)
-        self._shape, self._identity = shape, _KEY if native else _FORM
+        self._identity = _KEY if native else _FORM
         row = e.row(shape)
         keys = [SortKey(part) for part in key_parts([e.field(row, self._identity)], step)[0]]
         keys += [SortKey(e.field(row, _ORDER, i), key.descending) for i, key in enumerate(order)]
@@ -145,36 +146,37 @@ class Grouping:
             unfinished.add(batch.slice(last, len(batch) - last))
         yield from unfinished.finish()
 
-    def item(self, batch: Batch, index: int) -> Batch:
-        start, end = self._shape.offsets[index : index + 2]
-        return Batch.of_columns(self._shape.items[index], batch.columns[start:end], len(batch))
-
     def _starts(self, previous: Batch | None, batch: Batch) -> NDArray[np.intp]:
         """Where a new key begins."""
-        keys = self.item(batch, self._identity)
-        changed = np.zeros(len(batch), bool)
-        changed[1:] = _differ(keys.slice(1, len(keys) - 1), keys.slice(0, len(keys) - 1))
-        changed[:1] = previous is None or _differ(keys.slice(0, 1), self.item(previous, self._identity))
-        return np.flatnonzero(changed)
+        before = None if previous is None else previous.item(self._identity)
+        return np.flatnonzero(changes(before, batch.item(self._identity)))
 
     def values(self, batch: Batch) -> Iterator[tuple[Batch, NDArray[np.bool_] | None]]:
         """For each side, its values, and which of the rows they are."""
         if len(self._node.sides) == 1:
-            yield self.item(batch, _VALUES), None
+            yield batch.item(_VALUES), None
             return
-        sides = self.item(batch, _SIDE).columns[0].to_numpy()
+        sides = batch.item(_SIDE).columns[0].to_numpy()
         for index, value in enumerate(self._node.values):
-            values, own = self.item(batch, _VALUES + index), sides == index
+            values, own = batch.item(_VALUES + index), sides == index
             yield Batch(values.shape, values.data.filter(pa.array(own))).converted(value.shape), own
 
     def as_lists(self, batch: Batch, starts: NDArray[np.intp]) -> Batch:
-        columns = [column.take(pa.array(starts)) for column in self.item(batch, _KEY).columns]
+        columns = [column.take(pa.array(starts)) for column in batch.item(_KEY).columns]
         bounds = np.append(starts, len(batch))
         for values, own in self.values(batch):
             offsets = bounds if own is None else np.append(0, np.cumsum(own))[bounds]
             items = pack(values.shape, values.columns, len(values))
             columns.append(pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), items))
         return Batch.of_columns(self._node.shape, columns, len(starts))
+
+
+def changes(before: Batch | None, keys: Batch) -> NDArray[np.bool_]:
+    """Which keys differ from the one before them."""
+    changed = np.zeros(len(keys), bool)
+    changed[1:] = _differ(keys.slice(1, len(keys) - 1), keys.slice(0, len(keys) - 1))
+    changed[:1] = before is None or _differ(keys.slice(0, 1), before)
+    return changed
 
 
 def _differ(left: Batch, right: Batch) -> NDArray[np.bool_]:
@@ -213,7 +215,7 @@ class _Run:
             increment("stratoflow", "spilled groups")
             self._file = BlockFile(self._grouping._context.limits.scratch)
             weakref.finalize(self, self._file.remove)
-            [self._key] = self._grouping.item(batch.slice(0, 1), _KEY).rows()
+            [self._key] = batch.slice(0, 1).item(_KEY).rows()
         for held in self._held:
             for blocks, (values, _) in zip(self._blocks, self._grouping.values(held), strict=True):
                 blocks += [self._file.write(values)] if len(values) else []

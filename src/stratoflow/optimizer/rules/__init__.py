@@ -1,21 +1,27 @@
-"""The logical rules, in the order they run. Each takes the roots of a plan and gives those of a better one."""
+"""The logical rules, in the order they run. Each maps the roots of a plan to those of a better one."""
 
 from collections.abc import Callable, Sequence
 
 from stratoflow.optimizer.estimates import Estimator
 from stratoflow.optimizer.rules.aggregate_groups import aggregate_groups
+from stratoflow.optimizer.rules.expose_groups import expose_groups
 from stratoflow.optimizer.rules.inform_readers import inform_readers
 from stratoflow.optimizer.rules.limit_sorts import limit_sorts
 from stratoflow.optimizer.rules.merge_projections import merge_projections
+from stratoflow.optimizer.rules.operate_before_grouping import operate_before_grouping
 from stratoflow.optimizer.rules.order_joins import order_joins
 from stratoflow.optimizer.rules.prune_columns import prune_columns
 from stratoflow.optimizer.rules.push_filters import push_filters
 from stratoflow.optimizer.rules.unnest_first import unnest_first
+from stratoflow.optimizer.rules.unnest_groups import unnest_groups
 from stratoflow.plan.operators import Node
 
 Rule = Callable[[Sequence[Node], Estimator], list[Node]]
 
 RULES: tuple[Rule, ...] = (
+    expose_groups,
+    unnest_groups,
+    operate_before_grouping,
     merge_projections,
     aggregate_groups,
     unnest_first,

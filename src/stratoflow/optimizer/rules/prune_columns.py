@@ -54,9 +54,9 @@ def _needs_of_inputs(node: op.Node, need: Need) -> list[Need]:
             ]
         case op.Aggregate():
             passed = [None]
-        case op.Join() | op.Cross():
+        case op.Join() | op.Cross() | op.Attach():
             passed = [_item(need, 0), _item(need, 1)]
-        case op.Number():
+        case op.Number() | op.Window():
             passed = [_item(need, 0)]
         case Spool(whole=True) | op.Sort(keys=()):
             passed = [ALL]

@@ -77,6 +77,8 @@ def _pushed(node: op.Filter, reach: int) -> op.Node | None:
             return into(0, predicate, False)
         case op.Unnest():
             return into(0, _on_item(predicate, below, 0, below.input.row), True)
+        case op.Attach():
+            return into(0, _on_item(predicate, below, 0, below.left.row), False)
         case op.Aggregate() if _one_value_per_key(below.key.shape) and not below.key.volatile:
             return into(0, _on_item(predicate, below, 0, below.key), False)
         case op.Union() if all(side.shape == below.shape for side in below.sides):

@@ -45,6 +45,8 @@ class _Scope:
         """The outermost scope in which the expression may be computed."""
         scope = self
         while not expr.anchored and scope.parent is not None and scope.item not in expr.variables:
+            if expr.volatile and scope.item is not None:
+                break  # each item gets a value of its own
             scope = scope.parent
         return scope
 

@@ -1,0 +1,138 @@
+"""The members of every group's list as the rows of one relation, so that no list need be built."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from stratoflow.functions import lists
+from stratoflow.functions.keys import key_parts
+from stratoflow.plan import expressions as e
+from stratoflow.plan import operators as op
+from stratoflow.plan.physical import Spool, Stored
+from stratoflow.plan.steps import Step
+
+LIST_OPERATORS = (lists.Sorted, lists.Distinct, lists.First)
+
+
+def filtered_group(node: op.Node) -> tuple[list[op.Filter], op.Group] | None:
+    """If a node is a group under any filters: those, the lowest first, and the group."""
+    filters = []
+    while isinstance(node, op.Filter):
+        filters.append(node)
+        node = node.input
+    return (filters[::-1], node) if isinstance(node, op.Group) else None
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """How a list comes from that of one side of a group."""
+
+    side: int
+    layers: tuple[e.Each | e.Call, ...]  # the innermost first
+
+    @property
+    def keeps_every_key(self) -> bool:
+        return all(
+            layer.condition is e.TRUE if isinstance(layer, e.Each) else _count(layer) != 0
+            for layer in self.layers
+        )
+
+
+def _count(call: e.Call) -> int | None:
+    count = call.arguments[1]
+    return count.value if isinstance(count, e.Literal) else None
+
+
+def _stands_alone(each: e.Expr) -> bool:
+    return isinstance(each, e.Each) and (each.body.variables | each.condition.variables) <= {each.item}
+
+
+def derivation_of(items: e.Expr, group: op.Group) -> Derivation | None:
+    if items.volatile or group.order or any(each.volatile for each in (*group.keys, *group.values)):
+        return None
+    layers: list[e.Each | e.Call] = []
+    while True:
+        match items:
+            case e.Each() if _stands_alone(items):
+                pass
+            case e.Call(lists.First(), (_, e.Literal())):
+                pass
+            case e.Call(lists.Sorted() | lists.Distinct(), (_, keys)) if _stands_alone(keys):
+                pass
+            case e.Field(index=side) if side and items.of is group.row:
+                return Derivation(side - 1, tuple(reversed(layers)))
+            case _:
+                return None
+        layers.append(items)
+        items = items.children[0]
+
+
+def readers(node: op.Node, count: int) -> list[op.Node]:
+    """A node for each of several consumers. Only a spool may have more than one."""
+    if count < 2 or isinstance(node, Spool):
+        return [node] * count
+    if isinstance(node, Stored):
+        return [replace(node) for _ in range(count)]
+    return [Spool(node, ("members", node), node.shape, steps=node.steps)] * count
+
+
+@dataclass(frozen=True)
+class Members:
+    """Each row of `node` is the `item` of the list of `key`. The lists are meant to be in `order`."""
+
+    node: op.Node
+    key: e.Expr
+    item: e.Expr
+    order: tuple[op.SortKey, ...] = ()
+
+    def moved(self, node: op.Node, old_row: e.Expr) -> Members:
+        order = tuple(key.changed(lambda value: e.compose(value, old_row)) for key in self.order)
+        return Members(node, e.compose(self.key, old_row), e.compose(self.item, old_row), order)
+
+    def in_order(self, steps: tuple[Step, ...]) -> op.Node:
+        """The rows list by list."""
+        keys = (*_ascending(self.key), *self.order)
+        return op.Sort(self.node, keys, steps=steps) if keys else self.node
+
+    def through(self, layers: Iterable[e.Each | e.Call], steps: tuple[Step, ...]) -> Members:
+        members = self
+        for layer in layers:
+            members = members._through(layer, steps)
+        return members
+
+    def _through(self, layer: e.Each | e.Call, steps: tuple[Step, ...]) -> Members:
+        if isinstance(layer, e.Each):
+            return self._each(layer, steps)
+        if (count := _count(layer)) is not None:
+            return self._first(count, steps)
+        keys = layer.arguments[1]
+        assert isinstance(keys, e.Each)
+        key = e.substitute(keys.body, {keys.item: self.item})
+        if isinstance(layer.function, lists.Sorted):
+            order = [op.SortKey(e.field(key, i), way) for i, way in enumerate(layer.function.descending)]
+            return replace(self, order=(*order, *self.order))
+        kept = () if key is self.item else (e.Reduction(e.Reducer.FIRST, self.item),)
+        node = op.Aggregate(self.node, e.make(self.key, key), kept, steps=steps)
+        own, found = e.field(node.row, 0, 0), e.field(node.row, 0, 1)
+        return Members(node, own, e.field(node.row, 1, 0) if kept else found, _ascending(found))
+
+    def _each(self, each: e.Each, steps: tuple[Step, ...]) -> Members:
+        node = self.node
+        if each.condition is not e.TRUE:
+            node = op.Filter(node, e.substitute(each.condition, {each.item: self.item}), steps=steps)
+        item = e.substitute(each.body, {each.item: self.item})
+        if e.is_structural(item):
+            return replace(self, node=node, item=item)
+        node = op.Project(node, e.make(node.row, item), steps=steps)  # once, however often it is read
+        return replace(self.moved(node, e.field(node.row, 0)), item=e.field(node.row, 1))
+
+    def _first(self, count: int, steps: tuple[Step, ...]) -> Members:
+        if not _ascending(self.key):
+            return replace(self, node=op.Limit(self.in_order(steps), count, steps=steps))
+        node = op.Window(self.node, self.key, self.order, limit=count, steps=steps)
+        return self.moved(node, e.field(node.row, 0))
+
+
+def _ascending(key: e.Expr) -> tuple[op.SortKey, ...]:
+    return tuple(map(op.SortKey, key_parts([key], None)[0]))

@@ -1,0 +1,34 @@
+"""Folds a projection that passes a group's list on into its consumer, which may have no need of the list.
+
+project(sum(row[1])) of project((row[0], [v.x for v in row[1]])) of group
+    ->   project(sum([v.x for v in row[1]])) of group
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stratoflow.optimizer.estimates import Estimator
+from stratoflow.optimizer.members import filtered_group
+from stratoflow.plan import expressions as e
+from stratoflow.plan.graph import transform
+from stratoflow.plan.operators import Filter, Node, Project
+from stratoflow.plan.shapes import ListOf, Struct
+
+_MOST_CALLS = 64  # in a projection that is folded; it keeps a long script from becoming one expression
+
+
+def expose_groups(roots: Sequence[Node], estimator: Estimator) -> list[Node]:
+    return transform(roots, _expose)
+
+
+def _expose(node: Node) -> Node:
+    if not isinstance(node, Project | Filter) or not isinstance(inner := node.input, Project):
+        return node
+    value = inner.value
+    holds_list = isinstance(value.shape, Struct) and any(isinstance(x, ListOf) for x in value.shape.items)
+    if not holds_list or value.can_fail or value.volatile or filtered_group(inner.input) is None:
+        return node
+    if sum(isinstance(part, e.Call | e.Each) for part in e.walk(value)) > _MOST_CALLS:
+        return node
+    moved = replace(node, input=inner.input, **node.changed(lambda expr: e.compose(expr, value)))
+    return replace(inner, input=moved) if isinstance(node, Filter) else moved
