@@ -7,7 +7,7 @@ Checking is apart from opening inputs. `Aliases` checks each statement as it com
     people = aliases.relation(store.input)     # an ast.Alias, Previous or Inline
     print(aliases.describe(describe.input))    # DESCRIBE's line
 
-A `Relation` never changes, whatever later becomes of its alias. `Plans` opens its inputs and builds its nodes.
+A `Relation` never changes, whatever later becomes of its alias. `Plans` opens its inputs and builds nodes.
 Make one for each run: within it a relation used twice is one node, and the next run sees the files afresh.
 
     plans = Plans()

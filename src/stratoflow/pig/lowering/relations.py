@@ -25,6 +25,12 @@ class Table:
         return Typed(TupleType(self.schema), self.node.row)
 
 
+def table_of(node: op.Node, row: Typed) -> Table:
+    """A node whose rows have the type of `row`."""
+    assert isinstance(row.type, TupleType)
+    return Table(node, row.type.fields)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Unopened(op.Node):
     """Stands for an input while statements are checked."""
@@ -32,7 +38,7 @@ class Unopened(op.Node):
     declared: Shape
 
     @property
-    def shape(self) -> Shape:  # type: ignore[override]
+    def shape(self) -> Shape:
         return self.declared
 
 
@@ -47,7 +53,7 @@ Tables = Callable[["Relation"], Table]
 class Relation:
     """One checked operator of a script. `lower` builds its nodes, given the tables of its inputs."""
 
-    alias: str | None
+    alias: str  # made up for an inline relation
     step: Step
     inputs: tuple[Relation, ...]  # also those that it reads as scalars
     checked: Table  # lowered on unopened inputs
@@ -80,12 +86,16 @@ def _inputs_first(roots: Sequence[Relation], seen: set[Relation]) -> Iterator[Re
 class Plans:
     """The plans of one run. Asking for one opens its inputs, and so may raise `InputError`."""
 
-    def __init__(self) -> None:
+    def __init__(self, input_rows: int | None = None) -> None:
+        self._input_rows = input_rows  # if only so many are wanted of each LOAD
         self._tables: dict[Relation, Table] = {}
 
     def table(self, relation: Relation) -> Table:
         for each in _inputs_first([relation], set(self._tables)):
-            self._tables[each] = each.lower(self._tables.__getitem__)
+            table = each.lower(self._tables.__getitem__)
+            if self._input_rows is not None and not each.inputs:
+                table = Table(op.Limit(table.node, self._input_rows), table.schema)
+            self._tables[each] = table
         return self._tables[relation]
 
     def stored(self, relation: Relation) -> Table:

@@ -22,7 +22,7 @@ def type_of(declared: ast.Type | None) -> Type:
         case ast.TupleType(fields):
             return TupleType(schema_of(fields))
         case ast.BagType(tuple_name, element):
-            return BagType(schema_of(element and element.fields), tuple_name)
+            return BagType(schema_of(element.fields if element else None), tuple_name)
         case ast.MapType(_, value):
             return MapType(type_of(value))
     return BYTEARRAY

@@ -1,0 +1,111 @@
+"""The items of GENERATE: their names, their types and FLATTEN."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from stratoflow.functions.pig.relations import FLATTENED
+from stratoflow.functions.pig.support import kind_of, or_else
+from stratoflow.pig import types as t
+from stratoflow.pig.errors import PigError, Position
+from stratoflow.pig.lowering.context import placed
+from stratoflow.pig.lowering.expressions import Scope, Spread, as_row
+from stratoflow.pig.lowering.schemas import schema_of
+from stratoflow.pig.syntax import ast
+from stratoflow.pig.types import Typed
+from stratoflow.plan import expressions as e
+from stratoflow.plan.shapes import Kind, ListOf, Shape, Struct, optional
+
+
+class Piece(NamedTuple):
+    """A part of an item. `expr` gives one value of `type`, or if it `multiplies` the row, a list of them."""
+
+    type: t.Type
+    expr: e.Expr
+    name: str | None = None
+    spreads: bool = False  # the value is a tuple whose fields become the row's
+    multiplies: bool = False
+
+
+class Generate:
+    """Once the value of each of `pieces` is at hand, `row` puts them together."""
+
+    def __init__(self, scope: Scope, items: Sequence[ast.Generated]) -> None:
+        self._items = [(item, list(_pieces(scope, item))) for item in items]
+        self.pieces = [piece for _, pieces in self._items for piece in pieces]
+
+    def row(self, values: Sequence[e.Expr]) -> Typed:
+        remaining = iter(values)
+        fields: list[Typed | Spread] = []
+        names: dict[str, Position] = {}
+        repeated = None
+        for item, pieces in self._items:
+            own = [field for piece in pieces for field in _fields(piece, next(remaining))]
+            if (declared := schema_of(item.schema)) is not None:
+                with placed(item.at):
+                    own = list(_declared(own, declared, item.at))
+            for field in own:
+                if isinstance(field, Typed) and field.name is not None:
+                    repeated = repeated or (field.name in names and (field.name, item.at))
+                    names[field.name] = item.at
+            fields += own
+        if repeated and not any(isinstance(field, Spread) for field in fields):
+            raise PigError(f"Two fields are named {repeated[0]}.", repeated[1], "Rename one with AS.")
+        return as_row(fields)
+
+
+def _pieces(scope: Scope, item: ast.Generated) -> Iterator[Piece]:
+    for value in scope.spread([item.value]):
+        if isinstance(value, Spread):
+            yield Piece(value.row.type, value.row.expr, spreads=True)
+        else:
+            yield _flattened(value) if item.flatten else Piece(value.type, value.expr, value.name)
+
+
+def _flattened(value: Typed) -> Piece:
+    prefix = value.name or "null"
+    match value.type:
+        case t.TupleType(None):
+            return Piece(value.type, or_else(value.expr, _nulls(value.expr.shape)), spreads=True)
+        case t.TupleType(tuple() as fields):
+            return Piece(t.TupleType(t.prefixed(prefix, fields)), value.expr, spreads=True)
+        case t.BagType(fields):
+            row = t.TupleType(fields and t.prefixed(prefix, fields))
+        case t.MapType(held):
+            row = t.TupleType(t.prefixed(prefix, (t.Field("key", t.CHARARRAY), t.Field("value", held))))
+        case t.Simple.BYTEARRAY if kind_of(value.expr) is Kind.ANY:
+            return Piece(value.type, FLATTENED(value.expr), value.name, multiplies=True)
+        case _:
+            return Piece(value.type, value.expr, value.name)
+    rows = value.expr
+    if rows.shape.nullable:  # a null bag keeps its row
+        rows = or_else(rows, e.MakeList((_nulls(e.item_shape(rows.shape)),)))
+    return Piece(row, rows, spreads=True, multiplies=True)
+
+
+def _nulls(row: Shape) -> e.Expr:
+    """A tuple of nulls, for a struct; and for an open row, one null."""
+    if isinstance(row, Struct):
+        return e.make(*(e.Literal(None, optional(item)) for item in row.items))
+    assert isinstance(row, ListOf)
+    return e.Literal([None], ListOf(optional(row.item)))
+
+
+def _fields(piece: Piece, value: e.Expr) -> Sequence[Typed | Spread]:
+    typed = Typed(piece.type, value, piece.name)
+    if not piece.spreads:
+        return [typed]
+    return [Spread(typed)] if piece.type == t.TupleType() else t.fields_of(typed)
+
+
+def _declared(fields: Sequence[Typed | Spread], declared: t.Schema, at: Position) -> Iterator[Typed]:
+    row = as_row(fields)
+    if row.type != t.TupleType() and len(fields) != len(declared):
+        raise PigError(
+            f"AS names {len(declared)} {'field' if len(declared) == 1 else 'fields'}, but there "
+            f"{'is 1' if len(fields) == 1 else f'are {len(fields)}'}: {row.type}.",
+            at,
+        )
+    for position, field in enumerate(declared):
+        yield t.declare(t.field_of(row, position), field.name, field.type)

@@ -1,0 +1,110 @@
+"""FILTER, SPLIT, ASSERT, SAMPLE, DISTINCT and UNION, which keep, drop or gather whole rows."""
+
+from collections.abc import Sequence
+
+from stratoflow.functions.pig.relations import COIN, assertion
+from stratoflow.functions.pig.support import each
+from stratoflow.functions.pig.types import RAW
+from stratoflow.pig import types as t
+from stratoflow.pig.errors import PigError
+from stratoflow.pig.lowering.context import Context, placed
+from stratoflow.pig.lowering.expressions import Scope, balanced
+from stratoflow.pig.lowering.relations import Table
+from stratoflow.pig.syntax import ast
+from stratoflow.pig.types import Typed
+from stratoflow.plan import expressions as e
+from stratoflow.plan import operators as op
+from stratoflow.plan.shapes import optional
+
+
+def side_by_side(rows: Sequence[Typed]) -> Typed:
+    """The row of a JOIN or CROSS. Each of `rows` is named after its input."""
+    if any(row.type == t.TupleType() for row in rows):
+        return t.open_row(rows)
+    fields = [
+        field.named(field.name and row.name and f"{row.name}::{field.name}")
+        for row in rows
+        for field in t.fields_of(row)
+    ]
+    t.check_names(tuple(field.field for field in fields))
+    return t.make_tuple(fields)
+
+
+def _where(context: Context, table: Table, condition: Typed) -> Table:
+    return Table(context.filter(table.node, t.predicate(condition)), table.schema)
+
+
+def filter_(context: Context, condition: ast.Expression, table: Table) -> Table:
+    return _where(context, table, Scope(context, table.row).condition(condition))
+
+
+def otherwise(context: Context, statement: ast.Split, table: Table) -> Table:
+    assert statement.otherwise is not None
+    scope = Scope(context, table.row)
+    taken = balanced(t.or_, [scope.condition(branch.condition) for branch in statement.branches])
+    if taken.expr.volatile:
+        raise PigError(
+            "OTHERWISE cannot follow a condition that is random.",
+            statement.otherwise.at,
+            "GENERATE the random value as a field first.",
+        )
+    rest = t.not_(taken)
+    return _where(context, table, t.or_(t.is_null(taken), rest) if statement.otherwise.takes_nulls else rest)
+
+
+def assert_(context: Context, statement: ast.Assert, table: Table) -> Table:
+    holds = Scope(context, table.row).condition(statement.condition).expr
+    read = [part for part in e.walk(holds) if len(e.path_of(part) or ()) == 1]
+    checked = assertion(statement.message or "the condition does not hold")(holds, e.make(*read))
+    return Table(context.filter(table.node, checked), table.schema)
+
+
+def sample(context: Context, statement: ast.Sample, table: Table) -> Table:
+    fraction = Scope(context, table.row).value(statement.fraction)
+    if table.node.row in fraction.expr.variables:
+        raise PigError("SAMPLE takes constants and scalars, not fields.", statement.fraction.at)
+    with placed(statement.fraction.at):
+        return _where(context, table, t.compare("<", Typed(t.DOUBLE, COIN()), fraction))
+
+
+def distinct(context: Context, table: Table) -> Table:
+    key = t.key_of(table.row)
+    node, row, [key] = context.keyed(table.node, [key])
+    kept = () if key is row else (e.Reduction(e.Reducer.FIRST, row),)
+    node = op.Aggregate(node, key, kept, steps=context.steps)
+    return Table(
+        context.project(node, e.field(node.row, 1, 0) if kept else e.field(node.row, 0)), table.schema
+    )
+
+
+def union(context: Context, statement: ast.Union, tables: Sequence[Table]) -> Table:
+    schemas = [table.schema for table in tables]
+    schema: t.Schema | None
+    if statement.on_schema:
+        schema, sources = t.union_by_name(schemas)
+    else:
+        schema = t.union_schema(schemas)
+        sources = [list(range(len(schema or ())))] * len(tables)
+    if schema is None:
+        rows = _alike([t.open_row([table.row]).expr for table in tables])
+    else:
+        t.check_names(schema)
+        inputs = [(table.row, own) for table, own in zip(tables, sources, strict=True)]
+        columns = [_column(inputs, index, field.type) for index, field in enumerate(schema)]
+        rows = [e.Make(row) for row in zip(*columns, strict=True)]
+    sides = tuple(context.project(table.node, row) for table, row in zip(tables, rows, strict=True))
+    return Table(op.Union(sides, steps=context.steps), schema)
+
+
+def _column(inputs: Sequence[tuple[Typed, Sequence[int | None]]], index: int, type_: t.Type) -> list[e.Expr]:
+    """One field of a UNION, in each input."""
+    found = [t.NULL if (at := own[index]) is None else t.field_of(row, at) for row, own in inputs]
+    values = [t.cast(value, type_) for value in found]
+    return [value.expr for value in (t.unify(values) if type_ is t.BYTEARRAY else values)]
+
+
+def _alike(rows: list[e.Expr]) -> list[e.Expr]:
+    """Open rows of text as open rows of bytes, if that keeps their union columnar."""
+    as_bytes = [each(row, t.as_bytes) for row in rows]
+    mixed = len({optional(e.item_shape(row.shape)) for row in rows}) > 1
+    return as_bytes if mixed and all(optional(e.item_shape(row.shape)) == RAW for row in as_bytes) else rows
