@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+from stratoflow.functions.pig.conversions import parse
 from stratoflow.functions.pig.numbers import to_single
 from stratoflow.pig import types as t
 from stratoflow.plan.shapes import ANY, BYTES, STR
@@ -213,3 +214,18 @@ def test_python_functions_see_plain_values():
     assert t.from_python(t.DOUBLE)(3) == 3.0
     with pytest.raises(TypeError, match="Pig has no type for"):
         t.from_python(t.BYTEARRAY)(object())
+
+
+@pytest.mark.parametrize("type_", ["()", "(n:int, raw)", "{}", "{(n:long, s:chararray)}", "[]", "[int]"])
+def test_tidy_containers_are_read_in_sql_as_python_reads_them(type_):
+    tidy = [b"", b"(1,\xc3\xa9)", b"(,)", b"{}", b"{(1,a),(,)}", b"{(a),()}", b"[]", b"[a#1,b#]"]
+    untidy = [b"[a#1#2,a#3]", b"[#1]", b"(1,\xff)", b"(1,a,b)", b"{(1,a) }", b"()", b"{()}", b"(\n,\n)"]
+    untidy += [bytes(_random.choices(b"(){}[],#1a", k=_random.randrange(7))) for _ in range(500)]
+    table = Table.crossing("x", tidy + untidy)
+    assert table.values(t.cast(table.fields[0], type_of(type_))) == [
+        parse(text, type_of(type_)) for text in tidy + untidy
+    ]
+    readable = Table.crossing(
+        "x", [None, b"", *(text for text in tidy if type_[0] == text[:1].decode() and b"(a)" not in text)]
+    )
+    assert readable.stays_in_sql(t.cast(readable.fields[0], type_of(type_)))

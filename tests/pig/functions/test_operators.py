@@ -166,6 +166,7 @@ def test_open_rows():
     assert table.printed(t.field_range(row, 1)) == ["(,c)", "()"]
     assert table.printed(t.open_row([t.make_tuple([n]), row, lift(("z",))])) == ["(1,a,,c,z)", "(2,z)"]
     assert table.values(t.storage_line(row)) == [b"a\t\tc", b""]
+    assert table.values(t.storage_line(t.open_row([row, lift((b"\xff?",))]))) == [b"a\t\tc\t\xff?", b"\xff?"]
     assert table.stays_in_sql(t.storage_line(t.open_row([row, lift(("z",)), row])))
 
 

@@ -20,7 +20,7 @@ def test_any_unambiguous_ending_names_a_field():
     assert [t.position_of(joined, name) for name in ("id", "b::city", "j::a::city", 3)] == [0, 2, 1, 3]
     for reference, message in (
         ("city", "j::a::city or j::b::city"),
-        ("Pop", "did you mean pop"),
+        ("Pop", "Did you mean pop"),
         (4, r"ends at \$3"),
     ):
         with pytest.raises(t.PigTypeError, match=message):

@@ -67,9 +67,10 @@ def _parse(type_: Type, zone: str, loading: bool, text: str | bytes | None, *_hi
 
 @cache
 def _parser(type_: Type, zone: str, loading: bool) -> Function:
-    sql, guard = _PARSERS.get(type_, (None, None))
-    if guard is not None:
-        guard = f"CASE WHEN {guard} THEN true ELSE {{0}} IS NULL OR {{1}} = '' END"
+    sql, guard = "NULL", "{0} IS NULL OR {0} = ''"
+    if type_ in _PARSERS:
+        sql, understood = _PARSERS[type_]
+        guard = f"CASE WHEN {understood} THEN true ELSE {guard} END"
     return Function(f"({type_})", shape_of(type_, RAW), partial(_parse, type_, zone, loading), sql, guard)
 
 

@@ -10,6 +10,7 @@ from stratoflow.functions.pig.support import (
     apply,
     constant_of,
     each,
+    hint,
     kind_of,
     part,
     placeholders,
@@ -90,7 +91,7 @@ def _join(empty: Any, *pieces: Any) -> Any:
     return empty.join(filter(None, pieces))
 
 
-def _join_list(delimiter: Any, pieces: list[Any] | None) -> Any:
+def _join_list(delimiter: Any, pieces: list[Any] | None, *_hints: object) -> Any:
     return delimiter.join([piece or delimiter[:0] for piece in pieces or ()])
 
 
@@ -117,20 +118,31 @@ def joined(pieces: Sequence[e.Expr | str]) -> e.Expr:
     return apply(_joiner(len(texts), raw), *texts)
 
 
+def _joined_in_sql(piece: str, delimiter: str) -> str:
+    pieces = f"list_transform({{0}}, lambda piece: coalesce({piece}, ''))"
+    return f"coalesce(array_to_string({pieces}, {quoted(delimiter)}), '')"
+
+
 @cache
 def _list_joiner(delimiter: str, raw: bool) -> e.Function:
-    # SQL joins only strings, so bytes go by way of their hexadecimal digits.
-    piece, between = ("hex(piece)", delimiter.encode().hex()) if raw else ("piece", delimiter)
-    pieces = f"list_transform({{0}}, lambda piece: coalesce({piece}, ''))"
-    sql = f"coalesce(array_to_string({pieces}, {quoted(between)}), '')"
-    if raw:
-        return e.Function("join", BYTES, partial(_join_list, delimiter.encode()), f"unhex({sql})")
-    return e.Function("join", STR, partial(_join_list, delimiter), sql)
+    if not raw:
+        return e.Function("join", STR, partial(_join_list, delimiter), _joined_in_sql("piece", delimiter))
+    # SQL joins only strings, so bytes that may not be UTF-8 go by way of their hexadecimal digits.
+    digits = _joined_in_sql("hex(piece)", delimiter.encode().hex())
+    sql = f"CASE WHEN NOT contains({{1}}, '?') THEN encode({{1}}) ELSE unhex({digits}) END"
+    return e.Function("join", BYTES, partial(_join_list, delimiter.encode()), sql)
+
+
+@cache
+def _marked_list(delimiter: str) -> e.Function:
+    """With `?` for each byte that is not UTF-8."""
+    return hint(TEXT, _joined_in_sql("decode(piece, 'replace')", delimiter))
 
 
 def _list_joined(texts: e.Expr, delimiter: str) -> e.Expr:
     raw = optional(e.item_shape(texts.shape)) == Scalar(Kind.BYTES, nullable=True)
-    return apply(_list_joiner(delimiter, raw), texts)
+    hints = [apply(_marked_list(delimiter), texts)] if raw else []
+    return apply(_list_joiner(delimiter, raw), texts, *hints)
 
 
 def _separate(texts: list[str], delimiter: str) -> str:

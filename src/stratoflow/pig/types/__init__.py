@@ -70,7 +70,6 @@ from stratoflow.pig.types.schemas import (
     find_field,
     position_of,
     prefixed,
-    suggestion,
     union_by_name,
     union_schema,
 )
@@ -146,7 +145,6 @@ __all__ = [
     "schema_from_text",
     "shape_of",
     "storage_line",
-    "suggestion",
     "text_of",
     "to_python",
     "type_from",

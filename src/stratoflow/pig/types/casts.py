@@ -128,6 +128,10 @@ def _from_untyped(value: e.Expr, target: Type) -> e.Expr:
     if kind is Kind.STR or kind is Kind.BYTES:
         if target is CHARARRAY:
             return as_string(value)
+        if not isinstance(target, Simple):
+            from stratoflow.functions.pig.flat_text import parse_container
+
+            return parse_container(value, target, default_zone())
         return casts.parse(value, kind is Kind.BYTES, target, default_zone(), loading=True)
     if kind in _HELD and isinstance(target, Simple):
         return _cast(_HELD[kind], value, target)

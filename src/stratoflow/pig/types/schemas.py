@@ -1,6 +1,6 @@
 """Schemas: their text, their names, and how two become one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from stratoflow.functions.pig.types import (
@@ -13,6 +13,7 @@ from stratoflow.functions.pig.types import (
     TupleType,
     Type,
 )
+from stratoflow.pig.errors import suggest
 from stratoflow.pig.types.typed import PigTypeError
 
 
@@ -54,18 +55,10 @@ def position_of(schema: Schema | None, reference: str | int) -> int:
         return position
     names = [field.name for field in schema if field.name]
     spellings = [*names, *(name.rpartition("::")[2] for name in names)]
+    remedy = suggest(reference, spellings)
     raise PigTypeError(
-        f"there is no field {reference} in {TupleType(schema)}{suggestion(reference, spellings)}"
+        f"there is no field {reference} in {TupleType(schema)}" + (f". {remedy}" if remedy else "")
     )
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """ "; did you mean ...?" for a near miss, or nothing."""
-    import difflib
-
-    by_lower_case = {other.lower(): other for other in known}
-    close = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.7)
-    return f"; did you mean {by_lower_case[close[0]]}?" if close else ""
 
 
 def check_names(schema: Schema) -> None:
