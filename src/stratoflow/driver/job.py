@@ -5,8 +5,8 @@ from __future__ import annotations
 import shutil
 import time
 from collections import Counter
-from collections.abc import Hashable, Iterator, MutableMapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Hashable, Iterable, Iterator, MutableMapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
@@ -72,9 +72,24 @@ def run_job(roots: Sequence[Node], options: Options, caches: Caches) -> tuple[di
         return job.run(), job.report
 
 
+def run_apart(
+    sinks: Sequence[Sink], options: Options, caches: Caches
+) -> tuple[dict[Sink, StratoflowError], Report]:
+    """Write sinks that share their work but not their fate, and give the errors of those that fail."""
+    with ExitStack() as cleanup:
+        job = _Job(sinks, options, caches, cleanup)
+        failures: dict[int, StratoflowError] = {}
+        job.failures = failures
+        job.run()
+        return {sink: failures[id(sink.target)] for sink in sinks if id(sink.target) in failures}, job.report
+
+
 class _Job:
     def __init__(self, roots: Sequence[Node], options: Options, caches: Caches, cleanup: ExitStack) -> None:
         self.report = Report()
+        self.failures: dict[int, StratoflowError] | None = (
+            None  # by the id of the target, if sinks fail apart
+        )
         self._roots = list(dict.fromkeys(roots))
         self._settings = options.settings()
         self._caches = caches
@@ -104,17 +119,31 @@ class _Job:
                 self._unlift(misfit)
             except OutOfMemory as shortage:
                 self._add_buckets(shortage)
-        for staging, receipts in self._written.values():
-            staging.prepare(receipts)
-        for staging, _ in self._written.values():
-            staging.commit()
+        for target, (staging, receipts) in self._written.items():
+            with self._failing([target]):
+                staging.prepare(receipts)
+        for target, (staging, _) in self._written.items():
+            if target not in (self.failures or ()):
+                with self._failing([target]):
+                    staging.commit()
         return {
             root: self._knowledge.stored[Result(root)] for root in self._roots if not isinstance(root, Sink)
         }
 
+    @contextmanager
+    def _failing(self, targets: Iterable[int]) -> Iterator[None]:
+        """An error inside fails the job or, if sinks fail apart, only these."""
+        try:
+            yield
+        except StratoflowError as error:
+            if self.failures is None:
+                raise
+            for target in targets:
+                self.failures.setdefault(target, error)
+
     def _is_finished(self, root: Node) -> bool:
         return (
-            id(root.target) in self._written
+            id(root.target) in self._written or id(root.target) in (self.failures or ())
             if isinstance(root, Sink)
             else Result(root) in self._knowledge.stored
         )
@@ -142,8 +171,11 @@ class _Job:
         outputs: dict[Stage, Dataset] = {}
         readers = Counter(producer for stage in stages for producer in stage.producers)
         for stage in stages:
+            if self.failures and all(target in self.failures for target in _targets_fed(stage, job)):
+                continue
             began = time.monotonic()
-            self._run_stage(stage, outputs, job)
+            with self._failing(_targets_fed(stage, job)):
+                self._run_stage(stage, outputs, job)
             self.report.stages.append(
                 StageReport(stage.layout.partitions, stage.python, time.monotonic() - began)
             )
@@ -227,6 +259,16 @@ class _Job:
         for result in results:
             self.report.counters.update(result.counts)
         return results
+
+
+def _targets_fed(stage: Stage, job: JobGraph) -> Iterator[int]:
+    """The ids of the targets that need a stage."""
+    fed = {stage}
+    for each in job.stages:
+        if each is stage or not fed.isdisjoint(each.producers):
+            fed.add(each)
+            if isinstance(each.output, Sink):
+                yield id(each.output.target)
 
 
 def _is_gathered(stage: Stage) -> bool:
