@@ -41,6 +41,12 @@ class Cursor:
         self.token = token_at(self.text, offset)
         self._tried: list[Collection[str]] = []
 
+    def recover(self, offset: int) -> None:
+        """Go on from a later statement, after an error at any depth."""
+        self._depth = 0
+        self.renamed.clear()
+        self.seek(offset)
+
     def advance(self) -> Token:
         token = self.token
         self.seek(token.end)

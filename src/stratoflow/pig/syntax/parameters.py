@@ -46,13 +46,18 @@ class Parameters:
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
         self._values: ChainMap[str, str] = ChainMap()
+        self.on_undefined: Callable[[PigError], str] | None = None  # gives a value to go on with
         self.assigned_length = 0  # of all the values that scripts and options have given
 
     def child(self, shell: Shell | None = None) -> "Parameters":
         """Parameters that see these and add their own, as in a macro or a called script."""
         child = Parameters(shell or self._shell)
         child._values = self._values.new_child()
+        child.on_undefined = self.on_undefined
         return child
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._values
 
     def set(self, name: str, value: str) -> None:
         """Give a parameter exactly this text."""
@@ -122,7 +127,10 @@ class Parameters:
             elif name in self._values:
                 yield Piece(self._values[name], reference.start(), name)
             else:
-                raise self._undefined(name, source.position(reference.start()))
+                error = self._undefined(name, source.position(reference.start()))
+                if self.on_undefined is None:
+                    raise error
+                yield Piece(self.on_undefined(error), reference.start(), name)
             start = reference.end()
         yield Piece(source.text[start:end], start)
 

@@ -10,7 +10,7 @@ from stratoflow.pig.syntax import ast, limits, macros
 from stratoflow.pig.syntax.cursor import Cursor
 from stratoflow.pig.syntax.parameters import Parameters
 from stratoflow.pig.syntax.source import File, Unfinished
-from stratoflow.pig.syntax.statements import statements
+from stratoflow.pig.syntax.statements import OnError, statements
 
 IMPORT_PATH_SETTING = "pig.import.search.path"
 _SHELL_ONLY = (ast.Command, ast.Describe, ast.Dump, ast.Explain, ast.Illustrate, ast.Run, ast.Set)
@@ -35,6 +35,7 @@ class Reader:
         self.import_path = import_path
         self.locate = locate
         self.macros = macros.Macros()
+        self.on_error: OnError | None = None
         self._depth = 0
 
     def read(self, text: str, name: str = "<script>") -> Iterator[ast.Statement]:
@@ -53,7 +54,7 @@ class Reader:
             message = f"Scripts run one another more than {limits.INCLUSION_DEPTH} levels deep."
             raise PigError(message, script.at, "Check whether a script runs itself.")
         callee = Reader(self.parameters.child(), self.import_path, self.locate)
-        callee._depth = self._depth + 1
+        callee._depth, callee.on_error = self._depth + 1, self.on_error
         if not isolated:
             callee.macros = self.macros
         callee.parameters.load(script.parameters, map(self.locate, script.parameter_files), script.at)
@@ -92,11 +93,19 @@ class _Expansion:
         self._length = 0
 
     def of(self, cursor: Cursor) -> Iterator[tuple[ast.Statement, str]]:
-        for statement, text in statements(cursor):
-            if isinstance(statement, macros.Call):
-                yield from self._call(statement, cursor)
-            elif isinstance(statement, macros.Import):
-                yield from self._import(statement)
+        on_error = None if self._open else self._reader.on_error
+        for statement, text in statements(cursor, on_error):
+            if isinstance(statement, macros.Call | macros.Import):
+                try:
+                    if isinstance(statement, macros.Call):
+                        yield from self._call(statement, cursor)
+                    else:
+                        yield from self._import(statement)
+                except PigError as error:
+                    if on_error is None or self._is_too_long():
+                        raise
+                    self._open.clear()
+                    on_error(error, statement.results if isinstance(statement, macros.Call) else ())
             elif isinstance(statement, macros.Definition):
                 if cursor.scope:
                     raise PigError("A macro cannot be defined inside another.", statement.at, "Move it out.")
@@ -121,11 +130,14 @@ class _Expansion:
         body = self._reader.macros.expand(call, parameters, caller.scope)
         self._calls += 1
         self._length += len(body.text) + parameters.assigned_length
-        if self._calls > limits.MACRO_CALLS or self._length > limits.EXPANDED_LENGTH:
+        if self._is_too_long():
             limit = f"{limits.MACRO_CALLS:,} calls and {limits.EXPANDED_LENGTH:,} characters"
             raise PigError(f"A script's macros may expand to at most {limit}.", call.at, "Split the script.")
         yield from self.of(body)
         self._open.pop()
+
+    def _is_too_long(self) -> bool:
+        return self._calls > limits.MACRO_CALLS or self._length > limits.EXPANDED_LENGTH
 
     def _import(self, statement: macros.Import) -> Iterator[tuple[ast.Statement, str]]:
         reader = self._reader

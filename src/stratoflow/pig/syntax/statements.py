@@ -1,27 +1,51 @@
 """The grammar of whole statements."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NoReturn
 
 from stratoflow.pig.errors import PigError, Position, suggest
 from stratoflow.pig.syntax import ast, clauses, commands, expressions, macros, relations
 from stratoflow.pig.syntax.cursor import Cursor
+from stratoflow.pig.syntax.lexer import ANY_COMMENT, ANY_QUOTATION
 
 Parsed = ast.Statement | macros.Definition | macros.Call | macros.Import
+# Is told of a statement that cannot be read, and of the aliases that it may assign. Reading goes on after it.
+OnError = Callable[[PigError, Sequence[str]], None]
 
+_ASSIGNED = r"\b(\w++)(?=\s*+=(?!=)|\s++(?i:IF|OTHERWISE)\b)"
 _KEYWORDS = ("ASSERT", "DEFINE", "IMPORT", "SPLIT", "STORE")
 _SHEBANG = re.compile(r"#![^\n]*")
 
 
-def statements(cursor: Cursor) -> Iterator[tuple[Parsed, str]]:
+def statements(cursor: Cursor, on_error: OnError | None = None) -> Iterator[tuple[Parsed, str]]:
     """Each statement with its text. The next is not parsed until it is asked for."""
     while cursor.token.kind != "end":
         start = cursor.token.start
         if shebang := _SHEBANG.match(cursor.text, start):
             cursor.seek(shebang.end())
         elif not cursor.accept(";"):
-            yield commands.command(cursor) or _statement(cursor), cursor.text_since(start)
+            try:
+                parsed = commands.command(cursor) or _statement(cursor)
+            except PigError as error:
+                if on_error is None:
+                    raise
+                cursor.recover(_end_of_statement(cursor.text, start))
+                on_error(error, re.findall(_ASSIGNED, cursor.text[start : cursor.offset]))
+            else:
+                yield parsed, cursor.text_since(start)
+
+
+def _end_of_statement(text: str, start: int) -> int:
+    """Where a statement that cannot be parsed seems to end."""
+    if re.compile(commands.START).match(text, start):
+        return text.find("\n", start) + 1 or len(text)
+    depth = 0
+    for mark in re.compile(rf"(?s){ANY_COMMENT}|{ANY_QUOTATION}|[{{}};]").finditer(text, start):
+        depth += (mark[0] == "{") - (mark[0] == "}")
+        if mark[0] == ";" and depth <= 0:
+            return mark.end()
+    return len(text)
 
 
 def _statement(cursor: Cursor) -> Parsed:
