@@ -2,6 +2,7 @@
 
 import click
 
+from stratoflow.cli.pig import pig
 from stratoflow.cli.programs import info, run
 
 
@@ -13,3 +14,4 @@ def main() -> None:
 
 main.add_command(run)
 main.add_command(info)
+main.add_command(pig)

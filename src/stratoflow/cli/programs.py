@@ -3,6 +3,7 @@
 import click
 
 from stratoflow.cli.common import job_flags
+from stratoflow.cli.pig import as_program
 
 # Flags that are not ours go to the program; after `--`, everything does.
 _PASS_THROUGH = {"ignore_unknown_options": True}
@@ -17,11 +18,13 @@ def run(program: str, args: tuple[str, ...]) -> None:
 
     PROGRAM is a Python file, or a folder or zip with a __main__.py. If it has a function plan(*args), the
     Pipeline that this returns is run; otherwise it runs as an ordinary script. Put ARGS after -- if they
-    look like the options below.
+    look like the options below. PROGRAM may also be a .pig script, whose ARGS are parameters, NAME=VALUE.
     """
+    if program.endswith(".pig"):
+        return as_program(program, args)
     from stratoflow.client.programs import Program
 
-    Program.load(program).run(args)
+    return Program.load(program).run(args)
 
 
 @click.command(context_settings=_PASS_THROUGH)
@@ -34,4 +37,7 @@ def info(program: str, args: tuple[str, ...]) -> None:
     from stratoflow.driver.options import overriding
 
     with overriding(looking=True):
-        click.echo(Program.load(program).assemble(args).explain())
+        if program.endswith(".pig"):
+            as_program(program, args)
+        else:
+            click.echo(Program.load(program).assemble(args).explain())

@@ -1,0 +1,212 @@
+"""Running a script from Python, with collections going in and coming out."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from stratoflow import shipping
+from stratoflow.errors import PlanError, StratoflowError, shorten
+from stratoflow.pig import types as t
+from stratoflow.pig.checking import Check
+from stratoflow.pig.errors import PigError, suggest
+from stratoflow.pig.interpreter import Interpreter
+from stratoflow.pig.lowering import Origin, Plans, schema_of
+from stratoflow.pig.rehearsal import shell
+from stratoflow.pig.session import Session
+from stratoflow.pig.settings import Setup
+from stratoflow.pig.stores import StoreError
+from stratoflow.pig.syntax import Parameters, parse_schema
+from stratoflow.pig.syntax.source import File
+from stratoflow.pig.udfs.decorators import outputSchema, outputSchemaFunction, schemaFunction
+from stratoflow.pipeline import Collection, Pipeline
+from stratoflow.pipeline.runner import Runner
+from stratoflow.pipeline.steps import step
+from stratoflow.plan import operators as op
+from stratoflow.plan.shapes import required
+from stratoflow.plan.steps import Captured
+
+__all__ = ["Result", "StoreError", "check", "outputSchema", "outputSchemaFunction", "run", "schemaFunction"]
+
+Script: TypeAlias = str | os.PathLike[str]
+Inputs: TypeAlias = Mapping[str, Collection[Any] | tuple[Collection[Any], str]]
+Folders: TypeAlias = Mapping[str, str | os.PathLike[str]]
+
+
+def run(
+    script: Script,
+    params: Mapping[str, object] | None = None,
+    *,
+    inputs: Inputs | None = None,
+    java: Mapping[str, object] | None = None,
+    paths: Folders | None = None,
+    properties: Mapping[str, object] | None = None,
+    pipeline: Pipeline | None = None,
+) -> Result:
+    """Run a script, given as text or as a path, with its STOREs, DUMPs and commands.
+
+    `inputs`: by alias, a collection, or a collection and its schema, such as "name:chararray, age:int".
+    `java`: by Java class name, the Python function, loader or storer that stands in for it.
+    `paths`: by prefix, such as "hdfs://nn/data", the folder that stands for it.
+    `pipeline`: gives the options and owns the result's collections; by default, that of the inputs.
+    """
+    runner = _runner(pipeline, inputs or {})
+    setup, source = _setup(runner, inputs, java, paths, properties), _source(script)
+    try:
+        if runner.options.looking:
+            from stratoflow.pig.commands.diagnostics import preview
+
+            return Result(preview(source.text, source.name, setup, _parameters(params)), runner, {})
+        session = Session(setup)
+        session.run(source.text, source.name, _parameters(params))
+    except StratoflowError as error:
+        raise error.with_traceback(None) from error.__cause__  # the message says where; our frames do not
+    return Result(session, runner, {name: count for (_, name), count in session.counters.items()})
+
+
+def check(
+    script: Script,
+    params: Mapping[str, object] | None = None,
+    *,
+    inputs: Inputs | None = None,
+    java: Mapping[str, object] | None = None,
+    paths: Folders | None = None,
+    properties: Mapping[str, object] | None = None,
+) -> list[PigError]:
+    """Everything that blocks a script. It reads no data, writes nothing and runs no command."""
+    checked, source = (
+        Check(_setup(_runner(None, inputs or {}), inputs, java, paths, properties)),
+        _source(script),
+    )
+    checked.check(source.text, source.name, _parameters(params))
+    return checked.problems
+
+
+class Result(Mapping[str, Collection[tuple[Any, ...]]]):
+    """A script's aliases, as collections of tuples. Like any collection, each is computed when it is used."""
+
+    def __init__(self, script: Interpreter, runner: Runner, counters: dict[str, int]) -> None:
+        self._script = script
+        self._runner = runner
+        self._plans = Plans()
+        self.counters = counters  # of the script's own run: discarded fields, overflows and the like
+
+    def __getitem__(self, alias: str) -> Collection[tuple[Any, ...]]:
+        relation = self._script.aliases.get(alias)
+        if relation is None:
+            raise KeyError(f"the script has no alias {alias}. {suggest(alias, self) or ''}".strip())
+        with t.using_zone(self._script.properties.zone):
+            table = self._plans.table(relation)
+        if table.schema is not None and all(field.type in _AS_STORED for field in table.schema):
+            return Collection(self._runner, table.node)
+        function = Captured("", shipping.dumps(_ToPython(t.TupleType(table.schema))))
+        return Collection(self._runner, op.Apply(table.node, op.Mode.MAP, function, steps=(relation.step,)))
+
+    def __contains__(self, alias: object) -> bool:
+        return alias in self._script.aliases.names()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._script.aliases.names())
+
+    def __len__(self) -> int:
+        return len(self._script.aliases.names())
+
+
+_AS_STORED = (t.BOOLEAN, t.CHARARRAY, *t.NUMBERS)
+
+
+@dataclass(frozen=True)
+class _ToPython:
+    type: t.TupleType
+
+    def __call__(self, row: Any) -> Any:
+        return t.to_python(self.type)(row)
+
+
+@dataclass(frozen=True)
+class _FromPython:
+    """Dicts and dataclasses give their fields by name, and tuples and lists by position."""
+
+    type: t.TupleType
+    zone: str
+
+    def __call__(self, element: Any) -> Any:
+        fields = self.type.fields
+        if dataclasses.is_dataclass(element):
+            element = {field.name: getattr(element, field.name) for field in dataclasses.fields(element)}
+        is_one_map = fields is not None and len(fields) == 1 and isinstance(fields[0].type, t.MapType)
+        if isinstance(element, Mapping) and not is_one_map:
+            if fields is None:
+                raise TypeError(
+                    'records with names need a schema: give inputs={alias: (collection, "a:int, ...")}'
+                )
+            if element and not any(field.name in element for field in fields):
+                raise TypeError(f"the record has none of the fields of {self.type}")
+            element = tuple([element.get(field.name) for field in fields])
+        return t.from_python(self.type, self.zone)(
+            element if isinstance(element, tuple | list) else (element,)
+        )
+
+
+def _origin(alias: str, collection: Collection[Any], schema_text: str | None) -> Origin:
+    schema = None if schema_text is None else schema_of(parse_schema(schema_text, f"the schema of {alias}"))
+    where, row = step(f"the input {alias}"), t.TupleType(schema)
+
+    def build() -> op.Node:
+        function = Captured("", shipping.dumps(_FromPython(row, t.default_zone())))
+        return op.Apply(collection._node, op.Mode.MAP, function, required(t.shape_of(row)), steps=(where,))
+
+    return Origin(schema, build)
+
+
+def _with_schemas(inputs: Inputs) -> Iterator[tuple[str, Collection[Any], str | None]]:
+    for alias, given in inputs.items():
+        match given:
+            case Collection():
+                yield alias, given, None
+            case (Collection() as collection, str() as schema):
+                yield alias, collection, schema
+            case _:
+                raise PlanError(
+                    f"the input {alias} must be a collection, or one and its schema, not {shorten(given)}"
+                )
+
+
+def _runner(pipeline: Pipeline | None, inputs: Inputs) -> Runner:
+    runners = {collection._runner for _, collection, _ in _with_schemas(inputs)}
+    runners.update([] if pipeline is None else [pipeline._runner])
+    if len(runners) > 1:
+        raise PlanError("a script's inputs must all belong to its pipeline")
+    return runners.pop() if runners else Pipeline()._runner
+
+
+def _setup(
+    runner: Runner,
+    inputs: Inputs | None,
+    java: Mapping[str, object] | None,
+    paths: Folders | None,
+    properties: Mapping[str, object] | None,
+) -> Setup:
+    for name, stand_in in (java or {}).items():
+        if not callable(stand_in):
+            raise PlanError(f"java={{{name!r}: ...}} needs a function or a class, not {shorten(stand_in)}")
+    origins = {given[0]: _origin(*given) for given in _with_schemas(inputs or {})}
+    texts = {key: str(value) for key, value in (properties or {}).items()}
+    return Setup(runner.options, texts, paths or {}, java or {}, origins, runner.caches)
+
+
+def _source(script: Script) -> File:
+    if isinstance(script, str) and not re.fullmatch(r"\S+\.pig", script) and not os.path.isfile(script):
+        return File("<script>", script)
+    return File.read(os.fspath(script))
+
+
+def _parameters(params: Mapping[str, object] | None) -> Parameters:
+    parameters = Parameters(shell)
+    for name, value in (params or {}).items():
+        parameters.set(name, str(value))
+    return parameters

@@ -1,0 +1,140 @@
+"""`-check`: everything that blocks a script. It reads no data, writes nothing and runs no command."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import NoReturn
+
+from stratoflow.pig import storage
+from stratoflow.pig.definitions import placed
+from stratoflow.pig.errors import PigError, Position
+from stratoflow.pig.lowering import Origin
+from stratoflow.pig.rehearsal import STAND_IN_VALUE, Rehearsal, parts_of
+from stratoflow.pig.settings import Setup
+from stratoflow.pig.syntax import Parameters, Reader, ast
+from stratoflow.pig.syntax.node import Node
+from stratoflow.pig.types import Schema
+from stratoflow.plan.steps import Step
+
+_MOST_PROBLEMS = 200
+
+
+class Check(Rehearsal):
+    """`problems` block the script anywhere. `notes` are about this machine, or could not be settled."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.backticks.may_run = False
+        self._problems: dict[object, PigError] = {}
+        self._notes: dict[object, PigError] = {}
+        self._guessed_lines: set[tuple[str, int]] = set()
+        self._unloaded: set[str] = set()  # the namespaces of files that REGISTER could not load
+
+    @property
+    def problems(self) -> list[PigError]:
+        return sorted(self._problems.values(), key=lambda error: error.at[:3] if error.at else ("", 0, 0))
+
+    @property
+    def notes(self) -> list[PigError]:
+        skipped = [
+            PigError(f"`{x}` was not run, and was taken to print {STAND_IN_VALUE}.")
+            for x in self.backticks.skipped
+        ]
+        return [*skipped, *self._notes.values()]
+
+    @property
+    def is_final(self) -> bool:
+        return True
+
+    def reader(self, parameters: Parameters) -> Reader:
+        parameters.on_undefined = self._undefined
+        reader = super().reader(parameters)
+        reader.on_error = self._unreadable
+        return reader
+
+    def found(self, error: PigError, is_certain: bool) -> None:
+        found = self._problems if is_certain else self._notes
+        if len(found) < _MOST_PROBLEMS and not (error.at and error.at[:2] in self._guessed_lines):
+            found.setdefault((error.message, error.at and error.at[:3]), error)
+
+    def _undefined(self, error: PigError) -> str:
+        self._problems.setdefault(error.message, error)
+        if error.at:
+            self._guessed_lines.add(error.at[:2])
+        return STAND_IN_VALUE
+
+    def _unreadable(self, error: PigError, aliases: Sequence[str]) -> None:
+        self._in_doubt = False
+        self.judge(error)
+        self.give_up_on(aliases)
+
+    def register(self, statement: ast.Register) -> None:
+        try:
+            super().register(statement)
+        except PigError:
+            self._unloaded.add(statement.namespace or "")
+            raise
+
+    def names_are_known(self, statement: ast.Statement) -> bool:
+        """Each class and path is judged alone, so that one error does not hide the next."""
+        are_known = True
+        for part in parts_of(statement):
+            for error in self._errors_in(part):
+                are_known &= isinstance(part, ast.Load) and part.schema is not None
+                if not (isinstance(part, ast.Call) and part.function.rpartition(".")[0] in self._unloaded):
+                    self.found(
+                        error, not self._is_lost and not (self.backticks.skipped and "$" in part.at.text)
+                    )
+        return are_known
+
+    def _errors_in(self, part: Node) -> list[PigError]:
+        match part:
+            case ast.Call(name):
+                lookups = [lambda: bool(self.definitions.function(name, part.at))]
+            case ast.Load(path, using):
+                lookups = [
+                    lambda: bool(self.definitions.loader(using)),
+                    lambda: self._look_for_input(path, part.at),
+                ]
+            case ast.Store(_, path, using):
+                lookups = [
+                    lambda: bool(self.definitions.storer(using)),
+                    lambda: self._look_for_output(path, part.at),
+                ]
+            case _:
+                return []
+        errors = []
+        for look_up in lookups:
+            try:
+                with placed(part.at):
+                    look_up()
+            except PigError as error:
+                errors.append(error)
+        return errors
+
+    def _look_for_input(self, path: str, at: Position) -> bool:
+        location = self.places.location(path)
+        self.wait_for(location)
+        if not self.may_change(location) and not storage.matches(location):
+            self.found(PigError(f"The input {path} is not here now.", at), is_certain=False)
+        return True
+
+    def _look_for_output(self, path: str, at: Position) -> bool:
+        location = self.places.data(path)
+        if not self.may_change(location) and os.path.lexists(location):
+            self.found(
+                PigError(f"The output {path} exists now.", at, "Remove it before the run."), is_certain=False
+            )
+        return True
+
+    def load(self, load: ast.Load, declared: Schema | None, step: Step) -> Origin:
+        """With AS, what follows a LOAD that cannot run can still be checked."""
+        errors = self._errors_in(load)
+        if not errors:
+            return super().load(load, declared, step)
+
+        def refuse() -> NoReturn:
+            raise errors[0]
+
+        return Origin(declared, refuse)

@@ -1,0 +1,37 @@
+"""Results go to stdout and everything else to stderr."""
+
+import codecs
+import os
+import sys
+from collections.abc import Iterable
+
+
+class Console:
+    """When whoever reads the results goes away, they are dropped, and the script's STOREs still run."""
+
+    def __init__(self) -> None:
+        self.is_closed = False
+
+    def say(self, text: str) -> None:
+        self.copy([f"{text}\n".encode(errors="replace")])
+
+    def copy(self, chunks: Iterable[bytes]) -> None:
+        """Print bytes as they are. It stops asking for them if nobody is reading."""
+        if self.is_closed:
+            return
+        out = sys.stdout
+        try:
+            out.flush()
+            if hasattr(out, "buffer"):
+                for chunk in chunks:
+                    out.buffer.write(chunk)
+                    out.buffer.flush()
+            else:  # a notebook
+                out.writelines(codecs.iterdecode(chunks, "utf-8", "replace"))
+        except BrokenPipeError:
+            self.is_closed = True
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), out.fileno())  # or the flush at exit would fail too
+
+    def warn(self, text: object) -> None:
+        print(text, file=sys.stderr)

@@ -1,0 +1,175 @@
+"""What a script's names stand for: functions, loaders, storers and streaming commands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from stratoflow.errors import PlanError
+from stratoflow.pig import storage
+from stratoflow.pig.builtins import Builtin, builtin_names, find_builtin
+from stratoflow.pig.errors import PigError, Position, suggest
+from stratoflow.pig.places import Places
+from stratoflow.pig.settings import Properties
+from stratoflow.pig.syntax import ast
+
+if TYPE_CHECKING:
+    from stratoflow.pig.udfs.functions import PythonFunction
+
+T = TypeVar("T")
+
+_IS_PYTHON2 = {
+    "jython": True,
+    "org.apache.pig.scripting.jython.jythonscriptengine": True,
+    "streaming_python": False,
+    "org.apache.pig.scripting.streaming.python.pythonscriptengine": False,
+}
+
+
+@contextmanager
+def placed(at: Position) -> Iterator[None]:
+    """Give a position to the errors that have none."""
+    try:
+        yield
+    except PigError as error:
+        if error.at is None:
+            error.at = at
+        raise
+    except PlanError as error:
+        raise PigError(str(error), at) from None
+
+
+class Definitions:
+    """A name is looked up when it is used, so a DEFINE or a jar that nothing needs is no error."""
+
+    def __init__(self, stand_ins: Mapping[str, object], properties: Properties, places: Places) -> None:
+        self._stand_ins = stand_ins
+        self._properties = properties
+        self._places = places
+        self._defined: dict[str, ast.FunctionSpec] = {}
+        self._commands: dict[str, ast.StreamCommand] = {}
+        self._registered: dict[str, PythonFunction] = {}
+        self._foreign: dict[str | None, ast.Register] = {}  # by namespace: files in other languages
+
+    def define(self, statement: ast.Define) -> None:
+        if isinstance(statement.value, ast.StreamCommand):
+            self._commands[statement.name] = statement.value
+        else:
+            self._defined[statement.name] = self._expanded(statement.value)
+
+    def register(self, statement: ast.Register) -> None:
+        language = (statement.language or "").lower()
+        if language in _IS_PYTHON2:
+            self.register_python(
+                self._places.code(statement.path), _IS_PYTHON2[language], statement.namespace
+            )
+        elif language:
+            self._foreign[statement.namespace] = statement
+
+    def register_python(self, path: str, is_python2: bool, namespace: str | None) -> None:
+        from stratoflow.pig.udfs.functions import functions_in
+        from stratoflow.pig.udfs.library import Library
+
+        self._registered.update(functions_in(Library.at(path, is_python2), namespace))
+
+    def names(self) -> list[str]:
+        return [*self._defined, *self._commands, *self._registered, *self._stand_ins, *builtin_names()]
+
+    def command(self, reference: ast.StreamCommand | ast.Name) -> ast.StreamCommand:
+        if isinstance(reference, ast.StreamCommand):
+            return reference
+        if reference.name not in self._commands:
+            remedy = suggest(reference.name, self._commands) or f"Write DEFINE {reference.name} `command`;"
+            raise PigError(f"There is no streaming command {reference.name}.", reference.at, remedy)
+        return self._commands[reference.name]
+
+    def function(self, name: str, at: Position) -> Builtin | PythonFunction:
+        spec = self._expanded(ast.FunctionSpec(name, None, at=at))
+        function = self._registered.get(spec.name) or self._supplied_function(spec.name)
+        found = function or next(filter(None, map(find_builtin, self._full_names(spec.name))), None)
+        if found is None:
+            raise self._unknown_function(spec)
+        return found.defined_with(spec.arguments or ())
+
+    def loader(self, spec: ast.FunctionSpec | None) -> storage.Loader:
+        return self._storage(spec, "pig.default.load.func", storage.find_loader, storage.python_loader)
+
+    def storer(self, spec: ast.FunctionSpec | None) -> storage.Storer:
+        return self._storage(spec, "pig.default.store.func", storage.find_storer, storage.python_storer)
+
+    def stream_format(self, spec: ast.FunctionSpec | None) -> Any:
+        if spec is None:
+            return storage.find_stream_format()
+        spec = self._expanded(spec)
+        with placed(spec.at):
+            return storage.find_stream_format(spec.name, spec.arguments or ())
+
+    def _expanded(self, spec: ast.FunctionSpec) -> ast.FunctionSpec:
+        """With a name that DEFINE gave replaced by its class."""
+        defined = self._defined.get(spec.name)
+        if defined is None:
+            return spec
+        return ast.FunctionSpec(defined.name, spec.arguments or defined.arguments, at=defined.at)
+
+    def _full_names(self, name: str) -> list[str]:
+        return [name, *(package + name for package in self._properties.packages)]
+
+    def _stand_in(self, name: str) -> object | None:
+        """Either the script or the user may leave out the package."""
+        exact = (full for full in self._full_names(name) if full in self._stand_ins)
+        partial = (key for key in self._stand_ins if key.endswith(f".{name}") or name.endswith(f".{key}"))
+        is_known = (
+            find_builtin(name) is not None or storage.is_storage_class(name) if self._stand_ins else True
+        )
+        key = next(exact, None) or (None if is_known else next(partial, None))
+        return None if key is None else self._stand_ins[key]
+
+    def _supplied_function(self, name: str) -> PythonFunction | None:
+        if (given := self._stand_in(name)) is None:
+            return None
+        from stratoflow.pig.udfs.functions import PythonFunction, Shipped
+        from stratoflow.pig.udfs.library import Member
+
+        return PythonFunction(name, given if isinstance(given, Member) else Shipped.of(name, given))
+
+    def _storage(
+        self,
+        spec: ast.FunctionSpec | None,
+        setting: str,
+        find: Callable[[str, Sequence[str]], T],
+        wrap: Callable[[Any, Sequence[str]], T],
+    ) -> T:
+        if spec is None:
+            return find(self._properties.values.get(setting, "PigStorage"), ())
+        spec = self._expanded(spec)
+        with placed(spec.at):
+            if (given := self._stand_in(spec.name)) is not None:
+                from stratoflow.pig.udfs.library import Member
+
+                return wrap(given.portable() if isinstance(given, Member) else given, spec.arguments or ())
+            name = next(filter(storage.is_storage_class, self._full_names(spec.name)), spec.name)
+            try:
+                return find(name, spec.arguments or ())
+            except storage.UnknownClass as error:
+                error.remedy = error.remedy or _supply(spec.name, "class")
+                raise
+
+    def _unknown_function(self, spec: ast.FunctionSpec) -> PigError:
+        namespace = spec.name.rpartition(".")[0] or None
+        siblings = [name for name in self._registered if name.rpartition(".")[0] == namespace]
+        remedy = suggest(
+            spec.name, [*self._defined, *self._registered, *builtin_names()] if not namespace else siblings
+        )
+        if (register := self._foreign.get(namespace)) and not remedy:
+            message = f"{spec.name} is written for {register.language}, and only Python functions run here."
+            return PigError(message, spec.at, _supply(spec.name, "function"))
+        if siblings and not remedy:
+            remedy = f"The file registered as {namespace} has {', '.join(siblings[:12])}."
+        return PigError(
+            f"There is no function {spec.name}.", spec.at, remedy or _supply(spec.name, "function")
+        )
+
+
+def _supply(name: str, kind: str) -> str:
+    return f"Write it as a Python {kind}, and pass --java {name}=FILE.py:NAME."

@@ -1,0 +1,153 @@
+"""Takes a script's statements in turn. What they do to the world is left to its subclasses."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from stratoflow.pig import storage
+from stratoflow.pig.definitions import Definitions, placed
+from stratoflow.pig.errors import Position
+from stratoflow.pig.lowering import Aliases, Origin, PigFunction, Relation
+from stratoflow.pig.places import Places
+from stratoflow.pig.settings import SHARE_SCANS, Properties, Setup
+from stratoflow.pig.stores import Store, refuse_clash
+from stratoflow.pig.syntax import Parameters, Reader, ast
+from stratoflow.pig.syntax.reader import IMPORT_PATH_SETTING
+from stratoflow.pig.types import Schema, using_zone
+from stratoflow.plan.steps import Step
+
+Diagnostic = ast.Dump | ast.Describe | ast.Explain | ast.Illustrate
+_SHUFFLES = ast.Group | ast.Cube | ast.Join | ast.Cross | ast.Distinct | ast.Order | ast.Rank
+
+
+class Interpreter(abc.ABC):
+    """It is also the `Environment` of its aliases."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.properties = Properties(setup.properties)
+        self.places = Places(setup.prefixes)
+        self.definitions = Definitions(setup.stand_ins, self.properties, self.places)
+        self.aliases = Aliases(self)
+        self.batch: list[Store] = []
+        self._locations: dict[Origin | None, str] = {}  # what each LOAD reads
+        for alias, origin in setup.inputs.items():
+            self.aliases.add(alias, origin)
+
+    def reader(self, parameters: Parameters) -> Reader:
+        return Reader(parameters, self.properties.values.get(IMPORT_PATH_SETTING, ""), self.places.code)
+
+    def interpret(self, text: str, name: str, reader: Reader) -> None:
+        """A whole script."""
+        self.obey_all(reader.read(self.setup.prelude, "<definitions>"), reader)
+        self.obey_all(reader.read(text, name), reader)
+        self.finish_batch()
+
+    def obey_all(self, statements: Iterable[ast.Statement], reader: Reader) -> None:
+        for statement in statements:
+            self.obey(statement, reader)
+
+    def obey(self, statement: ast.Statement, reader: Reader) -> None:
+        with placed(statement.at), using_zone(self.properties.zone):
+            match statement:
+                case ast.Assign(alias, value, None) if isinstance(value, _SHUFFLES):
+                    self.aliases.define(ast.Assign(alias, value, self.properties.parallel, at=statement.at))
+                case ast.Assign() | ast.Split() | ast.Assert():
+                    self.aliases.define(statement)
+                case ast.Store():
+                    self._store(statement)
+                case ast.Define():
+                    self.definitions.define(statement)
+                case ast.Register():
+                    self.register(statement)
+                case ast.Set(str() as key, str() as value):
+                    self.properties.set(key, value)
+                case ast.Run():
+                    self._call(statement, reader)
+                case ast.Command() | ast.Set():
+                    self.command(statement)
+                case _:
+                    self.show(statement, reader)
+
+    def _store(self, statement: ast.Store) -> None:
+        relation = self.aliases.relation(statement.input)
+        store = Store(
+            statement, relation, self.definitions.storer(statement.using), self.places.data(statement.path)
+        )
+        store.storer.check(store.location, relation.schema)
+        self.wait_for_inputs(relation)
+        refuse_clash(store, self.batch)
+        if any(storage.overlaps(other.location, store.location) for other in self.batch):
+            self.finish_batch()  # one output lies inside the other
+        self.batch.append(store)
+        if not self.properties.is_on(SHARE_SCANS, default=True):
+            self.finish_batch()
+
+    def _call(self, statement: ast.Run, reader: Reader) -> None:
+        if statement.isolated or statement.script is None:
+            self.finish_batch()
+        if statement.script is not None:
+            callee, statements = reader.call(statement.script, isolated=statement.isolated)
+            if statement.isolated:
+                with self.other_aliases():
+                    self.obey_all(statements, callee)
+                    self.finish_batch()
+            else:
+                self.obey_all(statements, callee)
+
+    @contextmanager
+    def other_aliases(self) -> Iterator[None]:
+        outer, self.aliases = self.aliases, Aliases(self)
+        try:
+            yield
+        finally:
+            self.aliases = outer
+
+    def locations_of(self, relation: Relation) -> list[str]:
+        """What is loaded to make a relation."""
+        return [self._locations[x.origin] for x in relation.upstream() if x.origin in self._locations]
+
+    def wait_for_inputs(self, relation: Relation) -> None:
+        for location in self.locations_of(relation) if self.batch else ():
+            self.wait_for(location)
+
+    def wait_for(self, location: str) -> None:
+        if any(storage.overlaps(location, store.location) for store in self.batch):
+            self.finish_batch()
+
+    def function(self, name: str, at: Position) -> PigFunction:
+        return self.definitions.function(name, at)
+
+    def load(self, load: ast.Load, declared: Schema | None, step: Step) -> Origin:
+        with placed(load.at):
+            loader, location = self.definitions.loader(load.using), self.places.location(load.path)
+            self.wait_for(location)
+            schema = self.schema_of(loader, location, declared)
+        origin = Origin(schema, lambda: loader.load(location, schema, step))
+        self._locations[origin] = location
+        return origin
+
+    def stream(self, stream: ast.Stream, declared: Schema | None, step: Step) -> Origin:
+        from stratoflow.pig.streaming import IN_PARALLEL, streamed
+
+        command, in_parallel = self.definitions.command(stream.command), self.properties.is_on(IN_PARALLEL)
+        with placed(command.at):
+            return streamed(command, declared, step, self.definitions, self.places, in_parallel)
+
+    def schema_of(self, loader: storage.Loader, location: str, declared: Schema | None) -> Schema | None:
+        return loader.schema(location, declared)
+
+    def register(self, statement: ast.Register) -> None:
+        self.definitions.register(statement)
+
+    @abc.abstractmethod
+    def finish_batch(self) -> None:
+        """Deal with the waiting STOREs, and empty the batch."""
+
+    @abc.abstractmethod
+    def command(self, statement: ast.Command | ast.Set) -> None: ...
+
+    @abc.abstractmethod
+    def show(self, statement: Diagnostic, reader: Reader) -> None: ...

@@ -1,0 +1,61 @@
+"""From the paths that a script names to places on this machine."""
+
+import os
+import re
+from collections.abc import Mapping
+
+from stratoflow.formats.hadoop.paths import listed
+from stratoflow.pig.errors import PigError
+
+_URI = re.compile(r"(?P<root>(?P<scheme>[A-Za-z][\w+.-]+):(?://[^/]*|(?=/)))(?P<path>.*)", re.DOTALL)
+
+
+class Places:
+    """`prefixes` gives the folder that stands for each prefix, such as `hdfs://nn/data` or `/user/ada`."""
+
+    def __init__(self, prefixes: Mapping[str, str | os.PathLike[str]]) -> None:
+        folders = {_tidy(prefix).rstrip("/"): os.path.abspath(folder) for prefix, folder in prefixes.items()}
+        self._folders = dict(sorted(folders.items(), key=lambda entry: -len(entry[0])))
+        self._working: str | None = None  # after `cd`
+
+    @property
+    def working_folder(self) -> str:
+        return self._working or os.getcwd()
+
+    @property
+    def mapped_folders(self) -> list[str]:
+        return list(self._folders.values())
+
+    def change_to(self, folder: str) -> None:
+        self._working = os.path.abspath(folder)
+
+    def data(self, path: str) -> str:
+        """A path of LOAD, STORE or a file command. A relative one follows `cd`."""
+        located = self.code(path)
+        return os.path.join(self._working, located) if self._working else located
+
+    def location(self, paths: str) -> str:
+        """What LOAD reads: paths with commas between."""
+        return ",".join(map(self.data, listed(paths)))
+
+    def code(self, path: str) -> str:
+        """A path of a script or a library. A relative one starts where the program did."""
+        if not path or "\0" in path:
+            raise PigError(f"{path!r} is not a path.", remedy="Check the parameters that it is made from.")
+        tidy = _tidy(path)
+        for prefix, folder in self._folders.items():
+            if tidy == prefix or tidy.startswith(prefix + "/"):
+                return folder + tidy.removeprefix(prefix)
+        if (uri := _URI.fullmatch(path)) is None:
+            return path
+        if uri["scheme"].lower() == "file":
+            return uri["path"]
+        remedy = f"Copy the data to a folder, and pass --map-path {uri['root']}/=FOLDER."
+        raise PigError(f"{path} is not on this machine.", remedy=remedy)
+
+
+def _tidy(path: str) -> str:
+    """Without `..` and doubled slashes, so that a mapped path stays inside its folder."""
+    uri = _URI.fullmatch(path)
+    root, rest = (uri["root"], uri["path"]) if uri else ("", path)
+    return root + os.path.normpath(re.sub("/+", "/", rest)) if rest else root

@@ -1,0 +1,182 @@
+"""Python scripts that drive Pig through `org.apache.pig.scripting`: compile, bind and run."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+import sys
+import types
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from stratoflow.errors import StratoflowError
+from stratoflow.pig.commands import CommandError, diagnostics
+from stratoflow.pig.commands.fs import file_command
+from stratoflow.pig.console import Console
+from stratoflow.pig.errors import PigError
+from stratoflow.pig.places import Places
+from stratoflow.pig.scripting.stats import PigStats, exit_status
+from stratoflow.pig.session import Session
+from stratoflow.pig.settings import Setup, properties_in
+from stratoflow.pig.stores import StoreError
+from stratoflow.pig.syntax import Parameters
+from stratoflow.pig.syntax.ast import Alias
+from stratoflow.pig.syntax.source import File
+from stratoflow.pig.udfs.library import JAVA_UTIL, Library, failure_in
+
+Properties = Mapping[str, object] | str | None  # or the path of a file of them
+
+
+def drive(path: str, arguments: Sequence[str], setup: Setup, parameters: Parameters) -> int:
+    """Run a driver script, and give its exit status."""
+    library, pig = Library.at(path, is_python2=True), Pig(path, setup, parameters)
+    scripting = types.ModuleType("org.apache.pig.scripting")
+    vars(scripting).update(Pig=pig)
+    sys.argv = [path, *arguments]
+    try:
+        library.run_as_main({scripting.__name__: scripting, JAVA_UTIL.__name__: JAVA_UTIL})
+    except SystemExit as ending:
+        if ending.code:
+            raise
+    except (StratoflowError, BrokenPipeError):
+        raise
+    except Exception as error:
+        raise failure_in(path, error) from error
+    return exit_status([stats.isSuccessful() for stats in pig.runs])
+
+
+class Pig:
+    """What a driver imports as the class `Pig`."""
+
+    def __init__(self, path: str, setup: Setup, parameters: Parameters) -> None:
+        self._path = path
+        self.setup = setup
+        self.parameters = parameters
+        self.runs: list[PigStats] = []
+
+    def compile(self, first: str, second: str | None = None) -> Compiled:
+        """The text, which may follow a name."""
+        caller = sys._getframe(1)
+        name = f"<compiled at {os.path.basename(caller.f_code.co_filename)}:{caller.f_lineno}>"
+        return self._compiled(File(name, first if second is None else second))
+
+    def compileFromFile(self, first: str, second: str | None = None) -> Compiled:
+        return self._compiled(
+            File.read(Places(self.setup.prefixes).code(first if second is None else second))
+        )
+
+    def _compiled(self, script: File) -> Compiled:
+        prelude = self.setup.prelude
+        if any(re.search(rf"\b{name}\s*\(", script.text) for name in _own_functions(self._path)):
+            prelude = _register(self._path, None) + prelude
+        return Compiled(self, script, prelude)
+
+    def fs(self, command: str) -> int:
+        verb, *words = command.split()
+        try:
+            file_command("fs", ["-" + verb.lstrip("-"), *words], Places(self.setup.prefixes)).run(Console())
+        except CommandError as error:
+            if verb.lstrip("-") != "test":
+                Console().warn(f"fs {command}: {error}")
+            return 1
+        return 0
+
+    def set(self, key: str, value: object) -> None:
+        self.setup = replace(self.setup, properties={**self.setup.properties, key: str(value)})
+
+    def define(self, alias: str, definition: str) -> None:
+        self.setup = replace(self.setup, prelude=f"{self.setup.prelude}DEFINE {alias} {definition};\n")
+
+    def registerUDF(self, path: str, namespace: str | None = None) -> None:
+        self.setup = replace(self.setup, prelude=self.setup.prelude + _register(path, namespace))
+
+    def registerJar(self, path: str) -> None:
+        self.setup = replace(self.setup, prelude=f"{self.setup.prelude}REGISTER '{path}';\n")
+
+    def sql(self, command: str) -> int:
+        raise PigError("Pig.sql needs HCatalog, which is not here.", remedy="Use your own client for it.")
+
+
+def _register(path: str, namespace: str | None) -> str:
+    return f"REGISTER '{path}' USING jython{f' AS {namespace}' if namespace else ''};\n"
+
+
+def _own_functions(path: str) -> list[str]:
+    """The functions that a driver offers to its scripts. It must be safe to load without running it."""
+    with open(path, "rb") as file:
+        body = ast.parse(file.read()).body
+    is_guarded = any(isinstance(each, ast.If) and "__main__" in ast.unparse(each.test) for each in body)
+    return [each.name for each in body if is_guarded and isinstance(each, ast.FunctionDef)]
+
+
+@dataclass(frozen=True)
+class Compiled:
+    pig: Pig
+    script: File
+    prelude: str
+
+    def bind(self, values: Mapping[str, object] | Sequence[Mapping[str, object]] | None = None) -> Bound:
+        """Parameters for one run or for several. With none, the caller's variables."""
+        if values is None:
+            caller = sys._getframe(1)
+            values = {**caller.f_globals, **caller.f_locals}
+            values = {name: value for name, value in values.items() if name in self.script.text}
+        return Bound(
+            self, [self._parameters(each) for each in ([values] if isinstance(values, Mapping) else values)]
+        )
+
+    def _parameters(self, values: Mapping[str, object]) -> Parameters:
+        parameters = self.pig.parameters.child()
+        for name, value in values.items():
+            if name not in self.pig.parameters:  # as in Pig, the command line wins
+                parameters.set(name, str(value))
+        return parameters
+
+
+@dataclass(frozen=True)
+class Bound:
+    compiled: Compiled
+    bindings: Sequence[Parameters]
+
+    def runSingle(self, properties: Properties = None) -> PigStats | None:
+        if len(self.bindings) > 1:
+            raise TypeError(f"the script is bound {len(self.bindings)} times: call run(), not runSingle()")
+        return next(iter(self.run(properties)), None)
+
+    def run(self, properties: Properties = None) -> list[PigStats]:
+        for key, value in (
+            properties_in(properties) if isinstance(properties, str) else properties or {}
+        ).items():
+            self.compiled.pig.set(key, value)
+        return list(map(self._run, self.bindings))
+
+    def describe(self, alias: str) -> None:
+        at = self.compiled.script.position(0)
+        Console().say(self._previewed().aliases.describe(Alias(alias, at=at)))
+
+    def illustrate(self) -> None:
+        script = self._previewed()
+        Console().say(diagnostics.illustrate_jobs(script.jobs, Session(script.setup)))
+
+    def explain(self) -> None:
+        script = self._previewed()
+        Console().say(diagnostics.explain_jobs(script.jobs, script))
+
+    @property
+    def _setup(self) -> Setup:
+        return replace(self.compiled.pig.setup, prelude=self.compiled.prelude)
+
+    def _previewed(self) -> diagnostics.Preview:
+        script = self.compiled.script
+        return diagnostics.preview(script.text, script.name, self._setup, self.bindings[0])
+
+    def _run(self, parameters: Parameters) -> PigStats:
+        stats = PigStats(Session(self._setup))
+        try:
+            stats.session.run(self.compiled.script.text, self.compiled.script.name, parameters)
+        except StoreError as error:
+            stats.session.console.warn(f"Error: {error}")
+        stats.finish()
+        self.compiled.pig.runs.append(stats)
+        return stats

@@ -1,0 +1,114 @@
+"""Running a script."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from stratoflow.counters import Counts
+from stratoflow.driver.job import rows_of, run_job
+from stratoflow.errors import StratoflowError
+from stratoflow.functions.pig import support
+from stratoflow.pig.console import Console
+from stratoflow.pig.interpreter import Diagnostic, Interpreter
+from stratoflow.pig.lowering import Plans
+from stratoflow.pig.rehearsal import Rehearsal
+from stratoflow.pig.settings import STOP_ON_FAILURE, Setup
+from stratoflow.pig.stores import Store, StoreError, run_batch
+from stratoflow.pig.syntax import Parameters, Reader, ast
+from stratoflow.pig.types import using_zone
+from stratoflow.plan.operators import Node
+
+_LINES_A_WRITE = 2048
+_WARNINGS = {
+    support.DISCARDED: "values that did not fit their type became null",
+    support.TOO_LARGE: "numbers too large for their type became null",
+    support.DIVIDE_BY_ZERO: "divisions by zero gave null",
+    support.BAD_ARGUMENT: "calls with a bad argument gave null",
+    support.OVERFLOW: "integers overflowed and wrapped around",
+    support.NOT_UTF8: "texts had bytes that are not UTF-8, which were replaced",
+}
+
+
+class Session(Interpreter):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.console = Console()
+        self.counters = Counts()
+        self.outcomes: dict[Store, StratoflowError | None] = {}
+        self.history: list[str] = []  # what was typed into a shell
+
+    def run(self, text: str, name: str, parameters: Parameters) -> None:
+        """Check a whole script, then run it. STOREs that failed are reported at its end."""
+        rehearsal = Rehearsal(self.setup)
+        rehearsal.check(text, name, parameters)
+        try:
+            self.interpret(text, name, self.reader(parameters.child(rehearsal.backticks.replay)))
+        except BaseException as error:
+            if not isinstance(error, StoreError) and (failure := self.failure()):
+                self.console.warn(failure)  # it may well be the cause
+            raise
+        finally:
+            self.report_counters()
+        if failure := self.failure():
+            raise failure
+
+    def failure(self) -> StoreError | None:
+        failures = {store.statement.path: error for store, error in self.outcomes.items() if error}
+        if not failures:
+            return None
+        failure = StoreError(failures, None in self.outcomes.values())
+        first = next(iter(failures.values()))
+        failure.__cause__ = first.__cause__ or first
+        return failure
+
+    def report_counters(self) -> None:
+        for (group, name), count in sorted(self.counters.items()):
+            if group == "pig" and name in _WARNINGS:
+                self.console.warn(f"Warning: {_WARNINGS[name]}: {count:,} ({name})")
+            elif count:
+                self.console.warn(f"{group}: {name}: {count:,}")
+
+    def finish_batch(self) -> None:
+        batch, self.batch = self.batch, []
+        if not batch:
+            return
+        stops = self.properties.is_on(STOP_ON_FAILURE)
+        with using_zone(self.properties.zone):
+            failures, counts = run_batch(batch, self.setup, all_or_none=stops)
+        self.counters.update(counts)
+        self.outcomes.update({store: failures.get(store) for store in batch})
+        if stops and (failure := self.failure()):
+            raise failure
+
+    def command(self, statement: ast.Command | ast.Set) -> None:
+        from stratoflow.pig.commands.running import run_command
+
+        run_command(statement, self)
+
+    def show(self, statement: Diagnostic, reader: Reader) -> None:
+        match statement:
+            case ast.Describe():
+                self.console.say(self.aliases.describe(statement.input))
+            case ast.Dump():
+                relation = self.aliases.relation(statement.input)
+                self.finish_batch()
+                if not self.console.is_closed:
+                    [lines] = self.rows([Plans().printed(relation)])
+                    self.console.copy(_joined(lines))
+            case _:
+                from stratoflow.pig.commands.diagnostics import diagnose
+
+                diagnose(statement, self, reader)
+
+    def rows(self, nodes: Sequence[Node]) -> list[Iterator[Any]]:
+        """Run a job. Its rows wait on disk until they are read."""
+        datasets, report = run_job(nodes, self.setup.options, self.setup.caches)
+        self.counters.update(report.counters)
+        return [rows_of(datasets[node]) for node in nodes]
+
+
+def _joined(lines: Iterator[str]) -> Iterator[bytes]:
+    while some := list(islice(lines, _LINES_A_WRITE)):
+        yield "\n".join(chain(some, [""])).encode()

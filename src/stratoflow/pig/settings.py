@@ -1,0 +1,73 @@
+"""What a script is run with: the caller's choices, and the properties that SET changes."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from stratoflow.driver.options import MOST_PARTITIONS, Options
+from stratoflow.pig.errors import PigError
+from stratoflow.pig.syntax.lexer import unescape
+from stratoflow.pig.syntax.source import File
+
+if TYPE_CHECKING:
+    from stratoflow.driver.job import Caches
+    from stratoflow.pig.lowering import Origin
+
+STOP_ON_FAILURE = "stop.on.failure"
+SHARE_SCANS = "opt.multiquery"
+_PARALLEL = ("default_parallel", "mapreduce.job.reduces", "mapred.reduce.tasks")
+_ZONE = "pig.datetime.default.tz"
+_PROPERTY = r"\s*((?:[^\\=:\s]|\\.)+)\s*[=:]?\s*(.*)"
+
+
+@dataclass(frozen=True)
+class Setup:
+    options: Options = field(default_factory=Options)
+    properties: Mapping[str, str] = field(default_factory=dict)
+    prefixes: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict)  # see `Places`
+    stand_ins: Mapping[str, object] = field(default_factory=dict)  # by Java class name
+    inputs: Mapping[str, Origin] = field(default_factory=dict)  # by alias
+    caches: Caches = field(default_factory=dict)  # of the pipeline that the inputs belong to
+    prelude: str = ""  # statements that come before the script's
+
+
+class Properties:
+    """Any may be set. Those that mean something outside Hadoop are read here."""
+
+    def __init__(self, given: Mapping[str, str]) -> None:
+        self.values: dict[str, str] = {}
+        for key, value in given.items():
+            self.set(key, value)
+
+    def set(self, key: str, value: str) -> None:
+        if key in _PARALLEL and not (re.fullmatch(r"-?\d{1,9}", value) and int(value) <= MOST_PARTITIONS):
+            raise PigError(f"{key} must be a whole number of at most {MOST_PARTITIONS:,}, not {value}.")
+        self.values[key] = value
+
+    def is_on(self, key: str, default: bool = False) -> bool:
+        return self.values.get(key, str(default)).lower() == "true"
+
+    @property
+    def parallel(self) -> int | None:
+        return next((count for key in _PARALLEL if (count := int(self.values.get(key, 0))) > 0), None)
+
+    @property
+    def zone(self) -> str | None:
+        return self.values.get(_ZONE)
+
+    @property
+    def packages(self) -> list[str]:
+        """Where a class with a short name is looked for."""
+        return [name.strip(" .") + "." for name in self.values.get("udf.import.list", "").split(":") if name]
+
+
+def properties_in(path: str) -> dict[str, str]:
+    """The entries of a Java properties file."""
+    text = re.sub(r"(?m)^\s*[#!].*", "", File.read(path).text)
+    lines = re.sub(r"(?<!\\)((?:\\\\)*)\\\n[ \t]*", r"\1", text).split("\n")
+    entries = (match.groups() for line in lines if (match := re.fullmatch(_PROPERTY, line)))
+    return {unescape(key): unescape(value.rstrip()) for key, value in entries}

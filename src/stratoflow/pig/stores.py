@@ -1,0 +1,88 @@
+"""STOREs. They wait in a batch, so that they can share their scans."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stratoflow.counters import Counts
+from stratoflow.driver.job import run_apart, run_job
+from stratoflow.errors import OutputError, StratoflowError
+from stratoflow.pig.errors import PigError
+from stratoflow.pig.lowering import Plans, Relation
+from stratoflow.pig.settings import Setup
+from stratoflow.pig.storage import Storer
+from stratoflow.pig.syntax import ast
+from stratoflow.plan.operators import Sink
+from stratoflow.plan.steps import Step
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    statement: ast.Store
+    relation: Relation
+    storer: Storer
+    location: str
+
+    @property
+    def step(self) -> Step:
+        return Step("STORE", self.statement.at.file, self.statement.at.line)
+
+    def sink(self, plans: Plans) -> Sink:
+        table = plans.stored(self.relation)
+        return self.storer.store(table.node, table.schema, self.location, self.step)
+
+
+class StoreError(StratoflowError):
+    """Some of a script's STOREs failed. `failures` has the error of each, by its path."""
+
+    def __init__(self, failures: dict[str, StratoflowError], is_partial: bool) -> None:
+        super().__init__(failures, is_partial)
+        self.failures = failures
+        self.is_partial = is_partial  # others were written
+
+    def __str__(self) -> str:
+        paths: dict[str, list[str]] = {}
+        for path, error in self.failures.items():
+            paths.setdefault(str(error), []).append(path)
+        return "\n".join(f"Nothing was stored into {', '.join(each)}: {why}" for why, each in paths.items())
+
+
+def refuse_clash(store: Store, batch: Sequence[Store]) -> None:
+    for other in batch:
+        if os.path.abspath(other.location) == os.path.abspath(store.location):
+            message = f"{store.statement.path} is written twice: here, and at {other.statement.at}."
+            raise PigError(message, store.statement.at, "Give each STORE a folder of its own.")
+
+
+def run_batch(
+    batch: Sequence[Store], setup: Setup, all_or_none: bool
+) -> tuple[dict[Store, StratoflowError], Counts]:
+    """Write the STOREs, and give the errors of those that fail. An output in the way refuses them all."""
+    plans = Plans()
+    sinks: dict[Sink, Store] = {}
+    failures: dict[Store, StratoflowError] = {}
+    for store in batch:
+        try:
+            sinks[store.sink(plans)] = store
+        except StratoflowError as error:
+            failures[store] = error
+    for sink, store in sinks.items():
+        try:
+            sink.target.check()
+        except OutputError as error:
+            raise PigError(str(error), store.statement.at) from None
+    counts = Counts()
+    try:
+        if all_or_none and failures:
+            raise next(iter(failures.values()))
+        if all_or_none:
+            counts = run_job(list(sinks), setup.options, setup.caches)[1].counters
+        elif sinks:
+            failed, report = run_apart(list(sinks), setup.options, setup.caches)
+            failures.update({sinks[sink]: error for sink, error in failed.items()})
+            counts = report.counters
+    except StratoflowError as error:
+        failures = {store: failures.get(store, error) for store in batch}
+    return failures, counts

@@ -1,0 +1,58 @@
+"""STREAM: rows go to a command as lines, and its lines come back as rows."""
+
+import os
+
+from stratoflow import shipping
+from stratoflow.pig import types as t
+from stratoflow.pig.definitions import Definitions
+from stratoflow.pig.errors import PigError
+from stratoflow.pig.lowering import Origin, Table
+from stratoflow.pig.places import Places
+from stratoflow.pig.streaming.process import Command
+from stratoflow.pig.syntax import ast
+from stratoflow.plan import operators as op
+from stratoflow.plan.expressions import attribute_to
+from stratoflow.plan.shapes import BYTES
+from stratoflow.plan.steps import Captured, Step
+
+# Off, one process sees all the rows, so that `head` and `sort | uniq` give one answer on any machine.
+IN_PARALLEL = "stratoflow.stream.parallel"
+
+
+def streamed(
+    spec: ast.StreamCommand,
+    schema: t.Schema | None,
+    step: Step,
+    definitions: Definitions,
+    places: Places,
+    in_parallel: bool,
+) -> Origin:
+    given, taken = (_first(channels, spec) for channels in (spec.inputs, spec.outputs))
+    writer, reader = definitions.stream_format(given.using), definitions.stream_format(taken.using)
+    files = {os.path.basename(os.path.normpath(path)): places.code(path) for path in spec.ship}
+    for path, _, name in (entry.partition("#") for entry in spec.cache):
+        files[os.path.basename(os.path.normpath(name or path))] = places.data(path)
+
+    def build(table: Table) -> op.Node:
+        for path in files.values():
+            if not os.path.exists(path):
+                raise PigError(f"There is no file {path} for the command.", spec.at)
+        elsewhere = {
+            name: x for name, path in files.items() if (x := os.path.abspath(path)) != os.path.abspath(name)
+        }
+        command = Command(spec.command.strip(), step, elsewhere, given.path, taken.path)
+        lines: op.Node = op.Project(
+            table.node, attribute_to(step, t.as_bytes(writer.line(table.row))), steps=(step,)
+        )
+        if not in_parallel:
+            lines = op.Shard(lines, 1, steps=(step,))
+        function = Captured(f"`{command.text}`", shipping.dumps(command))
+        results = op.Apply(lines, op.Mode.PARTITION, function, BYTES, steps=(step,))
+        return op.Project(results, attribute_to(step, reader.parse(results.row, schema).expr), steps=(step,))
+
+    return Origin(schema, build)
+
+
+def _first(channels: tuple[ast.StreamChannel, ...], spec: ast.StreamCommand) -> ast.StreamChannel:
+    """As in Pig, only the first input and the first output carry rows."""
+    return channels[0] if channels else ast.StreamChannel(None, None, at=spec.at)

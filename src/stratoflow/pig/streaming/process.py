@@ -1,0 +1,169 @@
+"""Running STREAM's command over the lines of one partition.
+
+The lines go to a file before the command starts. So nothing can deadlock, whatever the command reads or
+writes, and the rows are pulled on the task's own thread.
+"""
+
+import fcntl
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import IO
+
+from stratoflow.driver.scratch import Scratch
+from stratoflow.errors import FunctionError
+from stratoflow.plan.steps import Step
+
+_CHUNK = 1 << 20
+_TICK = 0.1  # a task can be cancelled only between system calls
+_LAST_WORDS = 2000  # bytes of a failed command's stderr
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+    step: Step
+    files: Mapping[str, str]  # SHIP and CACHE: by the name that the command knows, where each is
+    input_file: str | None  # None for stdin
+    output_file: str | None  # None for stdout
+
+    def __call__(self, lines: Iterable[bytes]) -> Iterator[bytes]:
+        with ExitStack() as cleanup:
+            scratch = Scratch()
+            cleanup.callback(scratch.remove)
+            given, errors = (cleanup.enter_context(open(f"{scratch.path}/{x}", "w+b")) for x in ("in", "err"))
+            given.writelines(line + b"\n" for line in lines)
+            if not given.tell():  # as in Pig, no rows start no command
+                return
+            given.seek(0)
+            folder = self._working_folder(scratch)
+            if self.input_file is None and self.output_file is None:
+                yield from _lines(self._run(folder, given, errors))
+            else:
+                results = cleanup.enter_context(open(f"{scratch.path}/out", "w+b"))
+                self._run_with_files(folder, given, errors, results)
+                results.seek(0)
+                yield from _lines(iter(lambda: results.read(_CHUNK), b""))
+
+    def _working_folder(self, scratch: Scratch) -> str:
+        """Ours, or if the command needs files of its own there, a private one that shows all that is in ours."""
+        own = [os.path.normpath(name) for name in (*self.files, self.input_file, self.output_file) if name]
+        if not (own := [name for name in own if not _is_outside(name)]):
+            return os.getcwd()
+        _mirror(os.getcwd(), folder := scratch.folder(), [name.split(os.sep) for name in own])
+        for name, path in self.files.items():
+            os.symlink(path, os.path.join(folder, name))
+        return folder
+
+    def _run_with_files(self, folder: str, given: IO[bytes], errors: IO[bytes], results: IO[bytes]) -> None:
+        with ExitStack() as held:
+            outside = {
+                os.path.dirname(x) for x in (self.input_file, self.output_file) if x and _is_outside(x)
+            }
+            for shared in sorted({os.path.realpath(os.path.join(folder, each)) for each in outside}):
+                held.callback(os.close, lock := os.open(shared, os.O_RDONLY))
+                fcntl.flock(lock, fcntl.LOCK_EX)  # other tasks use the same file names
+            if self.input_file:
+                with open(os.path.join(folder, self.input_file), "wb") as file:
+                    held.callback(os.remove, file.name)
+                    shutil.copyfileobj(given, file)
+            for chunk in self._run(folder, None if self.input_file else given, errors):
+                _report(chunk) if self.output_file else results.write(chunk)
+            if self.output_file:
+                if not os.path.isfile(path := os.path.join(folder, self.output_file)):
+                    raise self._failure(f"did not write its output file, {self.output_file}")
+                with open(path, "rb") as written:
+                    shutil.copyfileobj(written, results)
+
+    def _run(self, folder: str, given: IO[bytes] | None, errors: IO[bytes]) -> Iterator[bytes]:
+        with _process_group() as group:
+            process = subprocess.Popen(
+                [shutil.which("bash") or "sh", "-c", self.text],
+                stdin=given or subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                cwd=folder,
+                env={**os.environ, "PATH": os.environ.get("PATH", os.defpath) + os.pathsep + folder},
+                process_group=group,
+                bufsize=0,
+            )
+            try:
+                yield from _output_of(process)
+            finally:
+                os.killpg(group, signal.SIGKILL)
+                with process:  # closes the pipe, and waits
+                    pass
+        if status := process.returncode:
+            errors.seek(max(0, os.fstat(errors.fileno()).st_size - _LAST_WORDS))
+            ending = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
+            said = errors.read().decode(errors="replace").splitlines()[-8:]
+            raise self._failure("\n  ".join([ending, *said]))
+        errors.seek(0)
+        while chunk := errors.read(_CHUNK):
+            _report(chunk)
+
+    def _failure(self, problem: str) -> FunctionError:
+        return FunctionError(f"{self.step} failed: `{self.text}` {problem}")
+
+
+def _is_outside(name: str) -> bool:
+    return os.path.normpath(name).split(os.sep)[0] in ("", "..")
+
+
+def _mirror(real: str, mirror: str, own: list[list[str]]) -> None:
+    """Link to everything in a folder, leaving room for the paths in `own`."""
+    taken = {path[0] for path in own}
+    for name in set(os.listdir(real) if os.path.isdir(real) else ()) - taken:
+        os.symlink(os.path.join(real, name), os.path.join(mirror, name))
+    for name in taken:
+        if inside := [path[1:] for path in own if path[0] == name and path[1:]]:
+            os.mkdir(os.path.join(mirror, name))
+            _mirror(os.path.join(real, name), os.path.join(mirror, name), inside)
+
+
+@contextmanager
+def _process_group() -> Iterator[int]:
+    """A group whose leader kills it when its stdin closes, as it does however this process ends."""
+    with subprocess.Popen(
+        ["/bin/sh", "-c", "read _; kill -9 0"], stdin=subprocess.PIPE, process_group=0
+    ) as leader:
+        yield leader.pid
+
+
+def _output_of(process: subprocess.Popen[bytes]) -> Iterator[bytes]:
+    assert process.stdout is not None
+    readable = select.poll()
+    readable.register(process.stdout)
+    while True:
+        if readable.poll(_TICK * 1000):
+            if not (chunk := process.stdout.read(_CHUNK)):
+                break
+            yield chunk
+    while True:
+        try:
+            process.wait(_TICK)
+            return
+        except subprocess.TimeoutExpired:
+            continue
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Lines that end in LF, CRLF or CR, as Hadoop reads them."""
+    unfinished: list[bytes] = []
+    for chunk in chunks:
+        end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1  # a last CR may be half of a CRLF
+        if end:
+            yield from b"".join([*unfinished, chunk[:end]]).splitlines()
+            unfinished.clear()
+        unfinished.append(chunk[end:])
+    yield from b"".join(unfinished).splitlines()
+
+
+def _report(chunk: bytes) -> None:
+    sys.stderr.write(chunk.decode(errors="replace"))

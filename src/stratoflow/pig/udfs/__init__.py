@@ -1,0 +1,1 @@
+"""Users' Python functions: `REGISTER ... USING jython`, and stand-ins for Java classes."""

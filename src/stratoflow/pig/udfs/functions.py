@@ -1,0 +1,211 @@
+"""Python functions as Pig calls them."""
+
+from __future__ import annotations
+
+import inspect
+import pickle
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
+from typing import Any
+
+from stratoflow import shipping
+from stratoflow.errors import ShippingError
+from stratoflow.pig import types
+from stratoflow.pig.errors import PigError, suggest
+from stratoflow.pig.types import Field, PigTypeError, Type, Typed
+from stratoflow.pig.udfs import python2
+from stratoflow.pig.udfs.library import Library, Member, failure_in
+from stratoflow.pig.udfs.schemas import SchemaView, result_field
+from stratoflow.plan.expressions import Function
+
+Converter = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Shipped:
+    """A function or class that was given as an object. It reaches a worker as its pickle."""
+
+    pickled: bytes = field(repr=False)
+
+    @classmethod
+    def of(cls, name: str, value: object) -> Shipped:
+        try:
+            return cls(shipping.dumps(value, redefine=True))
+        except Exception as error:
+            raise ShippingError(
+                f"the function for {name} cannot be sent to a worker ({error}). "
+                "Open files and connections inside it"
+            ) from None
+
+    def get(self) -> Any:
+        return _unpickled(self.pickled)
+
+
+_unpickled = cache(pickle.loads)
+
+
+def functions_in(library: Library, namespace: str | None) -> dict[str, PythonFunction]:
+    """What REGISTER makes callable."""
+    prefix = f"{namespace}." if namespace else ""
+    return {
+        prefix + name: PythonFunction(prefix + name, Member(library, name))
+        for name, value in vars(library.module()).items()
+        if (inspect.isfunction(value) or hasattr(value, "outputSchema"))
+        and not name.startswith("__")
+        and not hasattr(value, "schemaFunction")
+    }
+
+
+@dataclass(frozen=True)
+class PythonFunction:
+    """DEFINE's arguments construct a class, whose instance is then called; a function takes them first."""
+
+    name: str
+    source: Member | Shipped
+    options: tuple[str, ...] = ()
+
+    def defined_with(self, options: Sequence[str]) -> PythonFunction:
+        return replace(self, options=tuple(options))
+
+    def call(self, arguments: Sequence[Typed], site: int) -> Typed:
+        if self._ignores_arguments():
+            arguments = ()
+        self._check_count(len(arguments))
+        return self._built(arguments, tuple(argument.field for argument in arguments), site, spread=False)
+
+    def call_on_open_row(self, row: Typed, site: int) -> Typed:
+        return self.call((), site) if self._ignores_arguments() else self._built([row], (), site, spread=True)
+
+    @property
+    def is_python2(self) -> bool:
+        return isinstance(self.source, Member) and self.source.library.is_python2
+
+    def _ignores_arguments(self) -> bool:
+        return self.is_python2 and not inspect.signature(self.source.get()).parameters
+
+    def _check_count(self, count: int) -> None:
+        function = self.source.get()
+        if inspect.isfunction(function):
+            signature = inspect.signature(function, follow_wrapped=False)
+            try:
+                signature.bind(*self.options, *range(count))
+            except TypeError:
+                given = len(self.options) + count
+                raise PigTypeError(
+                    f"{self.name}{signature} cannot be called with {given} arguments"
+                ) from None
+
+    def _built(self, arguments: Sequence[Typed], schema: types.Schema, site: int, spread: bool) -> Typed:
+        result = self._result(schema)
+        taken = tuple(argument.type for argument in arguments)
+        definition = _Definition(self, taken, result.type, types.default_zone(), spread, site)
+        function = Function(self.name, types.shape_of(result.type), definition, total=False, volatile=True)
+        return Typed(result.type, function(*(argument.expr for argument in arguments)), result.name)
+
+    def _result(self, arguments: types.Schema) -> Field:
+        function = self.source.get()
+        for holder in (function, function.__call__) if inspect.isclass(function) else (function,):
+            if hasattr(holder, "outputSchema"):
+                return result_field(holder.outputSchema, self.name)
+            if hasattr(holder, "outputSchemaFunction"):
+                return result_field(self._worked_out(holder, SchemaView(arguments)), self.name)
+        return Field(None)
+
+    def _worked_out(self, holder: Any, arguments: SchemaView) -> Any:
+        wanted = holder.outputSchemaFunction
+        module = (
+            self.source.library.module() if isinstance(self.source, Member) else inspect.getmodule(holder)
+        )
+        candidates = {
+            name: value
+            for key, value in (vars(module) if module else {}).items()
+            if hasattr(value, "schemaFunction")
+            for name in (value.schemaFunction, key)
+        }
+        if wanted not in candidates:
+            remedy = suggest(wanted, candidates) or f'Define it, under @schemaFunction("{wanted}").'
+            raise PigError(
+                f"{self.name} names the schema function {wanted}, and there is none.", None, remedy
+            )
+        try:
+            return candidates[wanted](arguments)
+        except Exception as error:
+            raise failure_in(wanted, error) from error
+
+
+@cache
+def _instance(function: PythonFunction) -> Callable[..., Any]:
+    target: Callable[..., Any] = function.source.get()
+    if inspect.isclass(target):
+        target = target(*function.options)
+    elif function.options:
+        target = partial(target, *function.options)
+    return target
+
+
+class Python2Error(Exception):
+    """Code that Jython ran cannot run under Python 3."""
+
+
+@dataclass(frozen=True)
+class _Definition:
+    """One call in a script. `site` keeps two calls with equal arguments apart."""
+
+    function: PythonFunction
+    taken: tuple[Type, ...]
+    result: Type
+    zone: str
+    spread: bool  # the one argument is a row of unknown width, whose fields are the arguments
+    site: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Definition, (self.function, self.taken, self.result, self.zone, self.spread, self.site)
+
+    @cached_property
+    def _prepared(self) -> tuple[Callable[..., Any], list[Converter] | None, Converter]:
+        converters = [_argument_converter(type_, self.function.is_python2) for type_ in self.taken]
+        is_plain = all(isinstance(x, types.Simple) and x not in _CONVERTED for x in self.taken)
+        return (
+            _instance(self.function),
+            None if is_plain else converters,
+            types.from_python(self.result, self.zone),
+        )
+
+    def __call__(self, *arguments: Any) -> Any:
+        target, converters, stored = self._prepared
+        if converters:
+            arguments = tuple([convert(value) for convert, value in zip(converters, arguments, strict=True)])
+        try:
+            return stored(target(*(arguments[0] if self.spread else arguments)))
+        except SystemExit as error:
+            raise RuntimeError(f"the function called exit({error.code!r})").with_traceback(
+                error.__traceback__
+            ) from None
+        except Exception as error:
+            if self.function.is_python2 and (change := python2.change_for(error)):
+                message = f"{type(error).__name__}: {error}. This runs as Python 3. {change}"
+                raise Python2Error(message).with_traceback(error.__traceback__) from None
+            raise
+
+
+_CONVERTED = (types.BYTEARRAY, types.DATETIME)
+
+
+def _argument_converter(type_: Type, is_python2: bool) -> Converter:
+    plain: Converter = types.to_python(type_)
+    return (lambda value: _with_java_bytes(plain(value))) if is_python2 and _has_untyped(type_) else plain
+
+
+def _has_untyped(type_: Type) -> bool:
+    if isinstance(type_, types.TupleType | types.BagType):
+        return type_.fields is None or any(_has_untyped(field.type) for field in type_.fields)
+    return _has_untyped(type_.value) if isinstance(type_, types.MapType) else type_ is types.BYTEARRAY
+
+
+def _with_java_bytes(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return type(value)(map(_with_java_bytes, value))
+    if isinstance(value, dict):
+        return {key: _with_java_bytes(item) for key, item in value.items()}
+    return python2.JavaBytes(value) if isinstance(value, bytes) else value

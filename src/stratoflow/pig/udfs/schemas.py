@@ -1,0 +1,85 @@
+"""What a Python function declares that it returns, and the schemas that a `schemaFunction` is given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from stratoflow.pig.errors import PigError
+from stratoflow.pig.lowering import schema_of
+from stratoflow.pig.syntax import parse_schema
+from stratoflow.pig.types import BagType, Field, MapType, Schema, TupleType, kind_name
+
+# The constants of Pig's DataType.
+_TYPE_CODES = {
+    "boolean": 5, "int": 10, "long": 15, "float": 20, "double": 25, "datetime": 30, "bytearray": 50,
+    "chararray": 55, "biginteger": 65, "bigdecimal": 70, "map": 100, "tuple": 110, "bag": 120,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class SchemaView:
+    """Reads as Pig's Schema class does."""
+
+    schema: Schema
+
+    @property
+    def fields(self) -> list[FieldView]:
+        return list(map(FieldView, self.schema))
+
+    def getFields(self) -> list[FieldView]:
+        return self.fields
+
+    def getField(self, which: int | str) -> FieldView | None:
+        if isinstance(which, int):
+            return self.fields[which]
+        return next((field for field in self.fields if field.alias == which), None)
+
+    def size(self) -> int:
+        return len(self.schema)
+
+    def __str__(self) -> str:
+        return f"{{{','.join(map(str, self.schema))}}}"
+
+
+@dataclass(frozen=True)
+class FieldView:
+    field: Field
+
+    @property
+    def alias(self) -> str | None:
+        return self.field.name
+
+    @property
+    def type(self) -> int:
+        return _TYPE_CODES[kind_name(self.field.type)]
+
+    @property
+    def schema(self) -> SchemaView | None:
+        match self.field.type:
+            case TupleType(tuple() as fields):
+                return SchemaView(fields)
+            case BagType() as bag:
+                return SchemaView((Field(bag.tuple_name, bag.item),))
+            case MapType(value):
+                return SchemaView((Field(None, value),))
+        return None
+
+    def __str__(self) -> str:
+        return str(self.field)
+
+
+def result_field(declared: Any, function: str) -> Field:
+    """The one field that a schema, or its text, stands for. Several make a tuple."""
+    fields: Sequence[Field] | None
+    if isinstance(declared, SchemaView | FieldView):
+        fields = declared.schema if isinstance(declared, SchemaView) else [declared.field]
+    elif isinstance(declared, str):
+        fields = schema_of(parse_schema(declared, f"the outputSchema of {function}"))
+    else:
+        remedy = 'Give text, as in @outputSchema("word:chararray").'
+        raise PigError(f"The outputSchema of {function} is {declared!r}, which is no schema.", remedy=remedy)
+    if not fields:
+        return Field(None)
+    return fields[0] if len(fields) == 1 else Field(None, TupleType(tuple(fields)))
