@@ -147,6 +147,11 @@ def test_reaching_into_containers():
     )
     pair, bag, entries, typed, raw = table.fields
     assert table.printed(t.dereference(pair, ["b", 0])) == ["(x,1)", "(,)", "(,)"]
+    assert t.dereference(pair, ["b", 0]).name == "t_b_a"
+    assert [t.bincond(lift(True), *branches).name for branches in ((raw, lift(1)), (lift(1), raw))] == [
+        "raw",
+        None,
+    ]
     assert table.printed(t.dereference(bag, ["s"])) == ["{(y)}", None, "{}"]
     assert table.printed(t.arithmetic("+", t.lookup(entries, "k"), lift(1))) == ["5", None, None]
     assert table.printed(t.dereference(t.lookup(typed, "p"), ["y"])) == ["6", None, None]

@@ -56,7 +56,8 @@ def dereference(value: Typed, references: Sequence[str | int]) -> Typed:
             f"only a tuple or a bag has fields, and {value.name or 'this'} is {kind_name(value.type)}"
         )
     fields = [field_of(value, reference) for reference in references]
-    return fields[0] if len(fields) == 1 else make_tuple(fields)
+    name = "_".join([value.name or "null", *(field.name or "" for field in fields)])
+    return fields[0] if len(fields) == 1 else make_tuple(fields).named(name)
 
 
 def lookup(value: Typed, key: str) -> Typed:

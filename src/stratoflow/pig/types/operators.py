@@ -1,4 +1,4 @@
-"""Pig's operators. Their results have no name."""
+"""Pig's operators. But for a conditional's, their results have no name."""
 
 from collections.abc import Sequence
 
@@ -147,7 +147,7 @@ def _branch_type(left: Type, right: Type) -> Type | None:
 
 
 def bincond(condition: Typed, then: Typed, otherwise: Typed) -> Typed:
-    """`condition ? then : otherwise`; null where the condition is."""
+    """`condition ? then : otherwise`; null where the condition is. As in Pig, it has the name of `then`."""
     test = _condition(condition, "?:")
     if (type_ := _branch_type(then.type, otherwise.type)) is None:
         raise PigTypeError(
@@ -155,7 +155,7 @@ def bincond(condition: Typed, then: Typed, otherwise: Typed) -> Typed:
         )
     branches = [cast(then, type_), cast(otherwise, type_)]
     first, second = unify(branches) if type_ is BYTEARRAY else branches
-    return Typed(type_, unless_null(test, e.If(test, first.expr, second.expr)))
+    return Typed(type_, unless_null(test, e.If(test, first.expr, second.expr)), then.name)
 
 
 def case(
