@@ -37,7 +37,7 @@ def job_flags(command: Callable[..., None]) -> Callable[..., None]:
             command(**arguments)
 
     for flag in reversed(_FLAGS):
-        with_flags = flag(with_flags)  # type: ignore[assignment]
+        with_flags = flag(with_flags)
     return with_flags
 
 

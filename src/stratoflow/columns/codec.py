@@ -113,9 +113,11 @@ def _encode_structs(values: Sequence[Any], cls: type, depth: int) -> Encoded | N
         if len(set(map(tuple, values))) > 1 or any(type(name) is not str for name in names):
             return None
         getters = [itemgetter(name) for name in names]
-    elif (names := record_fields(cls)) is None or (cls.__dictoffset__ and set(map(tuple, map(vars, values))) != {names}):
-        return None
     else:
+        if (names := record_fields(cls)) is None:
+            return None
+        if cls.__dictoffset__ and set(map(tuple, map(vars, values))) != {names}:
+            return None  # some have attributes besides their fields
         getters = [attrgetter(name) for name in names]
     if len(getters) > _MOST_FIELDS:
         return None

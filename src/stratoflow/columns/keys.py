@@ -21,9 +21,9 @@ _MICROSECOND = datetime.timedelta(microseconds=1)
 class NotAKey(TypeError):
     def __init__(self, value: object) -> None:
         super().__init__(
-            f"{shorten(value)} cannot be a key: it is of type {type(value).__name__}. Keys are None, numbers, "
-            "str, bytes, dates and times, UUIDs, enums, and tuples, frozensets and frozen dataclasses of "
-            "these. Use a key function that gives one, such as `tuple` for a list"
+            f"{shorten(value)} cannot be a key: it is of type {type(value).__name__}. Keys are None, "
+            "numbers, str, bytes, dates and times, UUIDs, enums, and tuples, frozensets and frozen "
+            "dataclasses of these. Use a key function that gives one, such as `tuple` for a list"
         )
 
 

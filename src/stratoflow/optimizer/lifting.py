@@ -29,7 +29,9 @@ def lift_apply(node: Apply) -> Node:
 
 def _expression(node: Apply) -> Expr:
     row = node.input.row
-    function = node.function and node.function.value
+    if node.function is None:
+        return make(*_unpacked(row, 2))
+    function = node.function.value
     match node.mode:
         case Mode.MAP:
             return udf.lift_value(function, row)
@@ -49,8 +51,6 @@ def _expression(node: Apply) -> Expr:
         case Mode.KEY_BY_VALUE:
             key, value = _unpacked(row, 2)
             return make(key, udf.lift_value(function, value), value)
-        case Mode.PAIR:
-            return make(*_unpacked(row, 2))
     raise udf.Unliftable("a function of a whole partition")
 
 

@@ -53,7 +53,7 @@ class Results(Generic[T_co]):
         return to_table(dataset.shape, batches)
 
     def explain(self) -> str:
-        """The plan that `collect` would start with: stages, strategies, estimates and each function's lane."""
+        """The plan that `collect` would start with: stages, strategies, estimates and lanes."""
         return self._runner.explain([self._node])
 
     def count(self) -> Deferred[int]:

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import duckdb
+import duckdb.func
 import pyarrow as pa
 
 from stratoflow.columns import codec
@@ -114,8 +115,8 @@ class Kernel:
                     self._vectorised(call),
                     [duckdb.sqltype(packed_type(shape)) for shape in shapes or [BOOL]],
                     duckdb.sqltype(packed_type(call.shape)),
-                    type="arrow",  # type: ignore[arg-type]
-                    null_handling="special",  # type: ignore[arg-type]
+                    type=duckdb.func.ARROW,
+                    null_handling=duckdb.func.SPECIAL,
                     side_effects=True,  # so that it is never run ahead of its guard, as a constant
                 )
             return self._functions[identity]

@@ -17,6 +17,7 @@ from stratoflow.plan.operators import Apply, Mode
 from stratoflow.plan.steps import Misfit
 from stratoflow.runtime.failures import function_error
 
+_AS_PAIR = "{x} if type({x}) is tuple and len({x}) == 2 else pair({x})"
 _EACH_ITEM = "for {y} in items if type(items) is list else iterable(items):"
 # {x} is a step's record and {y} its result. What follows a line that ends in a colon is nested in it.
 _STATEMENTS = {
@@ -26,9 +27,9 @@ _STATEMENTS = {
     Mode.STARMAP: ["{y} = {f}(*{x})"],
     Mode.FLAT_STARMAP: ["items = {f}(*{x})", _EACH_ITEM],
     Mode.KEY_BY: ["{y} = {f}({x}), {x}"],
-    Mode.MAP_VALUES: ["k, v = {x} if type({x}) is tuple else pair({x})", "{y} = k, {f}(v)"],
+    Mode.MAP_VALUES: ["k, v = " + _AS_PAIR, "{y} = k, {f}(v)"],
     Mode.KEY_BY_VALUE: ["k, v = {x}", "{y} = k, {f}(v), v"],
-    Mode.PAIR: ["{y} = {x} if type({x}) is tuple and len({x}) == 2 else pair({x})"],
+    Mode.PAIR: ["{y} = " + _AS_PAIR],
 }
 _MOST_NESTED = 12  # CPython allows 20 nested blocks
 

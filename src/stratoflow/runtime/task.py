@@ -117,7 +117,8 @@ def _run(work: Work, task: Task, context: TaskContext) -> TaskResult:
 
 
 def _store(batches: Iterator[Batch], file: BlockFile, limits: Limits) -> TaskResult:
-    result = TaskResult([blocks := []])
+    blocks: list[Block] = []
+    result = TaskResult([blocks])
     for batch in filter(len, batches):
         blocks += map(file.write, batch.pieces(2 * limits.batch_bytes, len(batch)))
         if sum(map(len, result.sample)) < _SAMPLE_ROWS and len(result.sample) < 2:

@@ -23,7 +23,8 @@ _WORTHWHILE = 0.8  # of the cost of the order as written; estimates are too roug
 
 def order_joins(roots: Sequence[op.Node], estimator: Estimator) -> list[op.Node]:
     nodes = list(walk(roots))
-    tops, inside = set(), set()
+    tops: set[op.Node] = set()
+    inside: set[op.Node] = set()
     for node in reversed(nodes):
         if _movable(node) and node not in inside:
             tops.add(node)

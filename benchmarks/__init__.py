@@ -1,0 +1,1 @@
+"""Whole-process benchmarks against peers. Run `python -m benchmarks --help`."""

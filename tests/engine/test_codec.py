@@ -1,0 +1,78 @@
+import datetime as dt
+from typing import NamedTuple
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stratoflow.columns.batches import Batch, decode_all, encode_all
+from stratoflow.plan.shapes import ANY, FLOAT, INT, STR, ListOf, optional, tuple_of, widen
+from stratoflow.plan.steps import Misfit
+from tests.support.values import exact
+
+
+class Pair(NamedTuple):
+    left: object
+    right: object
+
+
+SCALARS = [st.booleans(), st.integers(), st.floats(), st.text(), st.binary(), st.dates(), st.datetimes()]
+
+
+def compound(items):
+    """Strategies whose values are alike, and so lie in columns."""
+    return st.one_of(
+        items.map(lambda item: st.none() | item),
+        items.map(lambda item: st.lists(item, max_size=3)),
+        st.lists(items, max_size=3).map(lambda parts: st.tuples(*parts)),
+        st.tuples(items, items).map(lambda parts: st.builds(Pair, *parts)),
+        st.tuples(items, items).map(lambda parts: st.one_of(*parts)),
+        items.map(lambda item: st.fixed_dictionaries({"a": item})),
+    )
+
+
+ALIKE = st.recursive(st.sampled_from(SCALARS), compound, max_leaves=5)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(ALIKE.flatmap(lambda values: st.tuples(*[st.lists(values, min_size=1, max_size=5)] * 2)))
+def test_values_survive_encoding_slicing_and_widening(lists):
+    batches = [Batch.of_rows(values) for values in lists]
+    wider = widen(batches[0].shape, batches[1].shape)
+    for values, batch in zip(lists, batches, strict=True):
+        assert exact(batch.rows()) == exact(values)
+        assert exact(batch.slice(1, len(values)).converted(wider).rows()) == exact(values[1:])
+        assert exact(batch.converted(wider).converted(batch.shape).rows()) == exact(values)
+
+
+@pytest.mark.parametrize(
+    ("values", "shape"),
+    [
+        ([(1, "a"), (2, None)], tuple_of(INT, optional(STR))),
+        ([[1.5], []], ListOf(FLOAT)),
+        ([(1, 1), (2, 2.5)], tuple_of(INT, ANY)),
+        ([2.5, True], ANY),
+        ([dt.date(2020, 1, 1), dt.datetime(2020, 1, 1, 5)], ANY),
+    ],
+)
+def test_only_what_must_be_is_pickled(values, shape):
+    assert Batch.of_rows(values).shape == shape
+
+
+@pytest.mark.parametrize(("values", "shape"), [([2.7], INT), ([b"a"], STR), ([None], INT), ([2**63], INT)])
+def test_a_value_is_never_forced_into_a_shape(values, shape):
+    with pytest.raises(Misfit):
+        Batch.of_rows(values, shape)
+
+
+def test_a_value_that_contains_itself():
+    loop = [1]
+    loop += [loop, loop]
+    [back] = Batch.of_rows([loop]).rows()
+    assert back[1][2][1][0] == 1
+
+
+def test_batches_follow_the_width_of_rows():
+    batches = list(encode_all("x" * 500_000 for _ in range(60)))
+    assert max(map(len, batches[1:])) <= 2
+    assert sum(map(len, decode_all(batches))) == 60 * 500_000

@@ -1,0 +1,59 @@
+"""The traps in DuckDB that the kernel is there to close."""
+
+import os
+
+import pytest
+
+import stratoflow as sf
+from stratoflow.columns.batches import Batch, decode_all
+from stratoflow.plan.shapes import INT
+from stratoflow.plan.steps import Misfit
+from stratoflow.runtime.kernel import Kernel, OutOfMemory
+
+
+@pytest.fixture
+def kernel(tmp_path):
+    kernel = Kernel(threads=2, memory=64 << 20, spill_folder=str(tmp_path))
+    yield kernel
+    kernel.close()
+
+
+def total(kernel, batches):
+    query = kernel.query()
+    return list(decode_all(query.run(f"SELECT sum(c0)::BIGINT FROM {query.scan(INT, batches)}", INT, 10)))
+
+
+def test_a_batch_of_another_type_is_not_reinterpreted(kernel):
+    with pytest.raises(Misfit):
+        total(kernel, [Batch.of_rows([1]), Batch.of_rows([1.5])])
+
+
+def test_an_error_in_a_stream_keeps_its_type_and_the_kernel_goes_on(kernel):
+    def failing():
+        yield Batch.of_rows([1])
+        raise sf.InputError("line 2")
+
+    with pytest.raises(sf.InputError, match="line 2"):
+        total(kernel, failing())
+    assert total(kernel, [Batch.of_rows([1, 2])]) == [3]
+
+
+def test_running_out_of_memory_is_told_apart(kernel):
+    with pytest.raises(OutOfMemory):
+        list(kernel.query().run("SELECT len(list(repeat('x', 1000) || i)) FROM range(500000) t(i)", INT, 10))
+
+
+def test_a_query_streams_and_can_be_left_early(kernel):
+    batches = kernel.query().run("SELECT i FROM range(1000000000000) t(i)", INT, 100)
+    assert next(batches).rows()[:3] == [0, 1, 2]
+    batches.close()
+    assert total(kernel, [Batch.of_rows([4])]) == [4]
+
+
+def test_users_text_stays_text_and_nothing_lands_in_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    nasty = "'); DROP TABLE input_0; -- {0} t_1_ \0 \\"
+    assert sf.Pipeline().create(["a", nasty]).filter(lambda x: x == nasty).map(
+        lambda x: x + nasty
+    ).collect() == [nasty * 2]
+    assert os.listdir() == []

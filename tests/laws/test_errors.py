@@ -1,0 +1,88 @@
+"""An error says what to fix."""
+
+import inspect
+import threading
+import traceback
+from typing import NamedTuple
+
+import pytest
+
+import stratoflow as sf
+from tests.support.values import opaque
+
+
+class Awkward(Exception):
+    def __init__(self, code, detail):
+        super().__init__(f"{code}: {detail}")
+        self.code = code
+
+
+def reciprocal(pair):
+    return 1 / pair[1]
+
+
+def test_a_failing_function_names_step_line_and_record(p):
+    for function in reciprocal, opaque(reciprocal):
+        line = inspect.currentframe().f_lineno + 1
+        failing = p.create([("fine", 1), ("x" * 10_000, 0)]).map(function)
+        with pytest.raises(sf.FunctionError) as caught:
+            failing.collect()
+        message = str(caught.value)
+        assert message.startswith("map at ")
+        assert f"test_errors.py:{line} failed: ZeroDivisionError" in message
+        assert f"line {reciprocal.__code__.co_firstlineno + 1}, in reciprocal: return 1 / pair[1]" in message
+        assert "record: ('xxx" in message
+        assert len(message) < 1000
+        assert isinstance(caught.value.__cause__, ZeroDivisionError)
+        shown = "".join(traceback.format_exception(caught.value))
+        assert not any(f"stratoflow/{layer}/" in shown for layer in ("runtime", "driver", "backends"))
+
+
+def test_the_cause_is_the_users_exception(p):
+    def fail(a, b):
+        raise Awkward(7, "no")
+
+    with pytest.raises(sf.FunctionError, match="reduce_by_key") as caught:
+        p.create([(1, 1), (1, 2)]).reduce_by_key(fail).collect()
+    assert type(caught.value.__cause__) is Awkward
+    assert caught.value.__cause__.code == 7
+
+
+def test_a_closure_that_cannot_be_shipped_is_named_at_once(p):
+    lock = threading.Lock()
+
+    def helper(x):
+        with lock:
+            return x
+
+    with pytest.raises(sf.ShippingError, match=r"map at .*test_errors.py.*'helper\.lock'"):
+        p.create([1]).map(lambda x: helper(x))
+
+
+def test_a_result_that_cannot_be_pickled_names_the_step(p):
+    with pytest.raises(sf.ShippingError, match=r"map at .*generator"):
+        p.create([1]).map(lambda x: (y for y in range(x))).collect()
+
+
+def test_records_that_are_not_pairs(p):
+    for records in ["ab"], [(1, 2, 3)], [5]:
+        for job in p.create(records).group_by_key(), p.create(records).map_values(str):
+            with pytest.raises(sf.FunctionError, match=r"needs \(key, value\) pairs"):
+                job.collect()
+
+
+class Sale(NamedTuple):
+    item: str
+    amount: int
+
+
+def test_bad_input_names_file_line_and_column_and_commits_nothing(options, tmp_path):
+    (tmp_path / "sales.csv").write_text("item,amount\n" + "pen,1\n" * 3000 + "ink,lots\n")
+    with pytest.raises(sf.InputError, match=r"sales\.csv.*3002.*amount"), sf.Pipeline(**options) as p:
+        p.read_csv(tmp_path / "sales.csv", Sale).write_csv(tmp_path / "out")
+    assert [path.name for path in tmp_path.iterdir()] == ["sales.csv"]
+
+
+def test_a_missing_file(p, tmp_path):
+    with pytest.raises(sf.InputError, match=r"nowhere\.txt"):
+        p.read_text(tmp_path / "nowhere.txt")

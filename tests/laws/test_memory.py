@@ -1,0 +1,82 @@
+"""Memory stays in budget: work larger than the budget is cut into buckets."""
+
+import random
+import sys
+
+import pytest
+
+import stratoflow as sf
+from tests.support import processes
+from tests.support.values import opaque
+
+ROWS = [(key, f"{key:0200}") for key in random.Random(2).sample(range(4000), 4000)]
+
+
+@pytest.fixture(
+    params=[{"workers": 0}, {"workers": 2, "partitions": 2}, {"workers": 0, "optimize": False}], ids=str
+)
+def small(request):
+    return sf.Pipeline(memory="400KB", **request.param)
+
+
+def test_a_sort_is_cut_into_buckets(small, tmp_path):
+    small.create(ROWS).sort(lambda row: row[0] % 2).keys().write_text(tmp_path / "out.txt")
+    assert small.run().counters["stratoflow", "sort buckets"] > 4
+    expected = sorted((key for key, _ in ROWS), key=lambda key: key % 2)
+    assert list(map(int, (tmp_path / "out.txt").read_text().split())) == expected
+
+
+def test_a_join_is_cut_into_buckets(small):
+    total = (
+        small.create(ROWS).join(small.create(ROWS)).filter(lambda row: row[1][0] == row[1][1]).keys().sum()
+    )
+    assert max(stage.tasks for stage in small.run().stages) > 4
+    assert total.get() == sum(range(4000))
+
+
+def test_an_aggregate_is_cut_into_buckets(small):
+    count = small.create(ROWS + ROWS[:100]).values().distinct().count()
+    assert max(stage.tasks for stage in small.run().stages) > 4
+    assert count.get() == 4000
+
+
+def test_one_group_is_read_from_disk(small):
+    digits = opaque(lambda texts: sum(map(int, texts)))
+    total = small.create(ROWS).map(lambda row: (0, row[1])).group_by_key().map_values(digits).values().sum()
+    assert small.run().counters["stratoflow", "spilled groups"] == 1
+    assert total.get() == sum(range(4000))
+
+
+PAST_MEMORY = """
+import resource, sys, stratoflow as sf
+
+def wide(index):
+    while True:
+        return index, f"{index * 7919 % 40_000:05}" * 2000
+
+def total_length(texts):
+    while True:
+        return sum(map(len, texts))
+
+p = sf.Pipeline(workers=0, memory="100MB")
+rows = p.create(range(40_000)).map(wide)
+if sys.argv[1] == "sort":
+    firsts = rows.values().sort().map(lambda text: int(text[:5])).collect()
+    assert firsts == list(range(40_000))
+elif sys.argv[1] == "group":
+    group = rows.map(lambda row: (0, row[1])).group_by_key()
+    assert group.map_values(total_length).collect() == [(0, 400_000_000)]
+else:
+    hot = rows.map(lambda row: (0, row[1])).cache()
+    joined = p.create([(0, 1)]).join(hot, strategy="broadcast")
+    assert joined.map(lambda row: len(row[1][1])).sum().get() == 400_000_000
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+@pytest.mark.parametrize("work", ["sort", "group", "hot key"])
+def test_400_mb_of_wide_rows_in_100_mb(tmp_path, work):
+    result = processes.run(tmp_path, PAST_MEMORY, work)
+    assert result.stderr == ""
+    peak = int(result.stdout) * (1 if sys.platform == "darwin" else 1024)
+    assert peak < 100e6 + 200e6
