@@ -79,6 +79,12 @@ def test_columns_are_matched_by_name_in_each_file(tmp_path):
     assert read(CsvReader(tmp_path, Sale)) == [Sale("tea", 2, 1.5), Sale("pot", 4, None)]
 
 
+def test_a_space_typed_after_every_separator_is_not_data(tmp_path):
+    path = saved(tmp_path, 'count, item_name, price\n2, "tea, green", 1.5\n30, a;b|c,\n4, pot, 20\n')
+    assert read(CsvReader(path, Sale)) == SALES
+    assert read(CsvReader(saved(tmp_path, "count,item_name,price\n1, pot,2"), Sale)) == [Sale(" pot", 1, 2)]
+
+
 def test_without_a_schema_each_file_keeps_its_own_keys(tmp_path):
     saved(tmp_path, "A, b\n1,2\n", "a.csv")
     saved(tmp_path, "c\n3\n", "b.csv")
@@ -94,6 +100,8 @@ def test_without_a_schema_each_file_keeps_its_own_keys(tmp_path):
         ("a;b,c\n1;2,3\n", "delimiter=',' or delimiter=';'", {"delimiter": ";"}, [{"a": "1", "b,c": "2,3"}]),
         ("Title\na,b\nx,y\n", "skip_lines=1", {"skip_lines": 1}, [{"a": "x", "b": "y"}]),
         ("name\nLee, J\nWu, K\n", "one column", {"delimiter": ";"}, [{"name": "Lee, J"}, {"name": "Wu, K"}]),
+        ("Title,\na,b\nx,y\n", "skip_lines=1", {"skip_lines": 1}, [{"a": "x", "b": "y"}]),
+        ("Sales, May\n\na,b\nx,1\n", "skip_lines=2", {"skip_lines": 2}, [{"a": "x", "b": "1"}]),
         ("a,a\n1,2\n", "header=False", {"header": False}, [("a", "a"), ("1", "2")]),
         ("a,b\n1,2,3\n4,5,6\n", "line 2, column 3", {"skip_lines": 2}, []),
     ],
@@ -179,7 +187,7 @@ def test_a_missing_or_doubled_column_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("annotation", "cells", "options", "values"),
     [
-        (int, ["+7", " 8 ", "007", "−3"], {}, [7, 8, 7, -3]),
+        (int, ["+7", " 8 ", "007", "−3", "12.0"], {}, [7, 8, 7, -3, 12]),
         (int | None, ["", "NA", "1"], {"null_values": ["NA"]}, [None, None, 1]),
         (int, ["1,234", "12,34,567", "5"], {"thousands": ","}, [1234, 1234567, 5]),
         (float, ["1e3", ".5", "-inf", " 2"], {}, [1000.0, 0.5, float("-inf"), 2.0]),
@@ -214,6 +222,7 @@ def test_types(tmp_path, annotation, cells, options, values):
         (float, "1.5", {"decimal": ","}, 'decimal="."'),
         (int, "1 234", {}, 'thousands=" "'),
         (int, "2.5", {}, "a float"),
+        (int, "12.000", {}, 'thousands="."'),
         (int, "0x1F", {}, "not a valid int"),
         (int, "9" * 5000, {}, "limit"),
         (int, "NA", {}, r"null_values=\['NA'\]"),

@@ -64,6 +64,14 @@ def test_an_array_of_many_blocks(tmp_path):
     assert rows_of(JsonReader(saved(tmp_path, gzip.compress(data), "in.json.gz"))) == values
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["-0", "-0.0", "1e999", "NaN", "18446744073709551616", "2.4703282292062328e-324", '{"a":1,"b":2,"a":3}'],
+)
+def test_odd_values_are_read_as_the_json_module_does(tmp_path, text):
+    assert repr(rows_of(JsonReader(saved(tmp_path, text, "in.json")))) == repr([json.loads(text)])
+
+
 def test_blank_lines_a_bom_and_crlf(tmp_path):
     assert read(JsonReader(saved(tmp_path, '\ufeff[1]\r\n\r\n  \n{"a": 2}', "in.json"))) == [[1], {"a": 2}]
 

@@ -240,3 +240,23 @@ def test_parquet_batches_follow_the_width_of_repeated_values(tmp_path):
         < 2 << 20
     )
     assert reader.statistics().bytes > 19e6
+
+
+def test_parquet_timestamps_as_spark_writes_them(tmp_path):
+    rows = [{"until": dt.datetime(9999, 12, 31)}]
+    parquet.write_table(
+        pa.Table.from_pylist(rows), tmp_path / "in", use_deprecated_int96_timestamps=True, store_schema=False
+    )
+    assert read(ParquetReader(tmp_path / "in")) == rows
+
+
+@FORMATS
+def test_a_file_that_changes_is_not_called_damaged(tmp_path, target, reader, extension):
+    path = tmp_path / f"data{extension}"
+    write(target(path), [{"a": 1}])
+    source = reader(path)
+    [split] = source.splits(1)
+    write(target(path, mode="overwrite"), [{"b": 2}])
+    with pytest.raises(InputError, match=f"^{path} changed while"):
+        list(source.rows(split))
+    assert rows_of(source) == [{"b": 2}]

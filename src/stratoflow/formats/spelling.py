@@ -21,13 +21,13 @@ Parser = Callable[[str], Any]
 _BOOLS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0"), False
 )
-_INTEGER = re.compile(r"[+-]?[0-9]+")
+# pandas writes 12.0 in a column of integers with gaps. 12.000 may be twelve thousand.
+_INTEGER = re.compile(r"([+-]?[0-9]+)(\.0|\.00)?")
 _REAL = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)", re.I | re.A)
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 # `fromisoformat` would drop digits past microseconds, and read 10.30 as a fraction of a second.
 _ISO_TIME = r"[0-9]{2}(:[0-9]{2}(:[0-9]{2}([.,][0-9]{1,6}0*)?)?)?(Z|[+-][0-9:]+)?"
 _ISO_DATETIME = re.compile(f"{_ISO_DATE.pattern}([T ]{_ISO_TIME})?")
-_NULL_WORDS = ("na", "n/a", "#n/a", "null", "none", "nan", "nil", "-", "\\n")
 _SPACES = " \xa0\u202f"
 _MOST_DIGITS = 4300  # as in Python itself: the cost of reading an integer is quadratic
 
@@ -85,7 +85,8 @@ class Spelling:
             text = re.sub(r"[^0-9+-]", "", grouped[0]) + text[grouped.end() :]
         if self.point == ",":
             text = "" if "." in text else text.replace(",", ".")
-        return text if (_INTEGER if cls is int else _REAL).fullmatch(text) else None
+        found = (_INTEGER if cls is int else _REAL).fullmatch(text)
+        return found[1 if cls is int else 0] if found else None
 
     def _number(self, cls: type, text: str) -> Any:
         if len(text) > _MOST_DIGITS:
@@ -140,8 +141,6 @@ def _shortest_of_each(fixes: list[str]) -> list[str]:
 
 
 def _not_a(text: str, what: str, advice: str = "") -> ValueError:
-    if text.strip().lower() in _NULL_WORDS:
-        advice = f"If it stands for no value, pass null_values=[{text.strip()!r}] and make the field optional"
     return ValueError(f"{shorten(text)} is not a valid {what}" + (f". {advice}" if advice else ""))
 
 

@@ -13,6 +13,9 @@ from stratoflow.formats import strings
 from stratoflow.formats.schemas import BadRow, Field
 from stratoflow.formats.spelling import Spelling, no_text_form
 
+_DEFAULT = object()  # stands for a field's default, which is made afresh for each row
+_NULL_WORDS = ("na", "n/a", "#n/a", "null", "none", "nan", "nil", "-", "\\n")
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -33,9 +36,11 @@ class Cells:
             try:
                 values[text] = parse(text)
             except ValueError as error:
-                raise BadRow(texts.index(text), str(error), field.name) from None
+                raise BadRow(texts.index(text), f"{error}{_null_advice(text)}", field.name) from None
         converted = list(map(values.__getitem__, texts))
-        return [value() if isinstance(value, _Default) else value for value in converted]
+        if field.default:
+            return [field.default() if value is _DEFAULT else value for value in converted]
+        return converted
 
     def _parser(self, field: Field) -> Callable[[str], Any]:
         parse = self.spelling.parser(field.type)
@@ -50,7 +55,7 @@ class Cells:
             if field.optional:
                 return None
             if field.default:
-                return _Default(field.default)
+                return _DEFAULT
             raise ValueError(
                 "the cell has no value. Make the field optional (`| None`), or give it a default"
             )
@@ -82,14 +87,10 @@ class Cells:
         return None
 
 
-@dataclass(frozen=True)
-class _Default:
-    """A field's default, made afresh for each row."""
-
-    make: Callable[[], Any]
-
-    def __call__(self) -> Any:
-        return self.make()
+def _null_advice(text: str) -> str:
+    if text.strip().lower() not in _NULL_WORDS:
+        return ""
+    return f". If it stands for no value, pass null_values=[{text.strip()!r}] and make the field optional"
 
 
 def _numbers(cells: pa.Array, cls: type, point: str) -> pa.Array | None:

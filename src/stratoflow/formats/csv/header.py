@@ -59,6 +59,12 @@ class Header:
     line: int
     below: list[list[str]]  # the first rows
 
+    @property
+    def is_spaced(self) -> bool:
+        """Whether the file was typed with a space after each separator."""
+        cells = [*self.names[1:], *(row[1] for row in self.below if row[1:] and row[1])]
+        return len(self.names) > 1 and all(cell.startswith(" ") for cell in cells)
+
 
 class _Reading(NamedTuple):
     """One way to read the first lines. `first` is the header's place among the records."""
@@ -72,7 +78,8 @@ class _Reading(NamedTuple):
 def find_header(file: Entry, dialect: Dialect, schema: Schema | None) -> Header | None:
     """None if the file has nothing but blank rows."""
     text, start, skipped = _head(file, dialect)
-    delimiters = dialect.delimiter or _DELIMITERS
+    usual = usual_delimiter(file.path)
+    delimiters = dialect.delimiter or "".join(d for d in _DELIMITERS if d in text or d == usual)
     if hint := _EXCEL_SEPARATOR.match(text, start):
         delimiters, start, skipped = dialect.delimiter or hint[1], hint.end(), skipped + 1
     seen = {d: list(islice(records(text[start:], d, strict=False), _RECORDS_SEEN)) for d in delimiters}
@@ -91,8 +98,8 @@ def find_header(file: Entry, dialect: Dialect, schema: Schema | None) -> Header 
         raise InputError(
             f"{file.path}: it is unclear whether the header is line {skipped + best.records[0].line + 1} "
             f"or line {skipped + top.line + 1}. If the first is a title, pass "
-            f"skip_lines={skipped + top.line}; if the file has one column, pass a delimiter= that it "
-            "does not contain"
+            f"skip_lines={skipped + top.line}; if not, pass skip_lines={skipped}, or for a file of one "
+            "column a delimiter= that it does not contain"
         )
     names, end = (top.cells, start + top.end) if dialect.header else ([""] * len(top.cells), start)
     below = [record.cells for record in best.records[best.first + dialect.header :]]
@@ -132,7 +139,10 @@ def _best(file: Entry, readings: Sequence[_Reading], skipped: int) -> _Reading:
 
 
 def _holding_fields(delimiter: str, seen: list[Record], schema: Schema) -> _Reading | None:
+    required = sum(not field.default for field in schema.fields)
     for index, record in enumerate(seen):
+        if len(record.cells) < required:
+            continue
         found = match_columns(schema.names, record.cells)
         if any(found) and all(f.default or c for f, c in zip(schema.fields, found, strict=True)):
             merit = sum(map(bool, found)), -record.line, len(record.cells)
@@ -162,8 +172,10 @@ def _by_widths(delimiter: str, seen: list[Record], may_have_title: bool) -> _Rea
     if first and widths[first:].count(usual_width) * 2 > len(widths) - first:
         if _follows_title(seen, first):
             return _Reading((_TITLED,), delimiter, seen, first)
-        if widths[0] == 1 and len(seen) > first + 1:
+        if not any(seen[0].cells[1:]) and len(seen) > first + 1:
             return _Reading((_DOUBTFUL_TITLE,), delimiter, seen, first)
+    elif may_have_title and widths[1:2] == widths[:1] != [1] and _follows_title(seen, 1):
+        return _Reading((_DOUBTFUL_TITLE,), delimiter, seen, 1)  # a title with as many cells as the table
     # The last record may have been cut short.
     regular = len(set(widths[:-1] if len(widths) > 2 else widths)) == 1
     return _Reading(
@@ -182,7 +194,8 @@ def _follows_title(seen: list[Record], first: int) -> bool:
     if remarks and all(len(record.cells) == len(names) for record in above):
         return set_apart or len(names) > 2 or _has_figures(below)  # as a spreadsheet pads a title
     if set_apart and not (below and below[0].line > header.line + 1):
-        return remarks or _has_figures(below) or len(above[0].cells) < len(names)
+        prose = any(cell.startswith(" ") for cell in header.cells)
+        return _has_figures(below) or (not prose and len(above[0].cells) < len(names))
     return (remarks or all(len(record.cells) < len(names) for record in above)) and _has_figures(below)
 
 

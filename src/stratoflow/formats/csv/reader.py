@@ -18,7 +18,6 @@ from stratoflow.errors import InputError, PlanError
 from stratoflow.formats import folder_fields
 from stratoflow.formats.csv.cells import Cells
 from stratoflow.formats.csv.header import Dialect, Header, find_header
-from stratoflow.formats.csv.quoting import QuotedLines
 from stratoflow.formats.csv.table import Table
 from stratoflow.formats.files import streams
 from stratoflow.formats.files.blocks import Block, TextFile
@@ -102,9 +101,9 @@ class CsvReader(FileReader):
         else:
             schema, width = self._schema_of(file, header)
             sources = [index if index < width else None for index in range(len(schema.fields))]
-        framing = QuotedLines(delimiter=header.delimiter)
-        text = TextFile(file, self._dialect.encoding, framing)
-        return _CsvFile(text, header.first_record, Table(framing, width), schema, sources, self._cells)
+        table = Table(header.delimiter, width, spaced=bool(self._schema) and header.is_spaced)
+        text = TextFile(file, self._dialect.encoding, table.framing)
+        return _CsvFile(text, header.first_record, table, schema, sources, self._cells)
 
     def _schema_of(self, file: Entry, header: Header) -> tuple[Schema, int]:
         """A schema of strings from the header, and how many of its fields are the file's own."""

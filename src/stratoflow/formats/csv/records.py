@@ -18,12 +18,12 @@ class BadQuote(Exception):
     """Its argument is the line, counted as in `Record`, on which the record starts."""
 
 
-def records(text: str, delimiter: str, *, strict: bool = True) -> Iterator[Record]:
+def records(text: str, delimiter: str, *, strict: bool = True, spaced: bool = False) -> Iterator[Record]:
     """All but the blank rows: those that hold only separators and spaces."""
     if csv.field_size_limit() < LONGEST_RECORD:
         csv.field_size_limit(LONGEST_RECORD)
     lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=delimiter, strict=strict)
+    reader = csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=spaced)
     filler = delimiter + " \t\r\n"
     line = start = 0
     try:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from stratoflow.errors import InputError, shorten
 from stratoflow.formats.csv.quoting import QuotedLines
 from stratoflow.formats.csv.records import BadQuote, Record, records
-from stratoflow.formats.files.blocks import Block
+from stratoflow.formats.files.blocks import Block, Lines
 from stratoflow.formats.schemas import BadRow
 
 
@@ -29,13 +29,19 @@ def _may_have_blank(cells: pa.Array) -> bool:
 class Table:
     """The part of a file below its header, where every row has `width` cells."""
 
-    framing: QuotedLines
+    delimiter: str
     width: int
+    spaced: bool = False  # whether spaces after a separator are part of it
+
+    @property
+    def framing(self) -> Lines:
+        # Quotes after spaces cannot be followed backwards, so there a cell may not span lines.
+        return Lines(lone_cr=True) if self.spaced else QuotedLines(delimiter=self.delimiter)
 
     def cells(self, block: Block, wanted: Sequence[int]) -> list[pa.Array]:
         """The wanted columns, of which there must be at least one."""
         block.check_utf8()
-        if (columns := self._by_arrow(block.data, wanted)) is not None:
+        if not self.spaced and (columns := self._by_arrow(block.data, wanted)) is not None:
             return columns
         rows = [record.cells for record in self._checked_records(block)]
         return [pa.array([row[index] for row in rows], pa.string()) for index in wanted]
@@ -49,7 +55,9 @@ class Table:
         from pyarrow import csv
 
         quoted = b'"' in data
-        if data.startswith("\ufeff".encode()) or (quoted and not self.framing.is_well_quoted(data)):
+        if data.startswith("\ufeff".encode()) or (
+            quoted and not QuotedLines(delimiter=self.delimiter).is_well_quoted(data)
+        ):
             return None
         names, every_name = list(map(str, wanted)), list(map(str, range(self.width)))
         types, quote = dict.fromkeys(names, pa.string()), '"' if quoted else False
@@ -57,9 +65,7 @@ class Table:
             table = csv.read_csv(
                 pa.py_buffer(data),
                 csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=every_name),
-                csv.ParseOptions(
-                    delimiter=self.framing.delimiter, quote_char=quote, newlines_in_values=quoted
-                ),
+                csv.ParseOptions(delimiter=self.delimiter, quote_char=quote, newlines_in_values=quoted),
                 csv.ConvertOptions(check_utf8=False, column_types=types, include_columns=names),
             )
         except pa.ArrowInvalid:
@@ -69,7 +75,7 @@ class Table:
 
     def _has_filled_blank_row(self, data: bytearray) -> bool:
         """Whether a line holds separators or spaces and nothing else."""
-        filler = f"{self.framing.delimiter} \t".encode()
+        filler = f"{self.delimiter} \t".encode()
         blank = rb"[%b]++(?![^\r\n])" % re.escape(filler)
         return any(re.search(start + blank, data) for start in (rb"\n", rb"\r")) or bool(
             re.match(blank, data)
@@ -77,19 +83,23 @@ class Table:
 
     def _checked_records(self, block: Block) -> Iterator[Record]:
         try:
-            for record in records(block.text(), self.framing.delimiter):
+            for record in records(block.text(), self.delimiter, spaced=self.spaced):
                 cells = record.cells
+                if self.spaced and re.search(r"[\r\n]", "".join(cells)):
+                    raise BadQuote(record.line)
                 if len(cells) < self.width or any(cells[self.width :]):
                     raise block.error(record.line, self._ragged(cells), min(len(cells), self.width) + 1)
                 yield record
         except BadQuote as bad:
             problem = 'a quote is never closed, or text follows it. Inside a quoted cell, write " as ""'
+            if self.spaced:
+                problem += ". A cell cannot span lines in a file with spaces after its separators"
             raise block.error(bad.args[0], problem) from None
 
     def _ragged(self, cells: list[str]) -> str:
         advice = "Add the missing separators" if len(cells) < self.width else "Quote cells that hold it"
         return (
             f"the row {shorten(cells)} has {len(cells)} cells where {self.width} were expected, with the "
-            f"separator {self.framing.delimiter!r}. {advice}, or pass delimiter= or skip_lines= if the "
+            f"separator {self.delimiter!r}. {advice}, or pass delimiter= or skip_lines= if the "
             "separator or header is not the right one"
         )

@@ -147,6 +147,10 @@ def create(path: str) -> BinaryIO:
     return open(path, "x+b")
 
 
+def extend(path: str) -> BinaryIO:
+    return open(path, "ab")
+
+
 def reopen(path: str) -> BinaryIO:
     """Open a file that nobody else changes, for reading."""
     return open(path, "rb")

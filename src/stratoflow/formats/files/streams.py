@@ -16,7 +16,7 @@ from stratoflow.formats.files.storage import Entry, InputFile
 
 UTF8 = "utf-8"
 EXTENSIONS = {"gzip": ".gz", "bzip2": ".bz2", "zstd": ".zst"}
-_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".bz": "bz2", ".zst": "zstd", ".zstd": "zstd"}
 _CHUNK = 1 << 16
 _CHUNKS_MEASURED = 4
 

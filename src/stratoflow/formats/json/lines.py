@@ -2,8 +2,10 @@
 
 import contextlib
 import json
-import os
+from itertools import filterfalse
 from typing import Any
+
+import msgspec.json
 
 from stratoflow.errors import shorten
 from stratoflow.formats.files.blocks import Block
@@ -11,23 +13,19 @@ from stratoflow.formats.json.nesting import TOO_DEEP, is_too_deep
 from stratoflow.formats.records import DEEPEST
 
 SPACE = " \t\r\n"
-_MARK = int.from_bytes(os.urandom(7))
 _ADVICE = "Each line must be one JSON value, or the file one array"
 
 
 def values_of(block: Block, decoder: json.JSONDecoder) -> list[Any]:
-    """The value of each line that is not blank.
+    """The value of each line that is not blank, as `decoder` reads it.
 
-    One call to the parser is several times quicker than a call a line. So the lines become one array, with
-    a number that no file can know between them: if it comes back as every other item, each line was
-    exactly one value.
+    msgspec is much quicker, and gives the same values or refuses (NaN, 1e999, a lone surrogate).
     """
-    lines = [line for line in block.text().split("\n") if line and not line.isspace()]
-    if max(map(len, lines), default=0) <= DEEPEST or not any(map(is_too_deep, lines)):
+    lines = list(filterfalse(str.isspace, filter(None, block.text().split("\n"))))
+    if max(map(len, lines), default=0) <= 2 * DEEPEST or not any(map(is_too_deep, lines)):
+        hook = None if decoder.parse_float is float else decoder.parse_float
         with contextlib.suppress(ValueError, RecursionError):
-            items = decoder.decode("[" + f"\n,{_MARK},".join(lines) + "]")
-            if len(items) == 2 * len(lines) - 1 and items[1::2].count(_MARK) == len(lines) - 1:
-                return list(items[::2])
+            return list(map(msgspec.json.Decoder(float_hook=hook).decode, lines))
     return [_value_of(block, number, line, decoder) for number, line in numbered_lines(block)]
 
 

@@ -40,8 +40,14 @@ def open_parquet(entry: Entry) -> Iterator[ParquetFile]:
     from pyarrow import parquet
 
     with InputFile(entry) as file, reporting(entry):
-        options = {"buffer_size": _READ_BUFFER, "pre_buffer": False, "page_checksum_verification": True}
-        yield ParquetFile(parquet.ParquetFile(file, **options), entry)
+        opened = parquet.ParquetFile(
+            file,
+            buffer_size=_READ_BUFFER,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # as nanoseconds, Spark's year 9999 would wrap around
+        )
+        yield ParquetFile(opened, entry)
 
 
 class ParquetFile:
