@@ -1,5 +1,7 @@
 """Running a LOAD or a STORE as a job."""
 
+from pathlib import Path
+
 from stratoflow.driver.job import rows_of, run_job
 from stratoflow.driver.options import Options
 from stratoflow.pig import types as t
@@ -9,6 +11,10 @@ from stratoflow.plan.operators import Project
 from stratoflow.plan.steps import Step
 
 PIGGYBANK = "org.apache.pig.piggybank.storage."
+DATA = Path(__file__).parent.parent / "conformance" / "data"
+NESTED = "id:int, t:(a:int, b:chararray), b:{(n:int, s:chararray)}, m:map[]"
+# Small enough for blocks of a few kilobytes.
+CUT_UP = {"partitions": 5, "memory": "2MB"}
 
 
 class Loaded:

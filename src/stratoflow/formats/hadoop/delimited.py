@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from stratoflow.columns.batches import Batch
+from stratoflow.errors import InputError
 from stratoflow.formats.files import streams
 from stratoflow.formats.files.blocks import Block, Lines, TextFile
 from stratoflow.formats.files.listing import Listing
 from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, Job, measure_text, wanted_items
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
-from stratoflow.formats.hadoop.fields import Fields
+from stratoflow.formats.hadoop.fields import Fields, with_lf
 from stratoflow.plan.endpoints import Condition, Statistics
 from stratoflow.plan.shapes import BYTES, ListOf, Shape, optional, tuple_of
 
-_LINES = Lines(lone_cr=True)
+LINES = Lines(lone_cr=True)
+_UNREADABLE = (".deflate", ".lz4", ".lzo", ".snappy")
 
 
 class Form(enum.Enum):
@@ -44,19 +46,24 @@ class DelimitedReader(FileReader):
 
     format_name = "delimited text"
 
-    def __init__(self, listing: Listing, delimiter: int | None, columns: Sequence[Column]) -> None:
-        self.delimiter = delimiter
-        self.columns = tuple(columns)
-        super().__init__(listing, False, (delimiter, self.columns))
+    def __init__(
+        self, listing: Listing, delimiter: int | None, columns: Sequence[Column], dialect: Hashable = None
+    ) -> None:
+        self._delimiter = delimiter
+        self._columns = tuple(columns)
+        super().__init__(listing, False, (delimiter, self._columns, dialect))
 
     def _find_shape(self, files: Sequence[Entry]) -> Shape:
-        return tuple_of(*(column.shape for column in self.columns))
+        for file in files:
+            if file.name.endswith(_UNREADABLE):
+                raise InputError(f"{file.path} is compressed in a way that cannot be read. Use gzip or bzip2")
+        return tuple_of(*(column.shape for column in self._columns))
 
     def _can_cut(self, file: Entry) -> bool:
         return streams.is_plain(file, streams.UTF8)
 
     def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
-        blocks = TextFile(piece.file, framing=_LINES).blocks(piece, size)
+        blocks = TextFile(piece.file, framing=LINES).blocks(piece, size)
         return (partial(self._batch_of, block, shape) for block in blocks)
 
     def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
@@ -64,12 +71,14 @@ class DelimitedReader(FileReader):
 
     def _measure(self, file: Entry, places: int) -> Statistics:
         return measure_text(
-            TextFile(file, framing=_LINES), places, lambda block: self._batch_of(block, self.shape).rows()
+            TextFile(file, framing=LINES), places, lambda block: self._batch_of(block, self.shape).rows()
         )
 
     def _batch_of(self, block: Block, shape: Shape) -> Batch:
-        fields = Fields(block.data, self.delimiter)
-        columns = [_column(self.columns[index], fields, block.file.entry) for index in wanted_items(shape)]
+        return self._gathered(Fields(with_lf(block.data), self._delimiter), block.file.entry, shape)
+
+    def _gathered(self, fields: Fields, file: Entry, shape: Shape) -> Batch:
+        columns = [_column(self._columns[index], fields, file) for index in wanted_items(shape)]
         return Batch.of_columns(shape, columns, fields.rows)
 
 

@@ -17,29 +17,35 @@ Positions: TypeAlias = np.ndarray[Any, Any]
 _LF = ord("\n")
 
 
+def with_lf(data: bytearray) -> bytearray:
+    """Lines that end in LF, CRLF, CR or nothing, all ending in LF."""
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data if data.endswith(b"\n") else data + b"\n"
+
+
 class Fields:
-    """Lines that end in LF, CRLF or CR, cut at a delimiter of one byte, or not at all."""
+    """One or more lines that end in LF, cut at a delimiter of one byte, or not at all."""
 
     def __init__(self, data: bytearray, delimiter: int | None) -> None:
-        if b"\r" in data:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if not data.endswith(b"\n"):
-            data = data + b"\n"
         self._buffer = pa.py_buffer(data)
         self._bytes = np.frombuffer(data, np.uint8)
         self._empty_is_null = delimiter is not None
-        marks = self._bytes == _LF
+        marks = self._where(_LF)
         self.rows = int(np.count_nonzero(marks))
         if delimiter is not None:
-            marks |= self._bytes == delimiter
+            marks |= self._where(delimiter)
         self._ends = np.flatnonzero(marks)  # of every field
         width = len(self._ends) // self.rows
         even = len(self._ends) == width * self.rows and (self._at_ends(slice(width - 1, None, width))).all()
         self._width = width if even else None
 
+    def _where(self, separator: int) -> Positions:
+        return np.equal(self._bytes, separator)
+
     def _at_ends(self, fields: slice) -> Positions:
         """Whether each of these fields is the last of its line."""
-        return np.equal(self._bytes[self._ends[fields]], _LF)  # type: ignore[no-any-return]
+        return np.equal(self._bytes[self._ends[fields]], _LF)
 
     @cached_property
     def _firsts(self) -> Positions:
@@ -50,31 +56,37 @@ class Fields:
 
     def column(self, position: int) -> pa.Array:
         """One field of each row: null where it is empty, or the row is too short."""
+        absent = None
         if self._width is None:
             wanted, last = self._firsts[:-1] + position, self._firsts[1:] - 1
             found = np.minimum(wanted, last)
-            ends = self._ends[found]
-            starts = np.where(wanted > last, ends, np.where(found, self._ends[found - 1] + 1, 0))
-            return self._gathered(starts, ends)
-        if position >= self._width:
+            starts, ends, absent = (
+                np.where(found, self._ends[found - 1] + 1, 0),
+                self._ends[found],
+                wanted > last,
+            )
+        elif position < self._width:
+            before = self._ends[(position - 1) % self._width :: self._width]
+            starts, ends = before + 1 if position else _after(before), self._ends[position :: self._width]
+        else:
             return pa.nulls(self.rows, pa.binary())
-        before = self._ends[(position - 1) % self._width :: self._width]
-        starts = before + 1 if position else _after(before)
-        return self._gathered(starts, self._ends[position :: self._width])
+        return self._gathered(starts, ends, absent)
 
     def lists(self) -> pa.Array:
         """All the fields of each row."""
-        items = self._gathered(_after(self._ends), self._ends)
+        items = self._gathered(_after(self._ends), self._ends, None)
         return pa.ListArray.from_arrays(pa.array(self._firsts.astype(np.int32)), items)
 
-    def _gathered(self, starts: Positions, ends: Positions) -> pa.Array:
+    def _gathered(self, starts: Positions, ends: Positions, absent: Positions | None) -> pa.Array:
         # The block is viewed as an array of the wanted stretches and the gaps between them.
         offsets = np.empty(2 * len(starts), np.int32)
         offsets[0::2], offsets[1::2] = starts, ends
         buffers = [None, pa.py_buffer(offsets), self._buffer]
         stretches = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
-        empty = offsets[0::2] == offsets[1::2]
-        gaps = empty if self._empty_is_null and empty.any() else None
+        if self._empty_is_null:
+            empty = offsets[0::2] == offsets[1::2]
+            absent = empty if absent is None else empty | absent
+        gaps = absent if absent is not None and absent.any() else None
         return stretches.take(pa.array(np.arange(0, len(offsets), 2, dtype=np.int32), mask=gaps))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO
@@ -24,8 +25,21 @@ Parse = Callable[[BinaryIO, str], Iterable[Any]]
 _TYPICAL_ROW = 100
 
 
+class _Content(io.BufferedReader):
+    name: str = ""
+
+
+@contextmanager
+def opened(file: Entry) -> Iterator[BinaryIO]:
+    """A file's content, decompressed, with the path as its `name`."""
+    with streams.open_input(file) as stream:
+        content = _Content(stream)
+        content.name = file.path
+        yield content
+
+
 class WholeFileReader(FileReader):
-    """`parse` gives values that `shape` holds. It is never called to take a sample, nor on another thread."""
+    """`parse` gives values that `shape` holds. It is never called to take a sample."""
 
     def __init__(self, listing: Listing, name: str, parse: Parse, shape: Shape) -> None:
         self._name = name
@@ -46,8 +60,8 @@ class WholeFileReader(FileReader):
         return Statistics(file.size / _TYPICAL_ROW, file.size)
 
     def _batches(self, file: Entry) -> Iterator[Batch]:
-        with streams.open_input(file) as stream:
-            yield from encode_all(self._parse(io.BufferedReader(stream), file.path), self._declared)
+        with opened(file) as content:
+            yield from encode_all(self._parse(content, file.path), self._declared)
 
     def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
         return (batch.rows() for batch in self._batches(piece.file))

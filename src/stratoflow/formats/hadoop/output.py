@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import abc
 import os
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 
@@ -18,6 +21,8 @@ from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.files.target import FileTarget, Part, Writer
 from stratoflow.formats.records import Rows
 from stratoflow.plan.endpoints import Records, Staging
+
+_STEP = 1 << 20
 
 
 class PartWriter(Writer):
@@ -35,8 +40,8 @@ class PartWriter(Writer):
 
 
 @dataclass(frozen=True)
-class BytesWriter(PartWriter):
-    """Writes rows that are strings or bytes, each followed by `ending`."""
+class BytesWriter(Writer):
+    """Writes rows that are strings or bytes, each followed by `ending`. A part with no rows has no header."""
 
     format_name = "text"
 
@@ -48,27 +53,51 @@ class BytesWriter(PartWriter):
     def extension(self) -> str:
         return self.compression
 
-    def write_file(self, records: Records, path: str) -> None:
-        chunks = (strings.text_bytes(self.ended(batch.columns[0])) for batch in records.batches())
+    def write(self, records: Records, path: str) -> Part:
+        chunks = (self.ended(batch.columns[0]) for batch in records.batches() if len(batch))
+        first = list(islice(chunks, 1))
         with storage.create(path) as file:
-            if self.header:
-                streams.write_member(file, [self.header], self.compression)
-            streams.write_member(file, chunks, self.compression)
+            if first and self.header:
+                streams.write_member(file, [self.header + self.ending], self.compression)
+            start = file.tell()
+            streams.write_member(file, chain(first, chunks), self.compression)
+        return Part(path, lines_start=start)
 
-    def ended(self, rows: pa.Array) -> pa.Array:
+    def ended(self, rows: pa.Array) -> pa.Buffer:
         import pyarrow.compute as pc
 
-        return pc.binary_join_element_wise(rows.cast("binary"), b"", self.ending)
+        return strings.text_bytes(pc.binary_join_element_wise(rows.cast(pa.binary()), b"", self.ending))
+
+    def join(self, parts: Sequence[Part], old: Entry | None, path: str) -> None:
+        has_header = False
+        with storage.create(path) as joined:
+            for part in parts:
+                with storage.reopen(part.path) as source:
+                    source.seek(part.lines_start if has_header else 0)
+                    shutil.copyfileobj(source, joined, _STEP)
+                has_header |= bool(part.lines_start)
+
+
+class Parts(NamedTuple):
+    phase: str  # the letter in their names: `m` if no shuffle made the rows, else `r`
+    joined_below: int  # parts of text that together have fewer bytes become one
+
+
+# One partition's files, by their names in the output, which have `{}` for the partition's number.
+Written: TypeAlias = dict[str, Part]
 
 
 class JobOutput(FileTarget):
-    """`phase` is the letter in the parts' names: `m` if no shuffle made the rows, else `r`."""
-
     def __init__(
-        self, path: str, writer: Writer, phase: str, overwrite: bool = False, beside: Mapping[str, bytes] = {}
+        self,
+        path: str,
+        writer: Writer,
+        parts: Parts,
+        overwrite: bool = False,
+        beside: Mapping[str, bytes] = {},
     ) -> None:
         super().__init__(path, writer, "overwrite" if overwrite else "error", False, ())
-        self.phase = phase
+        self.parts = parts
         self.beside = dict(beside)
 
     def already_exists(self) -> OutputError:
@@ -78,10 +107,9 @@ class JobOutput(FileTarget):
         with self.reporting():
             return _JobStaging(self, StagingFolder(self.location))
 
-    def write_parts(self, records: Records, folder: StagingFolder) -> dict[str, str]:
-        """Write one partition. Gives each file's path by its name in the output, with `{}` for a number."""
+    def write_parts(self, records: Records, folder: StagingFolder) -> Written:
         part = self.writer.write(records, folder.new_path(self.writer.extension))
-        return {f"part-{self.phase}-{{:05}}{self.writer.extension}": part.path}
+        return {f"part-{self.parts.phase}-{{:05}}{self.writer.extension}": part}
 
 
 class _JobStaging(Staging):
@@ -89,19 +117,19 @@ class _JobStaging(Staging):
         self._target = target
         self._folder = folder
 
-    def write(self, partition: int, records: Records) -> dict[str, str]:
+    def write(self, partition: int, records: Records) -> Written:
         with self._target.reporting():
             return self._target.write_parts(records, self._folder)
 
-    def prepare(self, receipts: Sequence[dict[str, str]]) -> None:
+    def prepare(self, receipts: Sequence[Written]) -> None:
         output = self._folder.output
         with self._target.reporting():
             storage.make_folder(output)
-            for number, files in enumerate(receipts or [self.write(0, Rows(()))]):
-                for name, path in files.items():
+            for number, files in enumerate(self._joined(receipts) if receipts else [self.write(0, Rows(()))]):
+                for name, part in files.items():
                     destination = os.path.join(output, name.format(number))
                     storage.make_parents(os.path.dirname(destination))
-                    storage.rename(path, destination)
+                    storage.rename(part.path, destination)
             for name, content in {**self._target.beside, SUCCESS: b""}.items():
                 with storage.create(os.path.join(output, name)) as file:
                     file.write(content)
@@ -109,6 +137,20 @@ class _JobStaging(Staging):
                 if old[0].is_folder:
                     storage.copy_access(old[0].path, output)
                 storage.flush(output)  # or a power cut could lose both the old output and the new
+
+    def _joined(self, receipts: Sequence[Written]) -> Sequence[Written]:
+        writer = self._target.writer
+        size = sum(storage.existing(part.path).size for files in receipts for part in files.values())
+        if (
+            len(receipts) == 1
+            or not isinstance(writer, BytesWriter)
+            or size >= self._target.parts.joined_below
+        ):
+            return receipts
+        joined = {name: Part(self._folder.new_path()) for files in receipts for name in files}
+        for name, whole in joined.items():
+            writer.join([files[name] for files in receipts if name in files], None, whole.path)
+        return [joined]
 
     def commit(self) -> None:
         with self._target.reporting(), self._folder.turn():

@@ -6,6 +6,7 @@ import fnmatch
 import glob
 import os
 import re
+from collections.abc import Iterator
 
 from stratoflow.errors import InputError, PlanError
 from stratoflow.formats.files import staging, storage
@@ -15,7 +16,7 @@ from stratoflow.formats.files.storage import Entry
 MOST_ALTERNATIVES = 100_000
 _FILE_URI = re.compile(r"^file:(//(localhost)?(?=/))?")
 _OTHER_URI = re.compile(r"\w\w+:/")
-_TOKEN = re.compile(r"\\.|\[\^?\]?[^\]/]*\]|\*+|.", re.DOTALL)
+_TOKEN = re.compile(r"\\.|\[\^?\]?[^\]/]*\]|.", re.DOTALL)
 
 
 def local_path(location: str) -> str:
@@ -38,8 +39,14 @@ def listed(location: str) -> list[str]:
     return items
 
 
-def _patterns(pattern: str) -> list[str]:
+def _typed_part(path: str, working_folder: str) -> str:
+    """Brackets in the working folder's own name are not the user's pattern."""
+    return path.removeprefix(os.path.join(working_folder, ""))
+
+
+def _patterns(path: str, working_folder: str) -> list[str]:
     """Patterns for `glob` that together match what Hadoop's does."""
+    pattern = _typed_part(path, working_folder)
     # For each open brace: what came before it, and its finished alternatives.
     opened: list[tuple[list[str], list[str]]] = []
     current = [""]
@@ -59,23 +66,21 @@ def _patterns(pattern: str) -> list[str]:
             current = [start + _python_token(token) for start in current]
     if opened:
         raise InputError(f"{pattern} has a {{ that is never closed")
-    return current
+    return [glob.escape(path.removesuffix(pattern)) + re.sub(r"\*+", "*", each) for each in current]
 
 
 def _python_token(token: str) -> str:
     if token.startswith("\\"):
         return glob.escape(token[-1])
-    return "[!" + token[2:] if token.startswith("[^") else "*" if token.startswith("*") else token
+    return "[!" + token[2:] if token.startswith("[^") else token
 
 
 def may_reach(pattern: str, folder: str) -> bool:
     """Whether an absolute pattern can match a folder, something in it, or a folder around it."""
-    inner, outer = sorted((storage.resolve(pattern) + os.sep, storage.resolve(folder) + os.sep), key=len)[
-        ::-1
-    ]
-    names = folder.split(os.sep)
-    return inner.startswith(outer) or any(
-        all(map(fnmatch.fnmatchcase, names, each.split(os.sep))) for each in _patterns(pattern)
+    real = [os.path.join(storage.resolve(path), "") for path in (pattern, folder)]
+    return os.path.commonprefix(real) in real or any(
+        all(map(fnmatch.fnmatchcase, folder.split(os.sep), each.split(os.sep)))
+        for each in _patterns(pattern, os.getcwd())
     )
 
 
@@ -89,24 +94,25 @@ class HadoopListing(Listing):
         """The files and folders that the location names."""
         return [match for root in self.roots for match in self._matches(root)]
 
+    def present_files(self) -> Iterator[Entry]:
+        """The files that are there so far."""
+        return (file for match in self.matches() for file in files_under(match))
+
     def _files_of(self, root: str) -> list[Entry]:
         if storage.look(root) is None:
             staging.recover(storage.resolve(root))
         if not (found := self._matches(root)):
-            raise InputError(
-                f"{root} {'matches no file' if re.search(r'[*?[{]', root) else 'does not exist'}"
-            )
+            is_glob = re.search(r"[*?[{]", _typed_part(root, self._working_folder))
+            raise InputError(f"{root} {'matches no file' if is_glob else 'does not exist'}")
         return [file._replace(folders=()) for match in found for file in files_under(match)]
 
     def _matches(self, pattern: str) -> list[Entry]:
         if entry := storage.look(pattern):
             return [entry]
-        # Brackets in the working folder's own name are not the user's pattern.
-        base = self._working_folder + os.sep if pattern.startswith(self._working_folder + os.sep) else ""
         paths = {
             path
-            for each in _patterns(pattern.removeprefix(base))
-            for path in storage.matches(glob.escape(base) + re.sub(r"\*+", "*", each))
+            for each in _patterns(pattern, self._working_folder)
+            for path in storage.matches(each)
             if not is_hidden(os.path.basename(path))
         }
         ordered = sorted(paths, key=lambda path: list(map(in_order, path.split(os.sep))))

@@ -6,9 +6,10 @@ import abc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 
 from stratoflow.errors import InputError, PlanError
-from stratoflow.formats.hadoop.output import JobOutput
+from stratoflow.formats.hadoop.output import JobOutput, Parts
 from stratoflow.formats.hadoop.paths import HadoopListing, local_path
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
@@ -16,7 +17,11 @@ from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.endpoints import Reader
 from stratoflow.plan.graph import walk
+from stratoflow.plan.shapes import BYTES, required
 from stratoflow.plan.steps import Step
+
+_MAPPER_BYTES = 32 << 20
+_REDUCER_BYTES = 1 << 30
 
 
 @contextmanager
@@ -60,33 +65,31 @@ class Storer(abc.ABC):
     def check(self, location: str, schema: t.Schema | None) -> None:
         """Refuse what could never be stored. It does not look at the location's present state."""
         with as_pig_errors():
-            local_path(location)
-            self._check(schema)
+            path = local_path(location)
+            # Building the output makes every check that its format needs.
+            row = e.row(required(t.shape_of(t.TupleType(schema), BYTES)))
+            self._output(t.Typed(t.TupleType(schema), row), path, Parts("m", 0))
 
     def stored_schema(self, schema: t.Schema | None) -> t.Schema | None:
         """The schema that the output will declare to a loader."""
         return None
 
     def store(self, node: op.Node, schema: t.Schema | None, location: str, step: Step) -> op.Sink:
-        self.check(location, schema)
         row = t.Typed(t.TupleType(schema), node.row)
-        value, target = self._output(row, local_path(location), _phase(node))
+        value, target = self._output(row, local_path(location), _parts_for(node))
         return op.Sink(projected(node, value, step), target, steps=(step,))
 
-    def _check(self, schema: t.Schema | None) -> None:
-        return None
-
     @abc.abstractmethod
-    def _output(self, row: t.Typed, path: str, phase: str) -> tuple[e.Expr, JobOutput]:
+    def _output(self, row: t.Typed, path: str, parts: Parts) -> tuple[e.Expr, JobOutput]:
         """What to write for a row, and where."""
 
 
-def _phase(node: op.Node) -> str:
-    """The letter that Pig puts in the names of parts, which scripts sometimes spell out."""
+def _parts_for(node: op.Node) -> Parts:
+    """Scripts spell out names such as `part-r-00000`, and count on Pig's having written no other part."""
     shuffles = op.Group | op.Aggregate | op.Sort | op.Limit | op.Cross | op.Join
-    return (
-        "r" if any(isinstance(each, shuffles) and not _is_replicated(each) for each in walk([node])) else "m"
-    )
+    if any(isinstance(each, shuffles) and not _is_replicated(each) for each in walk([node])):
+        return Parts("r", 0 if isinstance(node, op.Shard) else _REDUCER_BYTES)
+    return Parts("m", 0 if isinstance(node, op.Shard) else _MAPPER_BYTES)
 
 
 def _is_replicated(node: op.Node) -> bool:
@@ -115,3 +118,22 @@ def conformed(row: t.Typed, schema: t.Schema | None) -> t.Typed:
 def compression_of(path: str) -> str:
     """The extension of parts in a folder whose name asks for compression."""
     return ".gz" if path.endswith(".gz") else ".bz2" if path.endswith((".bz2", ".bz")) else ""
+
+
+def names_of(fields: t.Schema) -> list[str]:
+    """The fields' names, with those that Pig makes up for fields that have none."""
+    numbers = count()
+    return [
+        field.name
+        or f"{'val' if isinstance(field.type, t.Simple) else t.kind_name(field.type)}_{next(numbers)}"
+        for field in fields
+    ]
+
+
+def known_fields(type_: t.TupleType | t.BagType, storer: str) -> t.Schema:
+    if type_.fields is None:
+        raise PigError(
+            f"{storer} needs a schema for the relation, and for every tuple and bag in it",
+            remedy="Declare one with AS.",
+        )
+    return type_.fields

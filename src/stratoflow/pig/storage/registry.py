@@ -24,6 +24,22 @@ _CLASSES = {
     _BUILTIN + "PigStreaming": "text:PigStorage",
     _BUILTIN + "TextLoader": "text:TextLoader",
     _BUILTIN + "PigDump": "text:PigDump",
+    _BUILTIN + "JsonLoader": "json_loaders:JsonLoader",
+    _BUILTIN + "JsonStorage": "json_storage:JsonStorage",
+    _BUILTIN + "BinStorage": "binary:BinStorage",
+    _BUILTIN + "AvroStorage": "avro:AvroStorage",
+    _BUILTIN + "OrcStorage": "tables:OrcStorage",
+    **{
+        package + name: f"tables:{name}"
+        for package in (_BUILTIN, "org.apache.parquet.pig.", "parquet.pig.")
+        for name in ("ParquetLoader", "ParquetStorer")
+    },
+    _PIGGYBANK + "CSVExcelStorage": "csv:CSVExcelStorage",
+    _PIGGYBANK + "CSVLoader": "csv:CSVLoader",
+    _PIGGYBANK + "MultiStorage": "multi_storage:MultiStorage",
+    _PIGGYBANK + "XMLLoader": "xml:XMLLoader",
+    _PIGGYBANK + "avro.AvroStorage": "avro:PiggybankAvroStorage",
+    "com.twitter.elephantbird.pig.load.JsonLoader": "json_loaders:JsonMapLoader",
 }
 
 

@@ -6,24 +6,10 @@ from typing import Any
 
 from stratoflow.formats.files import storage
 from stratoflow.formats.hadoop.paths import HadoopListing
+from stratoflow.formats.hadoop.tagged_tuples import BAG, CODES, MAP, NULL, TUPLE, TYPES
 from stratoflow.pig import types as t
 
 SCHEMA_FILE = ".pig_schema"
-_MAP, _TUPLE, _BAG = 100, 110, 120
-_CODES: dict[t.Type, int] = {
-    t.BOOLEAN: 5,
-    t.INT: 10,
-    t.LONG: 15,
-    t.FLOAT: 20,
-    t.DOUBLE: 25,
-    t.DATETIME: 30,
-    t.BYTEARRAY: 50,
-    t.CHARARRAY: 55,
-    t.BIGINTEGER: 65,
-    t.BIGDECIMAL: 70,
-}
-# Pig writes 0 or 1 for the type of a null constant, and 60 for a long chararray.
-_TYPES = {0: t.BYTEARRAY, 1: t.BYTEARRAY, 60: t.CHARARRAY} | {code: type_ for type_, code in _CODES.items()}
 
 
 def files_for(schema: t.Schema | None, delimiter: bytes) -> dict[str, bytes]:
@@ -44,13 +30,13 @@ def _field_json(field: t.Field) -> Any:
     inner: t.Schema | None
     match type_ := field.type:
         case t.TupleType():
-            code, inner = _TUPLE, type_.fields
+            code, inner = TUPLE, type_.fields
         case t.BagType():
-            code, inner = _BAG, type_.fields and (t.Field(type_.tuple_name, type_.item),)
+            code, inner = BAG, type_.fields and (t.Field(type_.tuple_name, type_.item),)
         case t.MapType():
-            code, inner = _MAP, None if type_.value is t.BYTEARRAY else (t.Field(None, type_.value),)
+            code, inner = MAP, None if type_.value is t.BYTEARRAY else (t.Field(None, type_.value),)
         case _:
-            code, inner = _CODES[type_], None
+            code, inner = CODES[type_], None
     return {"name": field.name, "type": code, "description": None, "schema": _schema_json(inner)}
 
 
@@ -75,8 +61,8 @@ def _schema_in(described: Any) -> t.Schema | None:
 
 def _type_in(field: Any) -> t.Type:
     code, inner = field["type"], _schema_in(field.get("schema"))
-    if code == _BAG and inner and len(inner) == 1 and isinstance(inner[0].type, t.TupleType):
+    if code == BAG and inner and len(inner) == 1 and isinstance(inner[0].type, t.TupleType):
         return t.BagType(inner[0].type.fields, inner[0].name)
-    if code == _MAP:
+    if code == MAP:
         return t.MapType(inner[0].type) if inner else t.MapType()
-    return t.BagType(inner) if code == _BAG else t.TupleType(inner) if code == _TUPLE else _TYPES[code]
+    return t.BagType(inner) if code == BAG else t.TupleType(inner) if code == TUPLE else TYPES[code or NULL]

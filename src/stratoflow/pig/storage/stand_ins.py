@@ -16,7 +16,7 @@ Rows are tuples of what Python functions take and give. A storer finds their nam
 
 from __future__ import annotations
 
-import io
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,12 +24,13 @@ from typing import Any, BinaryIO
 
 from stratoflow.errors import FunctionError, StratoflowError
 from stratoflow.formats.hadoop.opaque import WholeFileReader, WholeFileWriter
-from stratoflow.formats.hadoop.output import BytesWriter, JobOutput
+from stratoflow.formats.hadoop.output import BytesWriter, JobOutput, Parts
 from stratoflow.formats.hadoop.paths import HadoopListing
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage.base import Loader, Storer, compression_of, conformed, projected, source
 from stratoflow.pig.storage.schema_text import schema_in
+from stratoflow.pig.storage.text import lines_of
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.shapes import BYTES, ListOf, required
@@ -69,10 +70,6 @@ def _blaming(method: Any, what: str) -> Iterator[None]:
         raise FunctionError(f"{method.__qualname__} failed on {what}{place}: {error!r}") from error
 
 
-class _NamedFile(io.BufferedReader):
-    name: str = ""
-
-
 @dataclass(frozen=True, eq=False)
 class _Reading:
     loader: Any
@@ -86,11 +83,9 @@ class _Reading:
         row = self.loader.parse(line)
         return [] if row is None else [self._stored(row)]
 
-    def file(self, file: Any, path: str) -> Iterator[Any]:
-        named = _NamedFile(file.detach())
-        named.name = path
+    def file(self, file: BinaryIO, path: str) -> Iterator[Any]:
         with _blaming(self.loader.read, path):
-            yield from map(self._stored, self.loader.read(named))
+            yield from map(self._stored, self.loader.read(file))
 
 
 class _PythonLoader(Loader):
@@ -103,8 +98,6 @@ class _PythonLoader(Loader):
         return self._schema
 
     def _load(self, files: HadoopListing, schema: t.Schema | None, step: Step) -> op.Node:
-        from stratoflow.pig.storage.text import lines_of
-
         type_, name = t.TupleType(self._schema or schema), type(self._loader).__name__
         reading, shape = _Reading(self._loader, type_, t.default_zone()), required(t.shape_of(type_))
         if hasattr(self._loader, "parse"):
@@ -148,14 +141,12 @@ class _PythonStorer(Storer):
     def __init__(self, storer: Any) -> None:
         self._storer = storer
 
-    def _output(self, row: t.Typed, path: str, phase: str) -> tuple[e.Expr, JobOutput]:
-        import copy
-
+    def _output(self, row: t.Typed, path: str, parts: Parts) -> tuple[e.Expr, JobOutput]:
         assert isinstance(row.type, t.TupleType)
         storer = copy.copy(self._storer)
         storer.field_names = row.type.fields and [field.name for field in row.type.fields]
         writing = _Writing(storer, row.type)
         if hasattr(storer, "format"):
             line = e.Function(f"{type(storer).__name__}.format", BYTES, writing.line, total=False)
-            return line(row.expr), JobOutput(path, BytesWriter(compression_of(path)), phase)
-        return row.expr, JobOutput(path, WholeFileWriter(writing.file), phase)
+            return line(row.expr), JobOutput(path, BytesWriter(compression_of(path)), parts)
+        return row.expr, JobOutput(path, WholeFileWriter(writing.file), parts)

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import cache, partial
 
 from stratoflow.formats.hadoop.delimited import Column, DelimitedReader, Form
-from stratoflow.formats.hadoop.output import BytesWriter, JobOutput
+from stratoflow.formats.hadoop.output import BytesWriter, JobOutput, Parts
 from stratoflow.formats.hadoop.paths import HadoopListing
-from stratoflow.functions.pig.support import quoted, strict
+from stratoflow.functions.pig.support import each, quoted, strict
 from stratoflow.functions.pig.types import RAW
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError, suggest
 from stratoflow.pig.storage import schema_files
 from stratoflow.pig.storage.base import Loader, Storer, compression_of, conformed, projected, source
 from stratoflow.plan import expressions as e
+from stratoflow.plan.endpoints import Reader
 from stratoflow.plan.operators import Node
-from stratoflow.plan.shapes import ListOf
+from stratoflow.plan.shapes import BYTES, ListOf
 from stratoflow.plan.steps import Step
 
 _OPTIONS = ("-schema", "-noschema", "-tagFile", "-tagPath", "-tagsource", "-overwrite")
@@ -60,8 +62,24 @@ def _splitter(delimiter: int) -> e.Function:
     return strict("split", ListOf(RAW, nullable=True), partial(_split, bytes([delimiter])), sql, guard)
 
 
+def field_texts(row: t.Typed, change: Callable[[e.Expr], e.Expr] = lambda text: text) -> t.Typed:
+    """A row of the fields' texts, each changed."""
+    assert isinstance(row.type, t.TupleType)
+    if row.type.fields is None:
+        return t.Typed(row.type, each(row.expr, lambda item: change(t.text_of(t.Typed(t.BYTEARRAY, item)))))
+    return untyped([change(t.text_of(field)) for field in t.fields_of(row)])
+
+
+def _join(delimiter: bytes, fields: list[bytes | None] | None) -> bytes:
+    return delimiter.join(field or b"" for field in fields or ())
+
+
 def delimited_line(row: t.Typed, delimiter: int) -> e.Expr:
-    return t.storage_line(row, chr(delimiter))
+    if delimiter < 128:
+        return t.storage_line(row, chr(delimiter))
+    # Such a byte is no character in UTF-8.
+    join = e.Function("join", BYTES, partial(_join, bytes([delimiter])))
+    return join(t.open_row([field_texts(row, t.as_bytes)]).expr)
 
 
 def lines_of(files: HadoopListing, step: Step) -> tuple[Node, e.Expr]:
@@ -72,6 +90,20 @@ def lines_of(files: HadoopListing, step: Step) -> tuple[Node, e.Expr]:
 
 def untyped(values: list[e.Expr]) -> t.Typed:
     return t.make_tuple([t.Typed(t.BYTEARRAY, value) for value in values])
+
+
+def raw_rows(
+    reader_of: Callable[[list[Column]], Reader], schema: t.Schema | None, step: Step, tag: Form | None = None
+) -> tuple[Node, t.Typed]:
+    """A source, and its row: as many bytearrays as the schema has fields, or an open row."""
+    tags = [Column(tag)] if tag else []
+    if schema is None:
+        node = source(reader_of([*tags, Column(Form.ALL)]), step)
+        row = t.Typed(t.TupleType(), e.field(node.row, len(tags)))
+        return node, t.open_row([untyped([e.field(node.row, 0)]), row]) if tags else row
+    columns = tags + [Column(Form.BYTES, position) for position in range(len(schema) - len(tags))]
+    node = source(reader_of(columns), step)
+    return node, untyped([e.field(node.row, index) for index in range(len(columns))])
 
 
 class PigStorage(Loader, Storer):
@@ -101,27 +133,19 @@ class PigStorage(Loader, Storer):
         return (t.Field(name, t.CHARARRAY), *stored)
 
     def _load(self, files: HadoopListing, schema: t.Schema | None, step: Step) -> Node:
-        tags = [Column(self._tag)] if self._tag else []
-        if schema is None:
-            node = source(DelimitedReader(files, self._delimiter, [*tags, Column(Form.ALL)]), step)
-            row = t.Typed(t.TupleType(), e.field(node.row, len(tags)))
-            row = t.open_row([untyped([e.field(node.row, 0)]), row]) if tags else row
-            return projected(node, row.expr, step)
-        columns = tags + [Column(Form.BYTES, position) for position in range(len(schema) - len(tags))]
-        node = source(DelimitedReader(files, self._delimiter, columns), step)
-        row = untyped([e.field(node.row, index) for index in range(len(columns))])
-        if (own := self._own_schema(files, None)) and len(own) == len(schema):
+        node, row = raw_rows(partial(DelimitedReader, files, self._delimiter), schema, step, self._tag)
+        if schema and (own := self._own_schema(files, None)) and len(own) == len(schema):
             row = conformed(row, own)
         return projected(node, conformed(row, schema).expr, step)
 
     def stored_schema(self, schema: t.Schema | None) -> t.Schema | None:
         return schema if "-schema" in self._options else None
 
-    def _output(self, row: t.Typed, path: str, phase: str) -> tuple[e.Expr, JobOutput]:
+    def _output(self, row: t.Typed, path: str, parts: Parts) -> tuple[e.Expr, JobOutput]:
         assert isinstance(row.type, t.TupleType)
         beside = schema_files.files_for(self.stored_schema(row.type.fields), bytes([self._delimiter]))
         writer = BytesWriter(compression_of(path))
-        return self.line(row), JobOutput(path, writer, phase, "-overwrite" in self._options, beside)
+        return self.line(row), JobOutput(path, writer, parts, "-overwrite" in self._options, beside)
 
 
 class TextLoader(Loader):
@@ -137,5 +161,5 @@ class PigDump(Storer):
     def __init__(self) -> None:
         pass
 
-    def _output(self, row: t.Typed, path: str, phase: str) -> tuple[e.Expr, JobOutput]:
-        return t.text_of(row), JobOutput(path, BytesWriter(), phase)
+    def _output(self, row: t.Typed, path: str, parts: Parts) -> tuple[e.Expr, JobOutput]:
+        return t.text_of(row), JobOutput(path, BytesWriter(), parts)

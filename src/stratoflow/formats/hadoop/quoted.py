@@ -1,0 +1,166 @@
+"""Delimited lines with spreadsheet quoting, read leniently: only a quote that swallows the rest is an error.
+
+Records that break the rules are first written again in good form, so that one parser serves them all.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stratoflow.columns.batches import Batch
+from stratoflow.formats.files.blocks import LONGEST_RECORD, Block, TextFile
+from stratoflow.formats.files.listing import Listing
+from stratoflow.formats.files.reader import Job
+from stratoflow.formats.files.splits import Piece
+from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.hadoop.delimited import LINES, Column, DelimitedReader
+from stratoflow.formats.hadoop.fields import Fields, Positions, with_lf
+from stratoflow.plan.endpoints import Condition
+from stratoflow.plan.shapes import Shape
+
+_QUOTE = b'"'
+_HEADER_BLOCK = 1 << 12
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: int
+    multiline: bool = False  # whether a quoted field may hold line ends
+    skips_header: bool = False  # leave out the input's first line, and every line equal to it
+    drops_last_empty: bool = False  # whether nothing at the end of a line is no field
+
+    @cached_property
+    def _record(self) -> bytes:
+        between = b"\\x%02x" % self.delimiter
+        inside = b'[^"]*' if self.multiline else b'[^"\\n]*'
+        field = b'(?:(?:"%b")+|[^"\\n%b]*)' % (inside, between)
+        return b"%b(?:%b%b)*\\n" % (field, between, field)
+
+    def repaired(self, data: bytearray) -> tuple[bytearray, bytearray]:
+        """The records in good form, and what is left if the last has not ended."""
+        if _QUOTE not in data:
+            return data, bytearray()
+        whole = pa.array([data], pa.large_binary())
+        if pc.match_substring_regex(whole, b"^(?:%b)*$" % self._record)[0].as_py():
+            return data, bytearray()
+        good_records, records, start = re.compile(b"(?:%b)*+" % self._record), bytearray(), 0
+        while True:
+            end = found.end() if (found := good_records.match(data, start)) else start
+            records += data[start:end]
+            if (record := self._lenient_record(data, end)) is None:
+                return records, data[end:]
+            fields, start = record
+            texts = (field and _QUOTE + field.replace(_QUOTE, b'""') + _QUOTE for field in fields)
+            records += bytes([self.delimiter]).join(texts) + b"\n"
+
+    def _lenient_record(self, data: bytearray, start: int) -> tuple[list[bytearray], int] | None:
+        """A quote opens anywhere in a field, and delimiters count again after the next lone quote."""
+        fields, quoted, closed = [bytearray()], False, False
+        tokens = re.compile(b'""?|\\n|\\x%02x|[^"\\n\\x%02x]+' % (self.delimiter, self.delimiter))
+        while match := tokens.match(data, start):
+            token, start, inside = match[0], match.end(), quoted and not closed
+            if token == b'""' and (quoted or fields[-1]):
+                fields[-1] += _QUOTE
+            elif token.startswith(_QUOTE):
+                fields[-1] += _QUOTE * closed
+                quoted, closed, start = True, inside, match.start() + 1
+            elif token == b"\n" and not (inside and self.multiline):
+                return fields, start
+            elif token[0] == self.delimiter and not inside:
+                fields.append(bytearray())
+                quoted = closed = False
+            else:
+                fields[-1] += token
+        return None
+
+
+class _QuotedFields(Fields):
+    """The fields of records in good form. An empty one is not null."""
+
+    def __init__(self, data: bytearray, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._outside = None
+        if _QUOTE in data:
+            self._outside = ~np.logical_xor.accumulate(np.frombuffer(data, np.uint8) == _QUOTE[0])
+        super().__init__(data, dialect.delimiter)
+        self._empty_is_null = False
+
+    def _where(self, separator: int) -> Positions:
+        found = super()._where(separator)
+        return found if self._outside is None else found & self._outside
+
+    def lists(self) -> pa.Array:
+        lists = super().lists()
+        if not lists.values.null_count:
+            return lists
+        kept = lists.values.is_valid()
+        before = np.concatenate([[0], np.cumsum(kept.to_numpy(zero_copy_only=False))])
+        return pa.ListArray.from_arrays(pa.array(before[self._firsts], pa.int32()), lists.values.filter(kept))
+
+    def _gathered(self, starts: Positions, ends: Positions, absent: Positions | None) -> pa.Array:
+        if self._dialect.drops_last_empty:
+            dropped = (starts == ends) & (self._bytes[ends] == ord("\n"))
+            absent = dropped if absent is None else dropped | absent
+        if self._outside is None or not (quoted := self._bytes[starts] == _QUOTE[0]).any():
+            return super()._gathered(starts, ends, absent)
+        return pc.replace_substring(super()._gathered(starts + quoted, ends - quoted, absent), b'""', _QUOTE)
+
+
+class QuotedReader(DelimitedReader):
+    format_name = "quoted text"
+
+    def __init__(self, listing: Listing, dialect: Dialect, columns: Sequence[Column]) -> None:
+        self._dialect = dialect
+        super().__init__(listing, dialect.delimiter, columns, dialect)
+        self._header = _first_line(listing) if dialect.skips_header else None
+
+    def _can_cut(self, file: Entry) -> bool:
+        return not self._dialect.multiline and super()._can_cut(file)
+
+    def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
+        if not self._dialect.multiline:
+            return super()._jobs(piece, shape, conditions, size)
+        return (partial(self._of_records, data, piece.file, shape) for data in self._records(piece, size))
+
+    def _records(self, piece: Piece, size: int) -> Iterator[bytearray]:
+        rest, problem = bytearray(), "a quote opens in this record and is never closed"
+        for block in TextFile(piece.file, framing=LINES).blocks(piece, size):
+            data = self._lines(block)
+            if rest and _QUOTE not in data:
+                rest += data
+            else:
+                records, rest = self._dialect.repaired(rest + data)
+                yield records
+            if len(rest) > LONGEST_RECORD:
+                problem = f"a quote opens in this record and is not closed within {LONGEST_RECORD >> 20} MiB"
+                break
+        if rest:
+            raise block.error(with_lf(block.data).count(b"\n") - rest.count(b"\n"), problem)
+
+    def _lines(self, block: Block) -> bytearray:
+        data = with_lf(block.data)
+        if self._header is None or self._header not in data:
+            return data
+        return bytearray(re.sub(b"(?m)^" + re.escape(self._header), b"", data))
+
+    def _batch_of(self, block: Block, shape: Shape) -> Batch:
+        return self._of_records(self._dialect.repaired(self._lines(block))[0], block.file.entry, shape)
+
+    def _of_records(self, records: bytearray, file: Entry, shape: Shape) -> Batch:
+        if not records:
+            return Batch.of_rows([], shape)
+        return self._gathered(_QuotedFields(records, self._dialect), file, shape)
+
+
+def _first_line(listing: Listing) -> bytes | None:
+    for file in listing.files():
+        for block in TextFile(file, framing=LINES).blocks(Piece.whole(file), _HEADER_BLOCK):
+            return bytes(with_lf(block.data)).partition(b"\n")[0] + b"\n"
+    return None

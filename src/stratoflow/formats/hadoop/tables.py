@@ -1,0 +1,280 @@
+"""Parquet and ORC files as tuples of plain values, whose columns are found by name.
+
+A struct is a tuple, a map a list of pairs and a decimal its text. A date or time is a whole number: as it is
+stored, or, where `in_millis` says so, of milliseconds since 1970. Every value may be null.
+"""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any, BinaryIO, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stratoflow.columns.batches import Batch
+from stratoflow.columns.layout import column_types, pack, unpack
+from stratoflow.errors import InputError, OutputError
+from stratoflow.formats.files import storage
+from stratoflow.formats.files.listing import Listing
+from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, Job, wanted_items
+from stratoflow.formats.files.splits import Piece
+from stratoflow.formats.files.storage import Entry, InputFile
+from stratoflow.formats.hadoop.output import PartWriter
+from stratoflow.formats.parquet.file import open_parquet
+from stratoflow.plan import shapes
+from stratoflow.plan.endpoints import Condition, Records, Statistics
+from stratoflow.plan.shapes import ListOf, Shape, Struct, optional
+
+_ROW_GROUP_BYTES = 16 << 20
+_TYPICAL_COMPRESSION = 4
+
+
+def is_list(type_: pa.DataType) -> bool:
+    return isinstance(type_, pa.ListType | pa.LargeListType | pa.FixedSizeListType) and not pa.types.is_map(
+        type_
+    )
+
+
+def plain_shape(type_: pa.DataType) -> Shape:
+    types = pa.types
+    if types.is_dictionary(type_):
+        return plain_shape(type_.value_type)
+    if types.is_struct(type_):
+        return Struct(tuple(plain_shape(field.type) for field in type_), nullable=True)
+    if types.is_map(type_):
+        return ListOf(Struct((plain_shape(type_.key_type), plain_shape(type_.item_type))), nullable=True)
+    if is_list(type_):
+        return ListOf(plain_shape(type_.value_type), nullable=True)
+    if types.is_integer(type_) or types.is_temporal(type_):
+        return optional(shapes.INT)
+    if types.is_decimal(type_) or type_ in (pa.string(), pa.large_string(), pa.string_view()):
+        return optional(shapes.STR)
+    return optional(
+        shapes.BOOL if type_ == pa.bool_() else shapes.FLOAT if types.is_floating(type_) else shapes.BYTES
+    )
+
+
+def _items_of(lists: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Offsets from 0, and the items that they cut up."""
+    offsets = lists.offsets.to_numpy() if len(lists) else np.zeros(1, np.int32)
+    return pa.array(offsets - offsets[0], pa.int32()), lists.values.slice(
+        offsets[0], offsets[-1] - offsets[0]
+    )
+
+
+class TableReader(FileReader):
+    """A file that lacks one of `fields` gives nulls for it."""
+
+    def __init__(self, listing: Listing, fields: Sequence[pa.Field]) -> None:
+        self._fields = tuple(fields)
+        super().__init__(listing, False, self._fields)
+
+    @staticmethod
+    @abc.abstractmethod
+    def outline(file: Entry) -> tuple[pa.Schema, int]:
+        """A file's columns, and its number of rows."""
+
+    @staticmethod
+    @abc.abstractmethod
+    def in_millis(type_: pa.DataType) -> bool: ...
+
+    @abc.abstractmethod
+    def _stored(self, piece: Piece, names: Sequence[str], size: int) -> Iterator[pa.RecordBatch]:
+        """A piece's rows, with those of the named columns that it has."""
+
+    def _find_shape(self, files: Sequence[Entry]) -> Shape:
+        return Struct(tuple(plain_shape(field.type) for field in self._fields))
+
+    def _can_cut(self, file: Entry) -> bool:
+        return True
+
+    def _measure(self, file: Entry, places: int) -> Statistics:
+        return Statistics(self.outline(file)[1], file.size * _TYPICAL_COMPRESSION)
+
+    def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
+        return (job().rows() for job in self._jobs(piece, self.shape, (), PYTHON_BLOCK))
+
+    def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
+        names = [self._fields[index].name for index in wanted_items(shape)]
+        return (
+            partial(self._batch_of, stored, piece.file, shape) for stored in self._stored(piece, names, size)
+        )
+
+    def _batch_of(self, stored: pa.RecordBatch, file: Entry, shape: Shape) -> Batch:
+        columns = []
+        for index, wanted in wanted_items(shape).items():
+            name, type_ = self._fields[index].name, self._fields[index].type
+            try:
+                array = (
+                    stored[name].cast(type_) if name in stored.schema.names else pa.nulls(len(stored), type_)
+                )
+                plain = Batch.of_columns(plain_shape(type_), self._plain(array), len(array))
+            except pa.ArrowException as error:
+                raise InputError(
+                    f"{file.path}: the column {name} cannot be read as {type_}: {error}"
+                ) from None
+            columns += plain.converted(wanted).columns
+        return Batch.of_columns(shape, columns, len(stored))
+
+    def _plain(self, array: pa.Array) -> list[pa.Array]:
+        type_, shape = array.type, plain_shape(array.type)
+        if pa.types.is_dictionary(type_):
+            return self._plain(array.dictionary_decode())
+        if isinstance(shape, Struct):
+            present = pc.if_else(array.is_valid(), True, None)
+            return [present, *(column for item in array.flatten() for column in self._plain(item))]
+        if isinstance(shape, ListOf):
+            offsets, items = _items_of(array.cast(pa.list_(type_.value_type)) if is_list(type_) else array)
+            columns = self._plain(items)[pa.types.is_map(type_) :]  # a pair is never null
+            return [
+                pa.ListArray.from_arrays(offsets, pack(shape.item, columns, len(items)), mask=array.is_null())
+            ]
+        if pa.types.is_temporal(type_):
+            array = array.cast(pa.timestamp("ms"), safe=False) if self.in_millis(type_) else array
+            array = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
+        column = array.cast(column_types(shape)[0])
+        column.validate(full=True)
+        return [column]
+
+
+class ParquetTables(TableReader):
+    format_name = "parquet"
+
+    @staticmethod
+    def outline(file: Entry) -> tuple[pa.Schema, int]:
+        with open_parquet(file) as opened:
+            return opened.schema, opened.length
+
+    @staticmethod
+    def in_millis(type_: pa.DataType) -> bool:
+        """Arrow calls the old timestamps of 96 bits nanoseconds."""
+        return bool(pa.types.is_timestamp(type_) and type_.unit == "ns")
+
+    def _stored(self, piece: Piece, names: Sequence[str], size: int) -> Iterator[pa.RecordBatch]:
+        with open_parquet(piece.file) as file:
+            present = [name for name in names if name in file.schema.names]
+            yield from (batch for _, batch in file.batches(file.rows_of(piece), present, size))
+
+
+@contextmanager
+def _open_orc(entry: Entry) -> Iterator[Any]:
+    from pyarrow import orc
+
+    with InputFile(entry) as file:
+        try:
+            yield orc.ORCFile(file)
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{entry.path} is cut short, damaged or not ORC: {error}") from None
+
+
+class OrcTables(TableReader):
+    format_name = "orc"
+
+    @staticmethod
+    def outline(file: Entry) -> tuple[pa.Schema, int]:
+        with _open_orc(file) as opened:
+            return opened.schema, opened.nrows
+
+    @staticmethod
+    def in_millis(type_: pa.DataType) -> bool:
+        return bool(pa.types.is_temporal(type_))
+
+    def _stored(self, piece: Piece, names: Sequence[str], size: int) -> Iterator[pa.RecordBatch]:
+        with _open_orc(piece.file) as file:
+            present = [name for name in names if name in file.schema.names] or file.schema.names[:1]
+            for stripe in range(
+                *(-(-at * file.nstripes // piece.file.size) for at in (piece.start, piece.end))
+            ):
+                batch = file.read_stripe(stripe, present)
+                step = max(1, len(batch) * size // max(1, batch.nbytes))
+                yield from (batch.slice(start, step) for start in range(0, len(batch), step))
+
+
+def _typed(shape: Shape, columns: Sequence[pa.Array], length: int, type_: pa.DataType) -> pa.Array:
+    """Plain values as an array of a type."""
+    if shape == shapes.NONE:
+        return pa.nulls(length, type_)
+    if isinstance(shape, Struct):
+        spans = zip(shape.items, pairwise(shape.offsets), type_, strict=True)
+        items = [_typed(item, columns[start:end], length, field.type) for item, (start, end), field in spans]
+        return pa.StructArray.from_arrays(
+            items, fields=list(type_), mask=columns[0].is_null() if shape.nullable else None
+        )
+    if not isinstance(shape, ListOf):
+        return columns[0].cast(type_)
+    (offsets, packed), gaps = _items_of(columns[0]), columns[0].is_null()
+    item = (
+        pa.struct({"key": type_.key_type, "value": type_.item_type})
+        if pa.types.is_map(type_)
+        else type_.value_type
+    )
+    values = _typed(shape.item, unpack(shape.item, packed), len(packed), item)
+    if pa.types.is_map(type_):
+        return pa.MapArray.from_arrays(offsets, *values.flatten(), mask=gaps)
+    return pa.ListArray.from_arrays(offsets, values, mask=gaps)
+
+
+@dataclass(frozen=True)
+class _TableWriter(PartWriter):
+    suffix: ClassVar[str]
+
+    row_type: pa.DataType
+    options: dict[str, Any]
+
+    @property
+    def extension(self) -> str:
+        return self.suffix
+
+    @abc.abstractmethod
+    def _write(self, file: BinaryIO, tables: Iterable[pa.Table]) -> None: ...
+
+    def write_file(self, records: Records, path: str) -> None:
+        with storage.create(path) as file:
+            self._write(file, self._tables(records))
+
+    def _tables(self, records: Records) -> Iterator[pa.Table]:
+        """At least one."""
+        held: list[pa.RecordBatch] = []
+        schema, size = pa.schema(self.row_type), 0
+        for batch in records.batches():
+            try:
+                rows = _typed(batch.shape, batch.columns, len(batch), self.row_type)
+            except pa.ArrowInvalid as error:
+                raise OutputError(f"a value does not fit its {self.format_name} column: {error}") from None
+            if size > _ROW_GROUP_BYTES:
+                yield pa.Table.from_batches(held, schema)
+                held, size = [], 0
+            held.append(pa.RecordBatch.from_struct_array(rows))
+            size += batch.nbytes
+        yield pa.Table.from_batches(held, schema)
+
+
+class ParquetWriter(_TableWriter):
+    format_name = "parquet"
+    suffix = ".parquet"
+
+    def _write(self, file: BinaryIO, tables: Iterable[pa.Table]) -> None:
+        from pyarrow import parquet
+
+        with parquet.ParquetWriter(file, pa.schema(self.row_type), **self.options) as writer:
+            for table in tables:
+                writer.write_table(table)
+
+
+class OrcWriter(_TableWriter):
+    format_name = "orc"
+    suffix = ""
+
+    def _write(self, file: BinaryIO, tables: Iterable[pa.Table]) -> None:
+        from pyarrow import orc
+
+        with orc.ORCWriter(file, **self.options) as writer:
+            for table in tables:
+                writer.write(table)

@@ -1,0 +1,86 @@
+"""JsonStorage."""
+
+import json
+from functools import partial
+
+from stratoflow.formats.hadoop.output import BytesWriter, JobOutput, Parts
+from stratoflow.functions.pig.printing import joined
+from stratoflow.functions.pig.support import apply, each, or_else, part, strict, unless_null
+from stratoflow.functions.pig.types import TEXT
+from stratoflow.pig import types as t
+from stratoflow.pig.storage import schema_files
+from stratoflow.pig.storage.base import Storer, compression_of, known_fields, names_of
+from stratoflow.plan import expressions as e
+from stratoflow.plan.shapes import STR
+
+_spelt = partial(json.dumps, ensure_ascii=False)
+
+
+def _number(text: str) -> str:
+    return _spelt(text) if text.endswith(("N", "y")) else text
+
+
+_STRING = strict(
+    "json",
+    TEXT,
+    _spelt,
+    r"chr(34) || replace(replace({0}, '\', '\\'), chr(34), '\' || chr(34)) || chr(34)",
+    r"NOT regexp_matches({0}, '[\x00-\x1f]')",
+)
+# NaN and the infinities are written as strings.
+_REAL = strict("json", TEXT, _number, "{0}", "NOT suffix({0}, 'N') AND NOT suffix({0}, 'y')")
+
+
+def _string(value: t.Typed) -> e.Expr:
+    return apply(_STRING, t.as_string(t.text_of(value)))
+
+
+def _or_null(text: e.Expr) -> e.Expr:
+    return or_else(text, e.Literal("null", STR))
+
+
+def _listed(opener: str, texts: e.Expr, closer: str) -> e.Expr:
+    return joined([opener, t.storage_line(t.Typed(t.TupleType(), texts), ","), closer])
+
+
+def _json(value: t.Typed) -> e.Expr:
+    """Null for null."""
+    match type_ := value.type:
+        case t.TupleType():
+            pieces: list[e.Expr | str] = []
+            for name, field in zip(
+                names_of(known_fields(type_, "JsonStorage")), t.fields_of(value), strict=True
+            ):
+                pieces += [f"{',' * bool(pieces)}{_spelt(name)}:", _or_null(_json(field))]
+            text = joined(["{", *pieces, "}"])
+        case t.BagType():
+            item = type_.item
+            text = _listed("[", each(value.expr, lambda row: _json(t.Typed(item, row))), "]")
+        case t.MapType():
+            text = _listed("{", each(value.expr, partial(_entry, type_.value)), "}")
+        case t.Simple.CHARARRAY | t.Simple.BYTEARRAY | t.Simple.DATETIME:
+            return _string(value)
+        case t.Simple.FLOAT | t.Simple.DOUBLE:
+            return apply(_REAL, t.text_of(value))
+        case _:
+            return t.as_string(t.text_of(value))
+    return unless_null(value.expr, text)
+
+
+def _entry(type_: t.Type, entry: e.Expr) -> e.Expr:
+    """Pig writes a map's values as strings, whatever their type."""
+    key, value = t.Typed(t.CHARARRAY, part(entry, 0)), t.Typed(type_, part(entry, 1))
+    return joined([_string(key), ":", _or_null(_string(value))])
+
+
+class JsonStorage(Storer):
+    def __init__(self) -> None:
+        pass
+
+    def stored_schema(self, schema: t.Schema | None) -> t.Schema | None:
+        return schema
+
+    def _output(self, row: t.Typed, path: str, parts: Parts) -> tuple[e.Expr, JobOutput]:
+        assert isinstance(row.type, t.TupleType)
+        beside = schema_files.files_for(row.type.fields, b"\t")
+        return _json(row), JobOutput(path, BytesWriter(compression_of(path)), parts, beside=beside)

@@ -1,0 +1,23 @@
+"""Options that are given as one string, like a command line."""
+
+from collections.abc import Collection, Mapping
+
+from stratoflow.pig.errors import PigError, suggest
+
+
+def options_in(text: str, owner: str, names: Mapping[str, str], flags: Collection[str]) -> dict[str, str]:
+    """The values by long name. `names` has the long name for each letter, and `flags` take no value."""
+    found = {}
+    words = iter(text.split())
+    for word in words:
+        spelt, equals, value = word.lstrip("-").partition("=")
+        name = names.get(spelt, spelt)
+        if name not in names.values():
+            known = [f"-{name}" for name in names.values()]
+            raise PigError(
+                f"{owner} has no option {word}", remedy=suggest(word, known) or f"It has {', '.join(known)}."
+            )
+        found[name] = value if equals or name in flags else next(words, "")
+        if not found[name] and name not in flags:
+            raise PigError(f"{owner}'s option {word} needs a value")
+    return found
