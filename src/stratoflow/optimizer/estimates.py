@@ -21,6 +21,7 @@ _SELECTIVITY = 0.5
 _ITEMS_PER_LIST = 8
 _ROWS_PER_KEY = 4
 _TEXT_BYTES = 24
+_MOST_ROWS = 1e24  # guesses multiply along a long plan, and must stay finite
 
 _SAMPLE_ROWS = 256
 _SAMPLING_EFFORT = 60_000  # expression nodes evaluated while planning once: about a tenth of a second
@@ -47,7 +48,8 @@ class Estimator:
     def __call__(self, root: op.Node) -> Estimate:
         if root not in self._known:
             for node in graph.walk([root], lambda node: [x for x in node.inputs if x not in self._known]):
-                self._known[node] = self._estimate(node)
+                found = self._estimate(node)
+                self._known[node] = replace(found, rows=_MOST_ROWS) if found.rows > _MOST_ROWS else found
         return self._known[root]
 
     def same_as(self, node: op.Node, original: op.Node) -> None:
@@ -128,8 +130,9 @@ class Estimator:
             case Combine():
                 return Estimate(inputs[0].rows / _ROWS_PER_KEY, inputs[0].width)
             case op.Aggregate():
-                keyed = self._evaluate(node.key, inputs[0].sample)
-                sample = [(key, (0,) * len(node.reductions)) for key in keyed]
+                # Only a FIRST can be wide, so only those are measured.
+                kept = [x.of if x.reducer is e.Reducer.FIRST else e.NULL for x in node.reductions]
+                sample = self._evaluate(e.make(node.key, e.make(*kept)), inputs[0].sample)
                 groups = replace(inputs[0], rows=self.distinct(node.input, node.key))
                 return replace(_reshaped(groups, node.input.shape, node.shape, sample), sample=())
             case op.Group():
