@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
+from stratoflow.accumulators import Tally
 from stratoflow.backends.base import Backend
 from stratoflow.backends.local import LocalBackend
 from stratoflow.columns.batches import decode_all
@@ -55,6 +56,7 @@ class Report:
 
     counters: Counts = field(default_factory=Counts)  # by (group, name)
     stages: list[StageReport] = field(default_factory=list)
+    accumulators: dict[str, Any] = field(default_factory=dict)  # their values, by name
 
 
 def rows_of(dataset: Dataset) -> Iterator[Any]:
@@ -98,6 +100,9 @@ class _Job:
         self._pruned: set[Hashable] = set()
         self._written: dict[int, tuple[Staging, list[Any]]] = {}  # by the id of the target
         self._keys: dict[Stage, list[Any]] = {}
+        # Work counts once it has reached a spool or a sink, so what a new plan does again counts once.
+        self._unsettled: dict[Stage, Tally] = {}
+        self._settled: dict[Hashable, Tally] = {}  # by the spool's name, or the id of the target
         for root in roots:
             if isinstance(root, Sink):
                 root.target.check()
@@ -119,6 +124,10 @@ class _Job:
                 self._unlift(misfit)
             except OutOfMemory as shortage:
                 self._add_buckets(shortage)
+        total = Tally(self.report.counters)
+        for tally in self._settled.values():
+            total.absorb(tally)
+        self.report.accumulators = {name: each.value for name, each in total.accumulators.items()}
         for target, (staging, receipts) in self._written.items():
             with self._failing([target]):
                 staging.prepare(receipts)
@@ -154,7 +163,8 @@ class _Job:
         self._knowledge.misfits[misfit.step] = misfit.reason
         # The real function may read what its lifted form did not. Pruned spools are pure, so can be redone.
         while self._pruned:
-            del self._knowledge.stored[self._pruned.pop()]
+            name = self._pruned.pop()
+            del self._knowledge.stored[name], self._settled[name]
 
     def _add_buckets(self, shortage: OutOfMemory) -> None:
         if self._settings.shortages == _MOST_SHORTAGES:
@@ -240,7 +250,8 @@ class _Job:
         # A function that DuckDB calls must be entered by one thread at a time.
         threads = 1 if any(map(calls_python, stage.originals)) else max(1, settings.cores // at_once)
         limits = Limits(threads, settings.memory // at_once, self._scratch.path)
-        tasks = [Task(work, index, given, limits) for index, given in enumerate(task_inputs(stage, outputs))]
+        inputs = task_inputs(stage, outputs)
+        tasks = [Task(work, index, given, limits, len(inputs)) for index, given in enumerate(inputs)]
         leaves = [stage.originals[node] for node in walk([stage.root]) if isinstance(node, Source | Input)]
         rows_a_task = max(1.0, sum(job.estimator(leaf).rows for leaf in leaves) / len(tasks))
         results: list[TaskResult] = []
@@ -256,9 +267,18 @@ class _Job:
             results += self._backend.run(wave, stage.python, watch)
             if enough is not None and sum(block.rows for x in results for block in x.buckets[0]) >= enough:
                 break
-        for result in results:
-            self.report.counters.update(result.counts)
+        self._count(stage, results)
         return results
+
+    def _count(self, stage: Stage, results: Sequence[TaskResult]) -> None:
+        tally = Tally()
+        earlier = [self._unsettled.pop(each) for each in stage.producers if each in self._unsettled]
+        for each in *earlier, *(result.tally for result in results):
+            tally.absorb(each)
+        if isinstance(output := stage.output, Exchange):
+            self._unsettled[stage] = tally
+        else:
+            self._settled[output.name if isinstance(output, Spool) else id(output.target)] = tally
 
 
 def _targets_fed(stage: Stage, job: JobGraph) -> Iterator[int]:

@@ -128,7 +128,8 @@ class _Assigner:
             case Cache():
                 return self._read(node.input)
             case Apply():
-                return self._apply(node.with_inputs([self._read(node.input)]))
+                sides = [self._read(side, needs_shape=True) for side in node.inputs[1:]]
+                return self._apply(node.with_inputs([self._read(node.input), *sides]))
             case Aggregate() | Reduce():
                 return self._by_key(node)
         takes_any_shape = isinstance(node, Limit | Shard) or (
@@ -211,7 +212,7 @@ def _in_need_of_fixed_order(roots: Sequence[Node]) -> set[Node]:
     for node in nodes:
         shuffles = isinstance(node, Aggregate | Reduce | Group | Join | Cross)
         shuffles |= isinstance(node, Window) and bool(node.key.variables)
-        inputs = node.inputs[:1] if isinstance(node, Attach) else node.inputs
+        inputs = node.inputs[:1] if isinstance(node, Attach | Apply) else node.inputs
         if shuffles or (not isinstance(node, Sort | Number | Window) and not unordered.isdisjoint(inputs)):
             unordered.add(node)
     numbered: set[Node] = set()

@@ -1,6 +1,7 @@
 """Python steps as transparent operators, where the lifter can read their functions."""
 
 from stratoflow import udf
+from stratoflow.lifecycle import Stateful
 from stratoflow.optimizer.rules.aggregate_groups import as_aggregate
 from stratoflow.plan.expressions import Expr, attribute_to, field, make
 from stratoflow.plan.operators import Apply, Filter, Group, Mode, Node, Project, Unnest
@@ -9,6 +10,10 @@ from stratoflow.plan.shapes import Struct
 
 def lift_apply(node: Apply) -> Node:
     """The same step without its function. Its input's shape is known. Raises `Unliftable`."""
+    if node.sides:
+        raise udf.Unliftable("a side input")
+    if node.function and isinstance(node.function.value, Stateful):
+        raise udf.Unliftable("a function that is set up and cleaned up")
     source, steps = node.input, node.steps
     expr = attribute_to(steps[0], _expression(node))
     lifted: Node

@@ -35,7 +35,7 @@ def _read_in_part(nodes: Sequence[op.Node]) -> set[op.Node]:
     for node in reversed(nodes):
         streams = isinstance(node, op.Apply | op.Project | op.Filter | op.Unnest | op.Union)
         if isinstance(node, op.Limit) or (node in found and streams):
-            found.update(node.inputs)
+            found.update(node.inputs[:1] if isinstance(node, op.Apply) else node.inputs)
     return found
 
 
@@ -69,7 +69,7 @@ def _candidates(
             yield from _union(b, node, inputs)
         case _:
             for source in inputs[0]:
-                yield from _record_at_a_time(b, node, source, limited)
+                yield from _record_at_a_time(b, node, source, limited, [side[0] for side in inputs[1:]])
 
 
 def _source(b: Builder, node: op.Source) -> Iterator[Candidate]:
@@ -105,7 +105,9 @@ def _union(b: Builder, node: op.Union, inputs: list[list[Candidate]]) -> Iterato
             yield b.build(replace(node, spread=counts), sides, Layout(sum(counts)), 1e-6, like=node)
 
 
-def _record_at_a_time(b: Builder, node: op.Node, source: Candidate, limited: bool) -> Iterator[Candidate]:
+def _record_at_a_time(
+    b: Builder, node: op.Node, source: Candidate, limited: bool, sides: Sequence[Candidate]
+) -> Iterator[Candidate]:
     layout = source.layout
     match node:
         case op.Limit():
@@ -126,7 +128,8 @@ def _record_at_a_time(b: Builder, node: op.Node, source: Candidate, limited: boo
         case _:
             for spread in _spread_for_python(b, node, source, limited):
                 cost = costs.python(b.estimate(source.node), spread.layout.partitions, b.settings)
-                built = b.build(node, [spread], _layout_after(node, spread.layout), cost)
+                held = [b.ship(side, Ship.BROADCAST, spread.layout.partitions) for side in sides]
+                built = b.build(node, [spread, *held], _layout_after(node, spread.layout), cost)
                 yield replace(built, speculative=False) if isinstance(node, op.Apply) else built
 
 

@@ -7,7 +7,7 @@ and its expressions read its input's row, `input.row`. Keys are equal when Pytho
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -169,6 +169,16 @@ class Apply(Unary):
     function: Captured | None
     declared: Shape | None = None
     unlifted: str = ""  # why it is in the Python lane; set by the optimizer
+    # Side inputs by name: every task can read all their rows (see `stratoflow.lifecycle`).
+    sides: tuple[tuple[Hashable, Node], ...] = ()
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return self.input, *(node for _, node in self.sides)
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        names = (name for name, _ in self.sides)
+        return replace(self, input=inputs[0], sides=tuple(zip(names, inputs[1:], strict=True)))
 
     @cached_property
     def shape(self) -> Shape:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from stratoflow import shipping
 from stratoflow.columns.batches import Batch
-from stratoflow.counters import Counts
+from stratoflow.lifecycle import RunningTask
+from stratoflow.runtime.status import StatusWriter
 
 if TYPE_CHECKING:
     from stratoflow.runtime.kernel import Kernel
@@ -60,6 +62,7 @@ class Workplace:
     def __init__(self) -> None:
         self.cancelled = threading.Event()
         self.rows_read = 0  # by the running task, for progress
+        self.kept: dict[Hashable, Any] = {}  # by the opened stage's functions, from task to task
         self._kernel: Kernel | None = None
         self._limits: Limits | None = None
         self._opened: tuple[bytes, Any] = b"", None
@@ -67,6 +70,7 @@ class Workplace:
     def opened(self, sealed: bytes) -> Any:
         """A stage's plan and functions, unpickled once for all its tasks that run here."""
         if sealed != self._opened[0]:
+            self.kept.clear()
             self._opened = sealed, shipping.unseal(sealed)
         return self._opened[1]
 
@@ -84,6 +88,7 @@ class Workplace:
 
     def end_job(self) -> None:
         self._opened = b"", None
+        self.kept.clear()
 
     def cancel(self) -> None:
         self.cancelled.set()
@@ -97,9 +102,10 @@ class Workplace:
 
 
 class TaskContext:
-    def __init__(self, limits: Limits, workplace: Workplace) -> None:
+    def __init__(self, limits: Limits, workplace: Workplace, partition: int, partitions: int) -> None:
         self.limits = limits
-        self.counts = Counts()
+        self.task = RunningTask(partition, partitions, workplace.kept, StatusWriter(limits.scratch))
+        self.cleanup = ExitStack()  # closed when the task ends, however it does
         self._workplace = workplace
         self._kernel: Kernel | None = None
         workplace.rows_read = 0
@@ -108,7 +114,7 @@ class TaskContext:
     def kernel(self) -> Kernel:
         if self._kernel is None:
             self._kernel = self._workplace.kernel(self.limits)
-            self._kernel.begin_task(self.counts)
+            self._kernel.begin_task(self.task.tally.counts)
         return self._kernel
 
     def check(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice, pairwise
 from typing import Any
 
@@ -21,6 +22,7 @@ from stratoflow.plan.steps import Misfit
 from stratoflow.runtime.blocks import in_chunks, read_blocks
 from stratoflow.runtime.context import TaskContext
 from stratoflow.runtime.failures import function_error
+from stratoflow.runtime.instances import Instance
 from stratoflow.runtime.loop import run_steps
 from stratoflow.runtime.sql.queries import QueryBuilder, is_sql
 
@@ -96,7 +98,7 @@ class Evaluator:
                 steps: list[op.Apply] = [node]
                 while isinstance(source := steps[-1].input, op.Apply):
                     steps.append(source)
-                return run_steps(steps[::-1], self.rows(source))
+                return run_steps([self._instance(step) for step in reversed(steps)], self.rows(source))
             case op.Source() if not node.shape.known:
                 return chain.from_iterable(map(node.reader.rows, self._inputs[node]))
             case op.Limit() if _gives_rows(node):
@@ -113,6 +115,14 @@ class Evaluator:
 
     def relation(self, query: QueryBuilder, node: op.Node) -> str:
         return query.relation(node, self.batches)
+
+    def _instance(self, node: op.Apply) -> Instance:
+        return Instance(
+            node, self._context, {name: partial(self._all_rows, side) for name, side in node.sides}
+        )
+
+    def _all_rows(self, node: op.Node) -> list[Any]:
+        return list(self.rows(node))
 
     def _query(self, node: op.Node) -> Iterator[Batch]:
         query = QueryBuilder(self._context)

@@ -10,12 +10,13 @@ For `map(f).filter(g).flat_map(h)` it is, give or take the checks:
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
-from stratoflow.errors import StratoflowError, shorten
+from stratoflow.errors import shorten
 from stratoflow.plan.operators import Apply, Mode
-from stratoflow.plan.steps import Misfit
 from stratoflow.runtime.failures import function_error
+from stratoflow.runtime.instances import Instance
 
 _AS_PAIR = "{x} if type({x}) is tuple and len({x}) == 2 else pair({x})"
 _EACH_ITEM = "for {y} in items if type(items) is list else iterable(items):"
@@ -34,19 +35,28 @@ _STATEMENTS = {
 _MOST_NESTED = 12  # CPython allows 20 nested blocks
 
 
-def run_steps(steps: Sequence[Apply], rows: Iterable[Any]) -> Iterator[Any]:
-    fused: list[Apply] = []
+def run_steps(steps: Sequence[Instance], rows: Iterable[Any]) -> Iterator[Any]:
+    fused: list[Instance] = []
     for step in steps:
-        if step.mode is Mode.PARTITION:
-            rows, fused = _over_partition(step, _fuse(fused, rows)), []
+        if step.node.mode is Mode.PARTITION:
+            rows, fused = _over_partition(step, chain.from_iterable(_loops(fused, rows))), []
             continue
         fused.append(step)
-        if sum(each.mode.flattens for each in fused) == _MOST_NESTED:
-            rows, fused = _fuse(fused, rows), []
-    return _fuse(fused, rows)
+        if sum(each.node.mode.flattens for each in fused) == _MOST_NESTED:
+            rows, fused = chain.from_iterable(_loops(fused, rows)), []
+    return chain.from_iterable(_loops(fused, rows))
 
 
-def _fuse(steps: Sequence[Apply], rows: Iterable[Any]) -> Iterator[Any]:
+def _loops(steps: Sequence[Instance], rows: Iterable[Any]) -> Iterator[Iterator[Any]]:
+    """The loop over the rows, and then one over each step's last results, through the steps after it."""
+    nodes, functions = [step.node for step in steps], [step.start() for step in steps]
+    yield _fuse(nodes, functions, rows)
+    for after, step in enumerate(steps, start=1):
+        if step.has_last_results:
+            yield _fuse(nodes[after:], functions[after:], step.finish())
+
+
+def _fuse(steps: Sequence[Apply], functions: Sequence[object], rows: Iterable[Any]) -> Iterator[Any]:
     if not steps:
         return iter(rows)
     lines = ["def loop(rows):", " try:", "  for x0 in rows:"]
@@ -69,23 +79,20 @@ def _fuse(steps: Sequence[Apply], rows: Iterable[Any]) -> Iterator[Any]:
             raise error  # it came from the input
         raise function_error(steps[index].steps[0], error, variables[f"x{index}"])
 
-    namespace: dict[str, Any] = {
-        f"f{i}": step.function and step.function.value for i, step in enumerate(steps)
-    }
+    namespace: dict[str, Any] = {f"f{index}": function for index, function in enumerate(functions)}
     namespace.update(__name__=__name__, fail=fail, iterable=_iterable, pair=_pair)
     exec(compile("\n".join(lines), "<stratoflow loop>", "exec"), namespace)
     loop: Callable[[Iterable[Any]], Iterator[Any]] = namespace["loop"]
     return loop(rows)
 
 
-def _over_partition(step: Apply, rows: Iterator[Any]) -> Iterator[Any]:
-    assert step.function is not None
-    try:
-        yield from step.function.copy()(rows)
-    except (StratoflowError, Misfit):
-        raise
-    except (Exception, SystemExit) as error:
-        raise function_error(step.steps[0], error)  # noqa: B904
+def _over_partition(step: Instance, rows: Iterator[Any]) -> Iterator[Any]:
+    function = step.start()
+    assert function is not None
+    with step.blamed():
+        yield from function(rows)
+    if step.has_last_results:
+        yield from step.finish()
 
 
 def _iterable(items: Any) -> Any:

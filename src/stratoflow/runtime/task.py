@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from stratoflow import shipping
+from stratoflow.accumulators import Tally
 from stratoflow.columns.batches import Batch
 from stratoflow.columns.keys import NotAKey
-from stratoflow.counters import Counts, counting_into
 from stratoflow.errors import ShippingError
+from stratoflow.lifecycle import running
 from stratoflow.plan.datasets import Block
 from stratoflow.plan.endpoints import Staging
 from stratoflow.plan.graph import walk
@@ -48,6 +49,7 @@ class Task:
     partition: int
     inputs: dict[int, Any]  # by position in `Work.nodes`
     limits: Limits
+    partitions: int = 1  # of the stage
 
 
 @dataclass
@@ -56,7 +58,7 @@ class TaskResult:
     receipt: Any = None
     sample: list[Batch] = field(default_factory=list)  # the first few rows, for the optimizer
     keys: KeySample = field(default_factory=list)
-    counts: Counts = field(default_factory=Counts)
+    tally: Tally = field(default_factory=Tally)
 
 
 def work_for(root: Node, folder: str, **output: Any) -> bytes:
@@ -64,15 +66,15 @@ def work_for(root: Node, folder: str, **output: Any) -> bytes:
 
 
 def run_task(task: Task, workplace: Workplace) -> TaskResult | Failure:
-    context = TaskContext(task.limits, workplace)
+    context = TaskContext(task.limits, workplace, task.partition, task.partitions)
     try:
         work: Work = workplace.opened(task.work)
     except Exception as error:
         return Failure(ShippingError(f"a worker cannot load the job's functions: {error!r}"))
     try:
-        with counting_into(context.counts):
+        with running(context.task), context.cleanup:
             result = _run(work, task, context)
-        result.counts = context.counts
+        result.tally = context.task.tally
         return result
     except CallFailed as failed:
         return Failure(_blame(failed))
