@@ -168,7 +168,7 @@ class Scope:
         return t.field_of(self.row, name)
 
     def _expanded(self, shorthand: Shorthand, name: str) -> Typed:
-        if id(shorthand) not in self._shorthands:
+        if id(shorthand.expression) not in self._shorthands:
             names, self.names = self.names, shorthand.names
             if self._outer is not None:
                 self.names = {key: each for key, each in self.names.items() if isinstance(each, Shorthand)}
@@ -176,8 +176,8 @@ class Scope:
                 value = self.value(shorthand.expression)
             finally:
                 self.names = names
-            self._shorthands[id(shorthand)] = value.named(value.name or name)
-        return self._shorthands[id(shorthand)]
+            self._shorthands[id(shorthand.expression)] = value.named(value.name or name)
+        return self._shorthands[id(shorthand.expression)]
 
     def _scalar(self, alias: str, fields: Sequence[ast.Name | ast.Column], node: ast.Dereference) -> Typed:
         if len(fields) > 1:
