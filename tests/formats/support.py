@@ -1,5 +1,7 @@
 """Driving readers and targets as the engine does, in every way that must agree."""
 
+from unittest import mock
+
 from stratoflow import shipping
 from stratoflow.columns.batches import Batch, encode_all
 from stratoflow.formats.records import Rows
@@ -16,6 +18,7 @@ def rows_of(reader, count=1):
     return [row for split in splits for row in shipped(reader).rows(shipped(split))]
 
 
+@mock.patch("stratoflow.formats.csv.table.LEAST_FOR_ARROW", 0)  # small files take both parsers
 def batch_rows(reader, count=1, *, shape=None, conditions=(), threads=1, size=1 << 20):
     shape = reader.shape if shape is None else shape
     rows = []

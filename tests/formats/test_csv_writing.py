@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from stratoflow.errors import OutputError
 from stratoflow.formats.csv import CsvReader, csv_target
-from tests.formats.support import Columnar, read, saved, write
+from tests.formats.support import Columnar, read, rows_of, saved, write
 
 COLUMNS = [
     st.text('a,;" \t\n\ré', max_size=3),
@@ -38,7 +38,7 @@ def test_both_paths_write_the_same_bytes_and_python_reads_them_back(tmp_path_fac
     assert (
         list(map(tuple, csv.reader(io.StringIO(data.decode(), newline=""), delimiter=delimiter))) == expected
     )
-    assert read(CsvReader(folder / "rows.csv", delimiter=delimiter, header=False)) == expected
+    assert rows_of(CsvReader(folder / "rows.csv", delimiter=delimiter, header=False)) == expected
 
 
 def test_typed_rows_come_back(tmp_path):

@@ -79,7 +79,7 @@ class CsvReader(FileReader):
 
     def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
         if file := self._open(piece.file):
-            yield from map(file.rows, file.blocks(piece, 2 * PYTHON_BLOCK))
+            yield from map(file.rows, file.blocks(piece, 8 * PYTHON_BLOCK))
 
     def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
         if file := self._open(piece.file):

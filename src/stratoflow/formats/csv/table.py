@@ -14,6 +14,9 @@ from stratoflow.formats.csv.records import BadQuote, Record, records
 from stratoflow.formats.files.blocks import Block, Lines
 from stratoflow.formats.schemas import BadRow
 
+# Each call to Arrow's parser waits for another thread, which costs more than parsing so little in Python.
+LEAST_FOR_ARROW = 8192
+
 
 def _may_have_blank(cells: pa.Array) -> bool:
     """Whether any cell is empty or starts with a space or tab."""
@@ -41,7 +44,8 @@ class Table:
     def cells(self, block: Block, wanted: Sequence[int]) -> list[pa.Array]:
         """The wanted columns, of which there must be at least one."""
         block.check_utf8()
-        if not self.spaced and (columns := self._by_arrow(block.data, wanted)) is not None:
+        suits_arrow = len(block.data) >= LEAST_FOR_ARROW and not self.spaced
+        if suits_arrow and (columns := self._by_arrow(block.data, wanted)) is not None:
             return columns
         rows = [record.cells for record in self._checked_records(block)]
         return [pa.array([row[index] for row in rows], pa.string()) for index in wanted]
