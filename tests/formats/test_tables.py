@@ -260,3 +260,12 @@ def test_a_file_that_changes_is_not_called_damaged(tmp_path, target, reader, ext
     with pytest.raises(InputError, match=f"^{path} changed while"):
         list(source.rows(split))
     assert rows_of(source) == [{"b": 2}]
+
+
+@FORMATS
+def test_a_run_with_no_rows_does_not_spoil_a_dataset(tmp_path, target, reader, extension):
+    write(target(tmp_path / "out"), [])
+    assert read(reader(tmp_path / "out")) == read(reader(tmp_path / "out", Reading)) == []
+    write(target(tmp_path / "out", mode="append"), [Reading(1, 0.5)])
+    assert read(reader(tmp_path / "out", Reading)) == [Reading(1, 0.5)]
+    assert read(reader(tmp_path / "out")) == [Reading(1, 0.5)._asdict()]

@@ -28,7 +28,7 @@ _ONE_COLUMN, _DOUBTFUL_TITLE, _RAGGED, _TITLED, _REGULAR = range(5)
 
 
 def check_delimiter(delimiter: str | None) -> None:
-    if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'):
+    if delimiter is not None and delimiter not in set(map(chr, range(1, 128))) - set('"\r\n'):
         raise PlanError(f"delimiter={delimiter!r} must be one ASCII character, and not a quote or line end")
 
 

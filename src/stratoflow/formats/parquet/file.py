@@ -62,6 +62,11 @@ class ParquetFile:
     def length(self) -> int:
         return int(self._borders[-1])
 
+    @property
+    def says_nothing(self) -> bool:
+        """Whether it was written with no rows, whose columns nobody knew."""
+        return not self.length and self.schema.types == [pa.null()]
+
     @cached_property
     def _leaves(self) -> dict[str, int | None]:
         """The place of each leaf column, by its dotted path. None where two are spelt the same."""

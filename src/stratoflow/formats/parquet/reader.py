@@ -36,10 +36,15 @@ class ParquetReader(FileReader):
         super().__init__(paths, with_path, schema)
 
     def _find_shape(self, files: Sequence[Entry]) -> Shape:
-        if not files:
-            return self._schema.shape if self._schema else UNKNOWN
-        with open_parquet(files[0]) as file:
-            return self._mapping(files[0], file).shape
+        shape = self._schema.shape if self._schema else UNKNOWN
+        for entry in files:
+            with open_parquet(entry) as file:
+                # A file with no rows may have been written before anyone knew the columns.
+                if file.length:
+                    return self._mapping(entry, file).shape
+                if not self._schema and not shape.known and not file.says_nothing:
+                    shape = self._mapping(entry, file).shape
+        return shape
 
     def _can_cut(self, file: Entry) -> bool:
         return True
@@ -49,6 +54,8 @@ class ParquetReader(FileReader):
 
     def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
         with open_parquet(piece.file) as file:
+            if not file.length:
+                return
             mapping = self._mapping(piece.file, file)
             columns = mapping.columns_of(range(len(mapping.sources)))
             for first, batch in file.batches(file.rows_of(piece), columns, 8 * PYTHON_BLOCK):
@@ -56,6 +63,8 @@ class ParquetReader(FileReader):
 
     def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
         with open_parquet(piece.file) as file:
+            if not file.length:
+                return
             mapping = self._mapping(piece.file, file)
             if mapping.schema.names != getattr(self._row_shape, "names", None):
                 raise Misfit(f"{piece.file.path} has other columns")

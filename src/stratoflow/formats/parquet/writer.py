@@ -55,10 +55,8 @@ class _ParquetWriter(TableWriter):
 
 
 def _row_type(entry: Entry) -> pa.DataType:
-    """Null for a file that says nothing: one written with no rows, whose columns nobody knew."""
     with open_parquet(entry) as file:
-        says_nothing = not file.length and file.schema.types == [pa.null()]
-        return pa.null() if says_nothing else pa.struct([(field.name, field.type) for field in file.schema])
+        return pa.null() if file.says_nothing else pa.struct([(f.name, f.type) for f in file.schema])
 
 
 def _batches_in(entry: Entry) -> Iterator[pa.RecordBatch]:
