@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Settings:
+    """`cores`, `slots` and `memory` are those of one machine."""
+
     cores: int  # threads for a task that runs alone
     slots: int  # tasks that run Python functions at once
     memory: int  # bytes, for the whole job
@@ -12,3 +14,15 @@ class Settings:
     optimize: bool = True
     # How often the job has run out of memory. Each time, data is taken to be larger than estimated.
     shortages: int = 0
+    # With more than one, every stage that can be is cut into at least `width` tasks, which run `slots` to a
+    # machine whether or not they hold Python, and rows that are shipped cross the network.
+    nodes: int = 1
+
+    @property
+    def on_cluster(self) -> bool:
+        return self.nodes > 1
+
+    @property
+    def width(self) -> int:
+        """The tasks that can run at once."""
+        return self.nodes * self.slots

@@ -31,6 +31,10 @@ class Statistics:
     rows: float
     bytes: float
     sample: Sequence[Any] = ()
+    known: bool = True  # if not, the numbers are only a stand-in, and plans are those safe at any size
+
+
+UNKNOWN_SIZE = Statistics(1e6, 1e8, known=False)
 
 
 class Reader(abc.ABC):

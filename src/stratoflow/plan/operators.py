@@ -14,6 +14,7 @@ from typing import Any, Self
 
 from stratoflow.plan.endpoints import Condition, Reader, Target
 from stratoflow.plan.expressions import Expr, Reduction, Var, compose, field, item_shape, row
+from stratoflow.plan.hints import NO_HINTS, Hints
 from stratoflow.plan.shapes import (
     INT,
     NONE,
@@ -35,6 +36,7 @@ Change = Callable[[Expr], Expr]
 class Node:
     _: KW_ONLY
     steps: tuple[Step, ...] = ()  # the user's steps that this node carries out
+    hints: Hints = NO_HINTS  # added with `hinting.hinted`
 
     def __post_init__(self) -> None:
         _ = self.shape  # now, while the inputs' are at hand: asking a long plan later would recurse
@@ -299,6 +301,19 @@ class JoinStrategy(enum.Enum):
     BROADCAST = "broadcast"  # every task gets all of the right side
     REPARTITION = "repartition"  # both sides are hash partitioned
     MERGE = "merge"  # partitioned, sorted and merged: slower, but a key of any size fits
+    # Partitioned, then one side's buckets are cut into shards that each meet a copy of the other's. The copied
+    # side cannot be one whose unmatched rows are kept, so a full outer join cannot be sharded.
+    SHARDED = "sharded"
+    BLOOM = "bloom"  # a Bloom filter of the smaller side's keys thins the larger before it is partitioned
+
+
+@dataclass(frozen=True)
+class JoinOptions:
+    """The settings of a strategy. The optimizer chooses those that are None."""
+
+    shards: int | None = None  # SHARDED
+    expected_keys: int | None = None  # BLOOM, as is the next
+    false_positive_rate: float = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -320,6 +335,7 @@ class Join(Binary):
     how: How = How.INNER
     nulls_match: bool = True  # if not, a key that is or holds None matches nothing
     strategy: JoinStrategy | None = None  # asked for by the user
+    options: JoinOptions = JoinOptions()  # noqa: RUF009
     build_left: bool = False  # which side the hash table holds; set by the optimizer
 
     @cached_property

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from stratoflow.plan.datasets import Dataset
+from stratoflow.plan.hints import Ship as Ship
 from stratoflow.plan.operators import (
     Aggregate,
     Apply,
@@ -66,14 +66,6 @@ class Combine(Unary):
     @cached_property
     def shape(self) -> Shape:
         return self.template.shape if isinstance(self.template, Aggregate) else tuple_of(UNKNOWN, UNKNOWN)
-
-
-class Ship(enum.Enum):
-    FORWARD = "forward"  # each partition as it is
-    HASH = "hash"
-    RANGE = "range"  # cut at keys sampled from the input, which is a FORWARD exchange with the same keys
-    BROADCAST = "broadcast"
-    REBALANCE = "rebalance"  # even slices of the partitions laid end to end
 
 
 @dataclass(frozen=True, eq=False, repr=False)

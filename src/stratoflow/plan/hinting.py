@@ -1,0 +1,80 @@
+"""Puts hints on a node, and finds the fields that they name."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from stratoflow.errors import PlanError
+from stratoflow.plan import expressions as e
+from stratoflow.plan import operators as op
+from stratoflow.plan.hints import Fields, Hints, Local, Path, Ship
+from stratoflow.plan.shapes import Struct
+
+N = TypeVar("N", bound=op.Node)
+
+_AS_THEY_COME = (Ship.FORWARD, Ship.REBALANCE)
+_BY_KEY = (Ship.FORWARD, Ship.HASH, Ship.RANGE)
+
+
+def hinted(node: N, hints: Hints) -> N:
+    """A copy of a node, with these hints added to its own. Refuses those that cannot apply to it."""
+    if not hints:
+        return node
+    made = replace(node, hints=node.hints | hints)
+    if (problem := _problem(made)) is not None:
+        raise PlanError(f"{node.steps[0]}: {problem}" if node.steps else problem)
+    return made
+
+
+def find_field(row: e.Expr, path: Path) -> e.Expr | None:
+    """None if there is no such field, or if it is a name and the shape is not known yet."""
+    for part in path:
+        shape = row.shape
+        if isinstance(part, str) and isinstance(shape, Struct) and part in (shape.names or ()):
+            part = (shape.names or ()).index(part)
+        if isinstance(part, str) or (part >= len(shape.items) if isinstance(shape, Struct) else shape.known):
+            return None
+        row = e.field(row, part)
+    return row
+
+
+def find_fields(row: e.Expr, fields: Fields) -> tuple[e.Expr, ...] | None:
+    found = [each for path in fields if (each := find_field(row, path)) is not None]
+    return tuple(found) if len(found) == len(fields) else None
+
+
+def _allowed(node: op.Node) -> tuple[tuple[Ship, ...], tuple[Local, ...]]:
+    match node:
+        case op.Join():
+            return (*_AS_THEY_COME, Ship.HASH, Ship.BROADCAST), tuple(Local)
+        case op.Cross():
+            return (*_AS_THEY_COME, Ship.BROADCAST), (Local.BUILD_LEFT, Local.BUILD_RIGHT)
+        case op.Aggregate() | op.Reduce():
+            return _BY_KEY, (Local.HASH, Local.SORT)
+        case op.Group():
+            return _BY_KEY if len(node.sides) == 1 else (Ship.FORWARD, Ship.HASH), (Local.SORT,)
+        case op.Window():
+            return _BY_KEY, (Local.SORT,)
+        case op.Sort():
+            return (Ship.RANGE,), (Local.SORT,)
+        case op.Apply() | op.Project() | op.Filter() | op.Unnest() | op.Sink():
+            return _AS_THEY_COME, ()
+    return (), ()
+
+
+def _problem(node: op.Node) -> str | None:
+    hints, (ships, locals_) = node.hints, _allowed(node)
+    if hints.ship and len(hints.ship) != len(node.inputs):
+        return f"ship needs one strategy for each of its {len(node.inputs)} inputs, not {len(hints.ship)}"
+    for name, asked, allowed in ("ship", hints.ship, ships), ("local", (hints.local,), locals_):
+        if wrong := [each.value for each in asked if each is not None and each not in allowed]:
+            choices = " or ".join(repr(each.value) for each in allowed) or "left out"
+            return f"{name} must be {choices} here, not {wrong[0]!r}"
+    if hints.ship.count(Ship.BROADCAST) > 1:
+        return "only one input can be broadcast"
+    if hints.constant and not isinstance(node, op.Apply):
+        return "only a Python function has constant fields"
+    if isinstance(node.shape, Struct) and node.shape.known:
+        for fields in (*hints.unique, *dict(hints.distinct), *dict(hints.rows_per_key)):
+            if missing := [path for path in fields if find_field(node.row, path) is None]:
+                return f"there is no field {'.'.join(map(str, missing[0]))} in rows of {node.shape}"
+    return None
