@@ -32,7 +32,8 @@ def direction(key: SortKey) -> str:
 
 def _comparable(compiler: ExpressionCompiler, keys: Sequence[SortKey]) -> str:
     parts = (f"{compiler.scalar(key.value)}, '{direction(key)}'" for key in keys)
-    return f"create_sort_key({', '.join(parts)})"
+    # Without a text at its end, a key of up to eight bytes would be a BIGINT.
+    return f"create_sort_key({', '.join(parts)}, '', 'ASC NULLS FIRST')"
 
 
 def _range_of(key: str, boundaries: Sequence[bytes], first: int = 0) -> str:

@@ -1,4 +1,4 @@
-"""Nested blocks, against plain Python loops: over groups, where they become operators, and over stored bags."""
+"""Nested blocks, against plain Python loops: over groups and over stored bags."""
 
 import random
 from collections import Counter, defaultdict

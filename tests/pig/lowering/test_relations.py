@@ -48,6 +48,12 @@ def test_row_numbers_follow_a_rank_of_shuffled_rows(mode):
 
 
 @in_every_mode
+def test_order_by_a_boolean(mode):
+    rows = script("r = ORDER (FOREACH a GENERATE (x > 2 ? true : false) AS big) BY big;").rows("r", mode)
+    assert [big for (big,) in rows] == sorted((None if x is None else x > 2 for _, x, _ in A), key=low)
+
+
+@in_every_mode
 def test_a_scalar_keeps_the_order(mode):
     text = """n = FOREACH (GROUP b ALL) GENERATE COUNT_STAR(b) AS n;
         o = ORDER a BY id DESC; f = FILTER o BY id > n.n; l = LIMIT f n.n * 2;
@@ -116,7 +122,8 @@ def test_distinct_of_bags_and_maps(mode):
 
 @in_every_mode
 def test_a_random_key_puts_each_row_in_one_group(mode):
-    text = "r = FOREACH (GROUP a BY (int)(RANDOM() * 4)) { d = DISTINCT a.id; GENERATE group, COUNT_STAR(a), COUNT(d); };"
+    text = """g = GROUP a BY (int)(RANDOM() * 4);
+        r = FOREACH g { d = DISTINCT a.id; GENERATE group, COUNT_STAR(a), COUNT(d); };"""
     rows = script(text).rows("r", mode)
     assert sorted(row[0] for row in rows) == [0, 1, 2, 3]
     assert sum(row[1] for row in rows) == len(A)
@@ -137,7 +144,8 @@ def test_a_later_filter_does_not_hide_a_failed_assertion():
 
 def test_flatten_of_an_untyped_value_looks_at_what_it_holds():
     text = """m = FOREACH (LIMIT a 1) GENERATE ['bag'#{(1), (2)}, 'none'#{}, 'text'#'p'] AS m;
-        r = FOREACH m GENERATE FLATTEN(m#'bag'), FLATTEN(m#'text'); n = FOREACH m GENERATE FLATTEN(m#'none');"""
+        r = FOREACH m GENERATE FLATTEN(m#'bag'), FLATTEN(m#'text');
+        n = FOREACH m GENERATE FLATTEN(m#'none');"""
     assert script(text).lines("r") == ["(1,p)", "(2,p)"]
     assert script(text).lines("n") == []
 
