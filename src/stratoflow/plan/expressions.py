@@ -58,6 +58,8 @@ class Function:
     compares: Comparison | None = None
     # True if equal arguments can give different results, so that a call must not be copied or folded.
     volatile: bool = False
+    # Templates for costly constants, which are computed once. `sql` takes them after the arguments.
+    tables: tuple[str, ...] = ()
 
     def __call__(self, *arguments: Expr) -> Call:
         return Call(self, arguments)

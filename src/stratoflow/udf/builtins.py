@@ -141,6 +141,13 @@ def _date(year: Value, month: Value, day: Value) -> Value:
     return call(dates.MAKE_DATE, *(integer(part, "date") for part in (year, month, day)))
 
 
+def _strptime(value: Value, pattern: Value, /) -> Value:
+    wanted = constant_of(pattern, "a date format")
+    if type(wanted) is not str or (function := dates.parsing(wanted)) is None:
+        raise Unliftable(f"the date format {wanted!r}")
+    return _of(STR, function, value)
+
+
 def _of_constants(function: Callable[..., Any], /, *arguments: Value, **named: Value) -> Value:
     what = f"an argument of {function.__name__}"
     values = [constant_of(argument, what) for argument in arguments]
@@ -207,6 +214,7 @@ HANDLERS: dict[object, Callable[..., Value]] = {
     dict: _dict,
     set: partial(_of_constants, set),
     frozenset: partial(_of_constants, frozenset),
+    str.maketrans: partial(_of_constants, str.maketrans),
     isinstance: _isinstance,
     math.floor: partial(_whole, numbers.FLOOR),
     math.ceil: partial(_whole, numbers.CEILING),
@@ -219,6 +227,7 @@ HANDLERS: dict[object, Callable[..., Value]] = {
     **{getattr(operator, name): partial(_binary, sign) for name, sign in (_ARITHMETIC | _BITWISE).items()},
     **{getattr(operator, name): partial(_compare, sign) for name, sign in _COMPARISONS.items()},
     datetime.date: _date,
+    datetime.datetime.strptime: _strptime,
     datetime.datetime: partial(_of_constants, datetime.datetime),
     datetime.timedelta: _timedelta,
     datetime.date.fromisoformat: partial(_of, STR, dates.PARSE_DATE),

@@ -29,6 +29,7 @@ from stratoflow.udf.records import (
     is_generated,
     is_plain_field,
     is_plain_tuple,
+    is_tuple_field,
     overrides,
 )
 from stratoflow.udf.source import definition_of
@@ -130,7 +131,7 @@ class Lifter:
         self._truth_only = False
         maker, parts = getter.__reduce__()
         if isinstance(getter, operator.methodcaller):
-            name, *parts = (*getattr(maker, "args", ()), *parts)
+            name, *parts = maker.args + parts if isinstance(maker, partial) else parts
             named = {key: constant(value) for key, value in getattr(maker, "keywords", {}).items()}
             return self.call(self.attribute(argument, name), list(map(constant, parts)), named)
         values = []
@@ -149,11 +150,12 @@ class Lifter:
             return self._known_attribute(value, name)
         if not isinstance(value, Expr) or not isinstance(value.shape, Struct) or value.shape.cls is dict:
             return builtin_attribute(value, name)
-        record, cls, names = operand(value), value.shape.cls, value.shape.names or ()
+        cls, names = value.shape.cls, value.shape.names or ()
         if name in names and is_plain_field(cls, name):
-            return field_of(record, names.index(name))
-        if name in names or value.shape.nullable or overrides(cls, "__getattribute__"):
+            return field_of(operand(value), names.index(name))
+        if name in names or overrides(cls, "__getattribute__"):
             raise Unliftable(f"the attribute {name} of {cls.__name__}")
+        record = self.path.require_present(value)
         if is_generated(class_attribute(cls, name)) and is_plain_tuple(cls):
             if name == "_replace" and is_generated(class_attribute(cls, "_make")):
                 return Routine(lambda arguments, named: invoke(name, _replace, [record, *arguments], named))
@@ -176,7 +178,7 @@ class Lifter:
                 return constant(held)
         elif cls is SimpleNamespace or not overrides(cls, "__getattribute__"):
             held = class_attribute(cls, name)
-            stored = isinstance(held, MemberDescriptorType) or type(held).__name__ == "_tuplegetter"
+            stored = isinstance(held, MemberDescriptorType) or is_tuple_field(held)
             if not stored and not inspect.isdatadescriptor(held):
                 stored = name in getattr(owner, "__dict__", ())
             if stored and hasattr(owner, name):

@@ -1,7 +1,6 @@
 """Comparisons, `is` and `in`."""
 
 from stratoflow.functions.python import aggregates, comparisons, sequences, text
-from stratoflow.functions.python.basics import failure
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import FALSE, TRUE, Expr
 from stratoflow.plan.shapes import ANY, BOOL, FLOAT, INT, NONE, STR, ListOf, Scalar, Shape, Struct, required
@@ -18,13 +17,12 @@ from stratoflow.udf.values import (
     branch,
     call,
     conjunction,
-    constant,
-    constant_of,
     disjunction,
     each,
     fields_of,
     is_empty_list,
     is_none,
+    known_of,
     literal,
     negation,
     operand,
@@ -75,7 +73,7 @@ def _scalars(symbol: str, a: Expr, b: Expr) -> Expr:
     if a.shape == b.shape == INT:
         return call(comparisons.COMPARE[symbol], a, b)
     for whole, other, relation in (a, b, symbol), (b, a, comparisons.MIRRORED[symbol]):
-        if whole.shape == INT and not (isinstance(whole, e.Literal) and abs(whole.value) <= 2**53):
+        if whole.shape == INT and not (isinstance(whole, e.Literal) and float(whole.value) == whole.value):
             return call(comparisons.COMPARE_INT_WITH_FLOAT[relation], whole, other)
     return call(comparisons.COMPARE_FLOATS[symbol], real(a, symbol), real(b, symbol))
 
@@ -129,9 +127,9 @@ def _ordered(symbol: str, a: Expr, b: Expr) -> Expr:
 
 def _contains(container: Value, value: Value) -> Expr:
     item = as_expr(value)
-    if isinstance(container, e.MakeList) or (isinstance(container, e.Make) and container.cls is tuple):
-        if all(isinstance(part, e.Literal) for part in container.items):
-            container = Known(constant_of(container, "a container"))
+    if isinstance(container, e.Make | e.MakeList) and getattr(container, "cls", tuple) is tuple:
+        constants = [part.value for part in container.items if isinstance(part, e.Literal)]
+        container = Known(constants) if len(constants) == len(container.items) else container
     if isinstance(container, Known) and type(container.value) in (tuple, list, dict, set, frozenset):
         return _among_constants(container, item)
     if isinstance(container, Expr) and required(container.shape) == STR:
@@ -139,9 +137,7 @@ def _contains(container: Value, value: Value) -> Expr:
             raise unsupported("`in`", value, container)
         return call(text.CONTAINS, operand(container), operand(item))
     if isinstance(container, Expr) and getattr(container.shape, "cls", None) is dict:
-        record = operand(container)
-        found = _among_constants(Known(containers.entries_of(record)), item)
-        return found if record is container else branch(is_none(container), failure(BOOL), found)
+        return known_of(operand(container), _among_constants(Known(containers.entries_of(container)), item))
     items = containers.items_of(container)
     if not isinstance(items, Expr):
         return disjunction([_equal(item, as_expr(other), as_items=True) for other in items])
@@ -162,12 +158,9 @@ def _among_constants(container: Known, item: Expr) -> Expr:
     if not isinstance(container.value, tuple | list) and not _is_hashable(item.shape):
         raise unsupported("`in`", item, container)
     others = [member for member in members if member is not None]
-    if len(others) >= _FEWEST_HASHED and {type(member) for member in others} in ({str}, {int}):
-        position = containers.position_in(list(dict.fromkeys(others)), item)
-        if position is not None:
-            among = negation(is_none(position))
-            return disjunction([is_none(item), among]) if len(others) < len(members) else among
+    if len(others) >= _FEWEST_HASHED and containers.can_hash(others, item):
+        among = call(comparisons.membership(others), item)
+        return disjunction([is_none(item), among]) if len(others) < len(members) else among
     if len(members) > _MOST_SPELLED_OUT:
         raise Unliftable("`in` with many constants that are not all strings or all ints")
-    tests = [_equal(item, as_expr(constant(member)), as_items=True) for member in members]
-    return disjunction(tests) if tests else literal(False)
+    return disjunction([_equal(item, literal(member), as_items=True) for member in members])

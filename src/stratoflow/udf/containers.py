@@ -29,10 +29,12 @@ from stratoflow.udf.values import (
     fields_of,
     is_empty_list,
     is_none,
+    known_of,
     literal,
     make_list,
     only_if,
     operand,
+    scalar_shape,
     unsupported,
 )
 
@@ -58,7 +60,7 @@ def items_of(value: Value) -> Items:
     if isinstance(shape, ListOf):
         return list(expr.items) if isinstance(expr, e.MakeList) else expr
     if isinstance(shape, Struct) and shape.cls is dict:
-        return [literal(name) for name in shape.names or ()]
+        return [known_of(expr, literal(name)) for name in shape.names or ()]
     if isinstance(shape, Struct) and is_plain_tuple(shape.cls):
         return fields_of(expr)
     if shape == STR:
@@ -113,7 +115,7 @@ def length(value: Value) -> Expr:
     if not isinstance(expr.shape, ListOf | Struct):
         raise unsupported("len", value)
     items = items_of(expr)
-    return call(aggregates.LENGTH, items) if isinstance(items, Expr) else literal(len(items))
+    return call(aggregates.LENGTH, items) if isinstance(items, Expr) else known_of(expr, literal(len(items)))
 
 
 def _index(value: Value) -> Expr:
@@ -156,25 +158,21 @@ def subscript(container: Value, key: Value) -> Value:
     return call(sequences.item_at(_item_shape(expr)), expr, _index(key))
 
 
-def position_in(keys: Sequence[Any], key: Expr) -> Expr | None:
-    """Where the key is among distinct constants, if they are all strings or all ints like it."""
-    cls = {STR: str, INT: int}.get(required(key.shape))  # type: ignore[arg-type]
+def can_hash(keys: Sequence[Any], key: Expr) -> bool:
+    """Whether these constants are all strings or all ints, like the key that is looked for among them."""
     if len(keys) > MOST_CONSTANTS:
         raise Unliftable(f"a constant of more than {MOST_CONSTANTS:,} items")
-    if not keys or any(type(each) is not cls for each in keys):
-        return None
-    if cls is str and ("\0" in (joined := "".join(keys)) or not isinstance(constant(joined), Expr)):
-        return None
-    return call(position_among(list(keys)), key)
+    shape = required(key.shape)
+    return shape in (STR, INT) and set(map(scalar_shape, keys)) == {shape}
 
 
 def look_up(table: dict[Any, Any], key: Value, default: Value | None) -> Value:
     """An entry of a captured dict. Without a default, a missing key fails."""
     if isinstance(key, e.Literal):
         return constant(_pick(table, key.value)) if default is None or key.value in table else default
-    position = position_in(list(table), as_expr(key))
-    if position is None:
+    if not can_hash(list(table), as_expr(key)):
         raise Unliftable("a dict whose keys are not all strings or all ints, like the one looked up")
+    position = position_among(list(table))(as_expr(key))
     values = literal(list(table.values()))
     entry = sequences.item_at(_item_shape(values))
     if default is None:
@@ -194,8 +192,7 @@ def slice_of(container: Value, start: Value, stop: Value, step: Value) -> Value:
         raise unsupported("a slice", container)
     first, last, stride = as_expr(start), as_expr(stop), as_expr(step)
     if stride is literal(-1) and first.shape == last.shape == NONE:
-        backwards = reverse(as_list(items_of(expr)))
-        return call(text.join_with(""), backwards) if shape == STR else backwards
+        return call(text.REVERSE, expr) if shape == STR else reverse(expr)
     if stride.shape != NONE:
         raise Unliftable("a slice with a step")
     limits = [literal(0) if first.shape == NONE else first, *([] if last.shape == NONE else [last])]

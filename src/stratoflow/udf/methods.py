@@ -34,6 +34,7 @@ from stratoflow.udf.values import (
 )
 
 _WIDEST_PADDING = 1000
+_FIRST_SURROGATE = 0xD800
 _signature = cache(inspect.signature)
 
 
@@ -99,6 +100,24 @@ def _split(string: Expr, /, sep: Value = NULL, maxsplit: Value | None = None) ->
     return branch(too_many, containers.concatenate([_slice(parts, None, most), [rest]]), parts)
 
 
+def _rsplit(string: Expr, /, sep: Value, maxsplit: Value) -> Value:
+    separator, most = _separator(sep), _fixed(maxsplit, int, "maxsplit")
+    if len(separator) > 1 or most < 1:  # a longer separator may overlap itself
+        raise Unliftable("a call to str.rsplit with these arguments")
+    parts = call(text.SPLIT, string, literal(separator))
+    rest = call(text.join_with(separator), _slice(parts, None, -most))
+    too_many = call(COMPARE[">"], containers.length(parts), literal(most))
+    return branch(too_many, containers.concatenate([[rest], _slice(parts, -most, None)]), parts)
+
+
+def _translate(string: Expr, table: Value, /) -> Value:
+    entries = _fixed(table, dict, "a translation table")
+    codes = [*entries, *(code for code in entries.values() if code is not None)]
+    if not all(type(code) is int and 0 <= code < _FIRST_SURROGATE for code in codes):
+        raise Unliftable("a translation table that does not map characters to characters")
+    return call(text.translation(entries), string)
+
+
 def _slice(items: Expr, start: int | Expr | None, stop: int | Expr | None) -> Expr:
     first, last = (bound if isinstance(bound, Expr) else literal(bound) for bound in (start, stop))
     return as_expr(containers.slice_of(items, first, last, NULL))
@@ -142,6 +161,8 @@ def _justify(function: e.Function, string: Expr, width: Value, fill: Value | Non
 
 _STRING_METHODS: dict[str, Callable[..., Value]] = {
     "split": _split,
+    "rsplit": _rsplit,
+    "translate": _translate,
     "partition": _partition,
     "join": _join,
     "format": _format,

@@ -16,6 +16,7 @@ from stratoflow.udf.values import (
     branch,
     call,
     is_none,
+    known_of,
     literal,
     operand,
     unsupported,
@@ -59,11 +60,11 @@ def truth(value: Value) -> Expr:
         return call(COMPARE["!="], call(aggregates.LENGTH, expr), literal(0))
     if isinstance(shape, Struct):
         if shape.cls is dict or is_plain_tuple(shape.cls):
-            return literal(bool(shape.items))
+            return known_of(expr, literal(bool(shape.items)))
         if not overrides(shape.cls, "__bool__", "__len__") and not issubclass(shape.cls, tuple):
-            return TRUE
+            return known_of(expr, TRUE)
     if shape in (DATE, DATETIME):
-        return call(COMPARE["=="], is_none(expr), FALSE)
+        return known_of(expr, TRUE)
     if shape == STR:
         return call(COMPARE["!="], expr, literal(""))
     if shape == FLOAT:

@@ -7,7 +7,7 @@ from stratoflow.functions.python import sequences
 from stratoflow.functions.python.comparisons import NOT
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import FALSE, TRUE, Expr
-from stratoflow.udf.containers import concatenate, items_of
+from stratoflow.udf.containers import concatenate, fixed, items_of
 from stratoflow.udf.values import (
     Items,
     Unliftable,
@@ -39,8 +39,14 @@ class Path:
     def narrowed(self, value: Value) -> Value:
         return assume_present(value) if isinstance(value, Expr) and value in self._present else value
 
+    def require_present(self, value: Expr) -> Expr:
+        """The value, where the function raises if it is None."""
+        if value.shape.nullable:
+            self._checks.append(negation(e.IsNull(value)))
+        return assume_present(value)
+
     def follow(self, condition: Expr, action: Callable[[], T]) -> tuple[T | None, Expr]:
-        """The action's result where the condition holds, or None if it always raises; and where it does not."""
+        """The action's result where the condition holds (None if it always raises), and where it passes."""
         outer = self._present, self._checks
         self._present, self._checks = self._present | _present_if(condition, True), []
         try:
@@ -81,11 +87,18 @@ class Path:
     def flat_map(self, items: Items, expand: Callable[[Value], Value]) -> Items:
         """The items of all the lists that `expand` gives, one for each item."""
         if not isinstance(items, Expr):
-            return items_of(concatenate([items_of(expand(item)) for item in items]))
+            parts = [items_of(expand(item)) for item in items]
+            return (
+                concatenate(parts)
+                if any(isinstance(part, Expr) for part in parts)
+                else fixed(parts, "a list")
+            )
         item = new_item(items)
         result, passes = self.follow(TRUE, lambda: as_expr(expand(item)))
         if result is None:
             raise Unliftable("code that always raises")
+        if is_empty_list(result) and passes is TRUE:
+            return []
         kept, body = _at_most_one(result)
         # Checks go in the condition, which is evaluated even if the items are only counted.
         checks = only_if(passes, TRUE)

@@ -29,11 +29,15 @@ def is_plain_tuple(cls: type) -> bool:
     return cls is tuple or (issubclass(cls, tuple) and not overrides(cls, *_TUPLE_BEHAVIOUR))
 
 
+def is_tuple_field(held: object) -> bool:
+    return type(held).__name__ == "_tuplegetter"
+
+
 def is_plain_field(cls: type, name: str) -> bool:
     """Whether reading the attribute gives the stored field, and runs none of the user's code."""
     held = class_attribute(cls, name)
     if issubclass(cls, tuple):
-        return type(held).__name__ == "_tuplegetter" and not overrides(cls, "__getattribute__")
+        return is_tuple_field(held) and not overrides(cls, "__getattribute__")
     return isinstance(held, MemberDescriptorType) or not inspect.isdatadescriptor(held)
 
 
@@ -43,7 +47,7 @@ def is_generated(method: object) -> bool:
     if code is None:
         return False
     constructs_tuple = code.co_name == "<lambda>" and code.co_names == ("_tuple_new",)
-    return constructs_tuple or code.co_qualname.startswith(("namedtuple.<locals>", "__create_fn__.<locals>"))
+    return bool(constructs_tuple or code.co_qualname.startswith(("namedtuple.<", "__create_fn__.<")))
 
 
 def constructor_of(cls: type) -> tuple[FunctionType, tuple[str, ...]]:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from stratoflow.functions.python import aggregates, numbers
-from stratoflow.functions.python.comparisons import as_comparison
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import Expr
 from stratoflow.plan.shapes import FLOAT, INT, WIDE, ListOf, Scalar, Shape, Struct, required
@@ -97,9 +96,10 @@ def _recognise(result: Expr, total: Expr) -> tuple[str, Expr]:
     if isinstance(result, e.If) and total in (result.then, result.otherwise):
         keeps = result.then is total
         other = result.otherwise if keeps else result.then
-        a, symbol, b = as_comparison(result.condition) or (None, "", None)
-        if {a, b} == {total, other} and symbol[0] in "<>":
-            return "min" if (symbol[0] == "<") == (result.then is a) else "max", other
+        test = result.condition
+        symbol = test.function.compares if isinstance(test, e.Call) else None
+        if symbol not in (None, "==") and set(test.children) == {total, other}:
+            return "min" if (symbol in ("<", "<=")) == (result.then is test.children[0]) else "max", other
         name, term = _recognise(other, total)
         if name == "sum" and term.shape == INT:  # a conditional count or sum
             return name, branch(result.condition, *((literal(0), term) if keeps else (term, literal(0))))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 from collections.abc import Sequence
+from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Self
 
@@ -143,7 +144,7 @@ class Scope:
             except ValueError:
                 pass  # an empty cell
         elif name not in code.co_varnames + code.co_cellvars:
-            for namespace in function.__globals__, function.__builtins__:
+            for namespace in function.__globals__, function.__builtins__:  # type: ignore[attr-defined]
                 if name in namespace:
                     return constant(namespace[name])
         raise Unliftable(f"the undefined name {name}")
@@ -159,9 +160,12 @@ class Scope:
             raise
 
     def condition(self, node: ast.expr) -> Expr:
-        """The truth of an expression, in which the sides of `and` and `or` need not be of one type."""
+        """The truth of an expression, whose alternatives need not be of one type."""
         if isinstance(node, ast.BoolOp):
             return as_expr(self._short_circuit(node.op, node.values, as_truth=True))
+        if isinstance(node, ast.IfExp):
+            then, otherwise = partial(self.condition, node.body), partial(self.condition, node.orelse)
+            return as_expr(self.path.choose(self.condition(node.test), then, otherwise))
         return truth(self.value(node))
 
     def _evaluate(self, node: ast.expr) -> Value:
@@ -293,7 +297,7 @@ class Scope:
         clause, *later = clauses
         items = items_of(self.value(clause.iter))
 
-        def inside(item: Value) -> Self:
+        def inside(item: Value) -> Scope:
             scope = self.copy()
             scope.forget(*(other.target for other in later))
             scope.assign(clause.target, item)

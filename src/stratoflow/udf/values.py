@@ -94,7 +94,7 @@ def unsupported(operation: str, *operands: Value) -> Unliftable:
     return Unliftable(f"{operation} of {' and '.join(map(describe, operands))}")
 
 
-def _scalar_shape(value: Any) -> s.Shape | None:
+def scalar_shape(value: Any) -> s.Shape | None:
     shape = _SCALARS.get(type(value))
     if shape is s.INT and not -(2**63) <= value < 2**63:
         return None
@@ -104,7 +104,7 @@ def _scalar_shape(value: Any) -> s.Shape | None:
 
 
 def constant(value: Any) -> Value:
-    if (shape := _scalar_shape(value)) is not None:
+    if (shape := scalar_shape(value)) is not None:
         return e.Literal(value, shape)
     if type(value) is datetime.timedelta:
         return Duration(as_expr(constant(value // datetime.timedelta(microseconds=1))))
@@ -142,14 +142,14 @@ def as_expr(value: Value, depth: int = 0) -> Expr:
     if len(parts) > MOST_CONSTANTS or depth > _DEEPEST_CONSTANT:
         raise Unliftable(f"a very large constant {cls.__name__}")
     if cls is list and parts:
-        shapes = [_scalar_shape(part) or as_expr(Known(part), depth + 1).shape for part in parts]
+        shapes = [scalar_shape(part) or as_expr(Known(part), depth + 1).shape for part in parts]
         return e.Literal(parts, s.ListOf(common_shape(shapes, "a list")))
     items = tuple(as_expr(constant(part), depth + 1) for part in parts)
     return e.MakeList(()) if cls is list else e.Make(items, names, cls)
 
 
 def call(function: e.Function, *arguments: Expr) -> Expr:
-    """A call, or its result if that is a constant. A constant that fails is left to fail where it is reached."""
+    """A call, or its result if that is a constant. A constant that raises fails only where it is reached."""
     values = [argument.value for argument in arguments if isinstance(argument, e.Literal)]
     if len(values) < len(arguments):
         return function(*arguments)
@@ -250,7 +250,7 @@ def is_none(value: Value) -> Expr:
         return FALSE
     if value.shape.nullable and value.shape != s.NONE:
         return e.IsNull(value)
-    if value.can_fail and isinstance(value.shape, s.Scalar):
+    if value.can_fail and value.shape.width and not isinstance(value, e.Make | e.MakeList):
         return IS_NONE(value)
     return TRUE if value.shape == s.NONE else FALSE
 
@@ -282,6 +282,11 @@ def field_of(record: Expr, index: int) -> Expr:
     if isinstance(record, e.If) and record.otherwise is failure(record.shape):
         return only_if(record.condition, field_of(record.then, index))
     return e.field(record, index)
+
+
+def known_of(record: Expr, fact: Expr) -> Expr:
+    """Something that a record's shape alone decides, and that still fails where the record does."""
+    return only_if(negation(is_none(record)), fact)
 
 
 def fields_of(record: Expr) -> list[Value]:

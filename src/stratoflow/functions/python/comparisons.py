@@ -1,14 +1,17 @@
 """Comparisons, and looking a value up among constants."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from stratoflow.functions.python.basics import fail, quoted, within
-from stratoflow.plan.expressions import Call, Expr, Function
+from stratoflow.plan.endpoints import Comparison
+from stratoflow.plan.expressions import Function
 from stratoflow.plan.shapes import BOOL, INT, optional
 
+_BUCKET_SIZE = 8
+_MOST_BUCKETS = 512
 _DEFINITIONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -26,15 +29,22 @@ _NAN_CLAUSES = {
     ">": "AND NOT isnan({0})",
     ">=": "AND NOT isnan({0})",
 }
+_ORDERINGS = {symbol: symbol for symbol in get_args(Comparison)}
 MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 # Of two scalars of one kind that is not FLOAT.
 COMPARE = {
-    symbol: Function(symbol, BOOL, definition, f"{{0}} {symbol} {{1}}")
+    symbol: Function(symbol, BOOL, definition, f"{{0}} {symbol} {{1}}", compares=_ORDERINGS.get(symbol))
     for symbol, definition in _DEFINITIONS.items()
 }
 COMPARE_FLOATS = {
-    symbol: Function(symbol, BOOL, definition, f"{{0}} {symbol} {{1}} {_NAN_CLAUSES[symbol]}")
+    symbol: Function(
+        symbol,
+        BOOL,
+        definition,
+        f"{{0}} {symbol} {{1}} {_NAN_CLAUSES[symbol]}",
+        compares=_ORDERINGS.get(symbol),
+    )
     for symbol, definition in _DEFINITIONS.items()
 }
 COMPARE_INT_WITH_FLOAT = {
@@ -42,7 +52,7 @@ COMPARE_INT_WITH_FLOAT = {
     for symbol, floats in COMPARE_FLOATS.items()
 }
 # Of two scalars or lists of one shape that holds no floats. Either may be None.
-EQUAL_OR_BOTH_NONE = Function("==", BOOL, operator.eq, "{0} IS NOT DISTINCT FROM {1}")
+EQUAL_OR_BOTH_NONE = Function("==", BOOL, operator.eq, "{0} IS NOT DISTINCT FROM {1}", compares="==")
 NOT = Function("not", BOOL, operator.not_, "NOT {0}")
 
 
@@ -54,17 +64,48 @@ def _same_floats(left: float, right: float) -> bool:
 SAME_FLOATS = Function("==", BOOL, _same_floats, "{0} = {1}", "NOT (isnan({0}) AND isnan({1}))", total=False)
 
 
-def as_comparison(expr: Expr) -> tuple[Expr, str, Expr] | None:
-    """The left side, the symbol and the right side, if this is one of Python's six comparisons."""
-    if isinstance(expr, Call) and _DEFINITIONS.get(expr.function.name) is expr.function.definition:
-        return expr.arguments[0], expr.function.name, expr.arguments[1]
-    return None
+def _listed(keys: Sequence[str] | Sequence[int]) -> str:
+    members = ", ".join(quoted(key) if isinstance(key, str) else f"'{key}'" for key in keys)
+    return f"[{members}]::{'VARCHAR' if isinstance(keys[0], str) else 'BIGINT'}[]"
 
 
-def position_among(keys: list[str] | list[int]) -> Function:
+def _buckets(keys: Sequence[str] | Sequence[int], entry: str) -> str:
+    """A hash table: for each bucket, the `key` or the `place` of each key in it.
+
+    DuckDB would turn a long IN list into a join, which loses the order of the rows.
+    """
+    count = min(len(keys) // _BUCKET_SIZE + 1, _MOST_BUCKETS)
+    item = f"struct_pack(bucket := (hash(key) % {count})::BIGINT, place, key)"
+    # A marker sorts ahead of each bucket's keys, so that even an empty bucket can be found.
+    marker = f"struct_pack(bucket, place := 0::BIGINT, key := ({_listed(keys[:1])})[1])"
+    items = (
+        f"list_sort(list_transform({_listed(keys)}, lambda key, place: {item})"
+        f" || list_transform(range({count + 1}), lambda bucket: {marker}))"
+    )
+    columns = (
+        "struct_pack(buckets := list_transform(items, lambda item: item.bucket),"
+        f" entries := list_transform(items, lambda item: item.{entry}))"
+    )
+    between = "list_position(sorted.buckets, bucket) + 1:list_position(sorted.buckets, bucket + 1) - 1"
+    table = f"list_transform(range({count}), lambda bucket: sorted.entries[{between}])"
+    return f"list_transform(list_transform([{items}], lambda items: {columns}), lambda sorted: {table})[1]"
+
+
+_BUCKET = "(hash({0}) % len({1})::UBIGINT)::BIGINT + 1"
+_PLACE_IN_BUCKET = f"list_position({{1}}[{_BUCKET}], {{0}})"
+
+
+def membership(keys: Sequence[str] | Sequence[int]) -> Function:
+    """Whether a value, which may be None, is among keys of its own type."""
+    definition = partial(operator.contains, frozenset(keys))
+    return Function(
+        "in", BOOL, definition, f"{_PLACE_IN_BUCKET} IS NOT NULL", tables=(_buckets(keys, "key"),)
+    )
+
+
+def position_among(keys: Sequence[str] | Sequence[int]) -> Function:
     """Where a value, which may be None, is among distinct keys of its own type; None if it is not there."""
-    # A cast to an ENUM is a hash lookup. DuckDB would turn a long IN list into a join, which loses order.
-    members = ", ".join(quoted(str(key)) for key in keys)
-    sql = f"enum_code(try_cast({{0}}::VARCHAR AS ENUM({members})))"
-    positions = {key: position for position, key in enumerate(keys)}
-    return Function("position", optional(INT), partial(dict.get, positions), sql)
+    definition = partial(dict.get, {key: position for position, key in enumerate(keys)})
+    tables = _buckets(keys, "key"), _buckets(keys, "place")
+    sql = f"{{2}}[{_BUCKET}][{_PLACE_IN_BUCKET}] - 1"
+    return Function("position", optional(INT), definition, sql, tables=tables)

@@ -90,6 +90,21 @@ def formatting(pattern: str) -> Function | None:
     return Function("strftime", STR, methodcaller("strftime", pattern), sql, "year({0}) >= 1000")
 
 
+def _strptime(pattern: str, text: str) -> datetime:
+    return datetime.strptime(text, pattern)
+
+
+@cache
+def parsing(pattern: str) -> Function | None:
+    """`strptime`, if the pattern has only numeric directives. SQL reads the texts that it would write."""
+    directives = re.findall("%.", pattern)
+    if not re.fullmatch(r"(?:%[YmdHMS]|[ -$&-~])+", pattern) or len(set(directives)) < len(directives):
+        return None
+    sql = f"try_strptime({{0}}, {quoted(pattern)})"
+    guard = f"strftime({sql}, {quoted(pattern)}) = {{0}} AND year({sql}) BETWEEN 1000 AND 9999"
+    return Function("strptime", DATETIME, partial(_strptime, pattern), sql, guard, total=False)
+
+
 def _between(later: Any, earlier: Any) -> int:
     return int((later - earlier) // MICROSECOND)
 

@@ -51,7 +51,11 @@ INT_OPERATORS = {
     "//": _fallible("//", INT, operator.floordiv, f"{{0}} // {{1}} - {_ROUNDED_UP}::BIGINT", _INT_DIVISOR),
     "%": _fallible("%", INT, operator.mod, _REMAINDER, _INT_DIVISOR),
     "**": _fallible(
-        "**", INT, _power, "pow({0}, {1})", "CASE WHEN {1} >= 0 THEN abs(pow({0}, {1})) < 9e15 END"
+        "**",
+        INT,
+        _power,
+        "pow({0}, {1})",
+        "CASE WHEN {1} BETWEEN 0 AND 64 THEN abs(pow({0}, {1})) < 9e15 END",
     ),
     "&": Function("&", INT, operator.and_, "{0} & {1}"),
     "|": Function("|", INT, operator.or_, "{0} | {1}"),

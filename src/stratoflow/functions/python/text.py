@@ -32,6 +32,11 @@ _RARE_SPACES = (
     "\u2028\u2029\u202f\u205f\u3000"
 )
 _SPACES = " \t" + _RARE_SPACES
+# Testing is quicker than replacing, and `replace` than `regexp_replace`.
+_BLANKED = (
+    f"CASE WHEN {_lacks(chr(9) + _RARE_SPACES)} THEN {{0}}"
+    f" ELSE regexp_replace(replace({{0}}, chr(9), ' '), {quoted(f'[{_RARE_SPACES}]')}, ' ', 'g') END"
+)
 _TO_BLANKS = dict.fromkeys(map(ord, _SPACES), " ")
 
 
@@ -40,14 +45,17 @@ def _pieces(text: str) -> list[str]:
 
 
 # What `split()` gives, with an empty string wherever two spaces meet.
-PIECES = Function(
-    "split",
-    _WORDS,
-    _pieces,
-    f"string_split(regexp_replace(replace({{0}}, chr(9), ' '), {quoted(f'[{_RARE_SPACES}]')}, ' ', 'g'), ' ')",
-)
+PIECES = Function("split", _WORDS, _pieces, f"string_split({_BLANKED}, ' ')")
 SPLIT = Function("split", _WORDS, str.split, "string_split({0}, {1})")  # at a separator that is not empty
-CHARACTERS = Function("list", _WORDS, list, "regexp_extract_all({0}, '(?s).')")
+CHARACTERS = Function("list", _WORDS, list, "string_split({0}, '')[:length({0})]")
+# SQL reverses letters with their accents, and CR LF as one.
+REVERSE = Function(
+    "reversed",
+    STR,
+    operator.itemgetter(slice(None, None, -1)),
+    "reverse({0})",
+    _lacks(r"^\x00-\x0c\x0e-\x{2ff}\x{370}-\x{482}\x{2010}-\x{2027}"),
+)
 
 
 def _may_be_space(character: str) -> str:
@@ -139,6 +147,15 @@ def concatenate(count: int) -> Function:
 def join_with(separator: str) -> Function:
     sql = f"coalesce(list_aggregate({{0}}, 'string_agg', {quoted(separator)}), '')"
     return Function("join", STR, partial(str.join, separator), sql)
+
+
+def translation(table: dict[int, int | None]) -> Function:
+    """`translate`, which replaces each character by one other, or by none."""
+    replaced = {code: new for code, new in table.items() if new is not None}
+    sources, targets = (quoted("".join(map(chr, codes))) for codes in (replaced | table, replaced.values()))
+    return Function(
+        "translate", STR, operator.methodcaller("translate", table), f"translate({{0}}, {sources}, {targets})"
+    )
 
 
 def _repeat(text: str, count: int) -> str:

@@ -60,6 +60,7 @@ class ExpressionCompiler:
         self._top = _Scope()
         self._layers: list[list[str]] = []
         self._levels: dict[str, int] = {}
+        self._constants: dict[str, str] = {}
         self._names = 0
         self._misses: list[str] | None = None  # under `Lenient`: where a call would have gone to Python
 
@@ -95,12 +96,19 @@ class ExpressionCompiler:
         self._layers[level].append(f"{sql} AS {name}")
         return name
 
+    def _hoist(self, sql: str) -> str:
+        """A name for a constant, which DuckDB would compute again and again inside a list lambda."""
+        if sql not in self._constants:
+            self._constants[sql] = self._bind(sql, self._top)
+        return self._constants[sql]
+
     def _value(self, expr: e.Expr, scope: _Scope, bound: bool = False) -> list[str]:
         """With `bound`, the texts are cheap to repeat."""
         if (found := scope.find(expr)) is not None:
             return found
         if isinstance(expr, e.Literal):
-            return constant(expr.value, expr.shape)
+            texts = constant(expr.value, expr.shape)
+            return [self._hoist(text) if len(text) > _LONGEST_INLINE else text for text in texts]
         scope = scope.home_of(expr)
         columns = self._compute(expr, scope)
         if bound or self._uses[expr] > 1 or any(len(column) > _LONGEST_INLINE for column in columns):
@@ -158,7 +166,8 @@ class ExpressionCompiler:
             arguments.append(pack(self._value(argument, scope, bound=repeated)))
         arguments = [text if _ATOM.fullmatch(text) else f"({text})" for text in arguments]
         guard = "false" if function.sql is None else function.guard and function.guard.format(*arguments)
-        sql = f"({function.sql.format(*arguments)})::{packed_type(call.shape)}" if function.sql else None
+        inputs = [*arguments, *(self._hoist(table.format()) for table in function.tables)]
+        sql = f"({function.sql.format(*inputs)})::{packed_type(call.shape)}" if function.sql else None
         if guard is not None:
             if self._misses is not None and call.anchored:
                 self._misses.append(f"({scope.condition or 'true'} AND ({guard}) IS NOT TRUE)")

@@ -1,0 +1,216 @@
+import functools
+import random
+import re
+from collections import defaultdict, namedtuple
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+import pytest
+
+from stratoflow.columns.batches import Batch
+from stratoflow.plan.expressions import row
+from stratoflow.udf import Unliftable, lift_items, lift_value
+from tests.support.lifting import SMALL, STRINGS, check
+
+SEEN = []
+HUGE = set(range(20_000))
+COUNTS = defaultdict(int)
+WIDE = tuple(range(20))
+total = 0
+
+
+def loops(line):
+    for word in line.split():
+        return word
+    return None
+
+
+def catches(line):
+    try:
+        return int(line)
+    except ValueError:
+        return None
+
+
+def changes_its_argument(record):
+    record["n"] = 1
+    return record
+
+
+def extends_its_argument(items):
+    items += [1]
+    return items
+
+
+def counts(n):
+    if False:
+        global total
+    total = n
+    return n
+
+
+def recurses(n):
+    return recurses(n - 1) if n else 0
+
+
+def may_not_assign(n):
+    if n:
+        result = 1
+    return result
+
+
+def reads_twice(items):
+    doubled = (item * 2 for item in items)
+    return sum(doubled) + sum(doubled)
+
+
+def validates(line):
+    int(line)
+    return line
+
+
+def carries_over(items):
+    last = 0
+    for item in items:
+        yield item - last
+        last = item
+
+
+def doubles(n):
+    return n + n + n + n + n + n + n + n
+
+
+@dataclass
+class Checked:
+    n: int
+
+    def __post_init__(self):
+        self.n = abs(self.n)
+
+
+@dataclass
+class Custom:
+    n: int
+
+    def __init__(self, n):
+        self.n = -n
+
+
+@dataclass
+class Watched:
+    n: int
+
+    def __setattr__(self, name, value):
+        object.__setattr__(self, name, value + 1)
+
+
+@dataclass
+class Stamped:
+    n: int
+    stamp: float = field(default_factory=random.random)
+
+
+@dataclass
+class Odd:
+    n: int
+
+    def __bool__(self):
+        return self.n % 2 == 1
+
+    def __eq__(self, other):
+        return True
+
+
+class Backwards(namedtuple("Backwards", "a b")):
+    __slots__ = ()
+
+    def __getitem__(self, index):
+        return tuple.__getitem__(self, 1 - index)
+
+
+class Shadowed(namedtuple("Shadowed", "a")):
+    __slots__ = ()
+
+    def __new__(cls, a):
+        return tuple.__new__(cls, [abs(a)])
+
+    @property
+    def a(self):
+        return 5
+
+
+@pytest.mark.parametrize(
+    ("function", "value", "reason"),
+    [
+        (loops, "", f"a for loop (line {loops.__code__.co_firstlineno + 1})"),
+        (lambda s: loops(s), "", "a for loop in loops (line "),
+        (catches, "", "a try statement"),
+        (lambda s: re.match("a", s), "", "a call to re.match"),
+        (lambda s: s.casefold(), "", "a call to str.casefold"),
+        (lambda n: n + random.random(), 1, "a call to Random.random"),
+        (print, 1, "a call to print"),
+        (functools.cache(doubles), 1, "a call to "),
+        (lambda n: SEEN.append(n), 1, "list.append"),
+        (lambda items: items.pop(), [1], "the attribute pop of list"),
+        (changes_its_argument, {"n": 0}, "an assignment to an item"),
+        (extends_its_argument, [1], "changing items in place"),
+        (counts, 1, "a global statement"),
+        (recurses, 1, "recursion"),
+        (may_not_assign, 1, "the variable result, which may be undefined"),
+        (reads_twice, [1], "an iterator kept in a variable"),
+        (lambda items: (item for item in items), [1], "an iterator as a value"),
+        (lambda items: list(carries_over(items)), [1], "the variable last, which a loop changes"),
+        (validates, "", "evaluated only for its errors"),
+        (lambda n: n in HUGE, 1, "a constant of more than 10,000 items"),
+        (lambda n: COUNTS[n], 1, "a constant of type defaultdict"),
+        (lambda n: n % 2**64, 1, "a constant past 64 bits"),
+        (lambda n: n * Decimal(2), 1, "a call to Decimal"),
+        (lambda x: x + 1, Decimal(1), "+ of values of mixed or unusual types and int"),
+        (lambda x: x == 1, Decimal(1), "== of values of mixed or unusual types"),
+        (bool, Decimal(1), "the truth of values of mixed or unusual types"),
+        (lambda x: min(x, 2.0), 1, "a choice of both float and int"),
+        (lambda x: [x, "a"], 1, "a list of both int and str"),
+        (lambda s: s + 1, "", "+ of str and int"),
+        (lambda pair: pair[2], (1, 2), "the missing item 2"),
+        (lambda a, b: a, 1, "the wrong arguments"),
+        (lambda s: int(s, 16), "", "a call to int with these arguments"),
+        (lambda x: f"{x:e}", 1.0, "the format 'e' for float"),
+        (lambda items: items in {1, 2}, [1], "`in` of list"),
+        (lambda n: undefined, 1, "the undefined name undefined"),  # noqa: F821
+        (Checked, 1, "Checked.__post_init__"),
+        (Custom, 1, "the constructor of Custom"),
+        (Watched, 1, "Watched.__setattr__"),
+        (Stamped, 1, "a constant of type"),
+        (Shadowed, 1, "the constructor of Shadowed"),
+        (bool, Odd(2), "the truth of Odd"),
+        (lambda odd: odd == None, Odd(2), "== of Odd"),  # noqa: E711
+        (lambda pair: pair[0], Backwards(1, 2), "an item of Backwards"),
+        (lambda record: record.a, Shadowed(1), "the attribute a of Shadowed"),
+        (lambda n: [doubles(a + b + c) for a in WIDE for b in WIDE for c in WIDE], 1, "too much code"),
+    ],
+)
+def test_the_reason_names_the_construct(function, value, reason):
+    with pytest.raises(Unliftable, match=re.escape(reason)):
+        lift_value(function, row(Batch.of_rows([value]).shape))
+
+
+@pytest.mark.parametrize("value", ["text", b"bytes", {"a": 1}, 1, None])
+def test_only_a_collection_has_items(value):
+    with pytest.raises(Unliftable):
+        lift_items(lambda x: x, row(Batch.of_rows([value]).shape))
+
+
+def test_a_shadowed_builtin_is_what_it_was_made():
+    len = lambda text: text.count("a")
+    check(lambda text: len(text), STRINGS)
+
+
+def test_a_decorator_is_read_and_not_skipped():
+    def negated(function):
+        @functools.wraps(function)
+        def wrapper(*arguments):
+            return -function(*arguments)
+
+        return wrapper
+
+    check(negated(doubles), SMALL)
