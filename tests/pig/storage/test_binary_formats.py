@@ -212,3 +212,10 @@ def test_duckdb_reads_stored_parquet(tmp_path):
         f"SELECT t.b, b[1].n, m['size'] FROM '{tmp_path}/out/*.parquet' WHERE id = 2"
     ).fetchall()
     assert found == [("blue", 5, b"9")]
+
+
+def test_a_null_avro_record_is_a_row_of_nulls(tmp_path):
+    with open(tmp_path / "a.avro", "wb") as file:
+        record = {"type": "record", "name": "r", "fields": [{"name": "n", "type": "int"}]}
+        fastavro.writer(file, ["null", record], [None, {"n": 1}])
+    assert Loaded(tmp_path / "a.avro", "AvroStorage").rows() == [(None,), (1,)]

@@ -3,6 +3,7 @@ import gzip
 import json
 import re
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,6 +14,8 @@ from stratoflow.driver.options import Options
 from stratoflow.errors import InputError, OutputError
 from stratoflow.formats.hadoop.delimited import Column, DelimitedReader, Form
 from stratoflow.formats.hadoop.paths import HadoopListing
+from stratoflow.formats.hadoop.plain_values import converted
+from stratoflow.functions.pig import conversions
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage import UnknownClass, find_loader, find_storer, find_stream_format
@@ -235,3 +238,26 @@ def test_mistakes_say_what_to_change(name, arguments, message):
 def test_a_custom_class_is_unknown():
     with pytest.raises(UnknownClass):
         find_storer("com.example.HBaseStorage")
+
+
+NUMERALS = st.lists(
+    st.sampled_from([*"01579.-+eE xfL_", "0x", "nan", "inf", "Infinity", "2147483648", "9" * 19]), max_size=5
+)
+
+
+@settings(derandomize=True, max_examples=600, deadline=None)
+@given(
+    NUMERALS.map("".join).filter(bool)
+    | st.floats().map(repr)
+    | st.sampled_from(["16777217.0000001", "1e39", "1e-50"])
+)
+def test_plain_numbers_are_read_as_pig_reads_them(text):
+    column = pa.array([text.encode(), None], pa.binary())
+    for type_, plain in {t.INT: "int32", t.LONG: "int64", t.FLOAT: "float32", t.DOUBLE: "float64"}.items():
+        if (values := converted(column, pa.type_for_alias(plain))) is not None:
+            assert repr(values.to_pylist()) == repr([conversions.parse(text.encode(), type_), None])
+
+
+def test_odd_spellings_late_in_a_file_are_cast(tmp_path):
+    path = written(tmp_path / "a", "1\t1\n" * 9000 + "0x1F\tinf\n 3.7\t2.5d\n")
+    assert Loaded(path, schema="n:int, x:double").rows(**CUT_UP)[-3:] == [(1, 1.0), (None, None), (3, 2.5)]

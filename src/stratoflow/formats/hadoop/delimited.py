@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from stratoflow.columns.batches import Batch
+from stratoflow.columns.layout import column_types
 from stratoflow.errors import InputError
 from stratoflow.formats.files import streams
 from stratoflow.formats.files.blocks import Block, Lines, TextFile
@@ -18,10 +19,12 @@ from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, Job, measu
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.hadoop.fields import Fields, with_lf
+from stratoflow.formats.hadoop.plain_values import converted
 from stratoflow.plan.endpoints import Condition, Statistics
-from stratoflow.plan.shapes import BYTES, ListOf, Shape, optional, tuple_of
+from stratoflow.plan.shapes import BYTES, FLOAT, INT, STR, ListOf, Shape, optional, tuple_of
 
 LINES = Lines(lone_cr=True)
+_PLAIN_SHAPES = {pa.int32(): INT, pa.int64(): INT, pa.float32(): FLOAT, pa.float64(): FLOAT, pa.string(): STR}
 _UNREADABLE = (".deflate", ".lz4", ".lzo", ".snappy")
 
 
@@ -35,9 +38,14 @@ class Form(enum.Enum):
 class Column(NamedTuple):
     form: Form
     position: int = 0
+    # With a type, a field is a pair `(value, bytes)`. It has the value if all in its batch are plainly
+    # of that type, and otherwise the bytes, for the caller to judge; the other is null.
+    plain_type: pa.DataType | None = None
 
     @property
     def shape(self) -> Shape:
+        if self.plain_type is not None:
+            return tuple_of(optional(_PLAIN_SHAPES[self.plain_type]), optional(BYTES))
         return ListOf(optional(BYTES)) if self.form is Form.ALL else optional(BYTES)
 
 
@@ -78,8 +86,23 @@ class DelimitedReader(FileReader):
         return self._gathered(Fields(with_lf(block.data), self._delimiter), block.file.entry, shape)
 
     def _gathered(self, fields: Fields, file: Entry, shape: Shape) -> Batch:
-        columns = [_column(self._columns[index], fields, file) for index in wanted_items(shape)]
-        return Batch.of_columns(shape, columns, fields.rows)
+        arrays = []
+        for index, wanted in wanted_items(shape).items():
+            column = self._columns[index]
+            array = _column(column, fields, file)
+            if column.plain_type is None:
+                arrays.append(array)
+            else:
+                pair = _value_or_bytes(array, column)
+                arrays += [pair[item] for item in wanted_items(wanted)]
+        return Batch.of_columns(shape, arrays, fields.rows)
+
+
+def _value_or_bytes(array: pa.Array, column: Column) -> tuple[pa.Array, pa.Array]:
+    stored = column_types(column.shape)[0]
+    if (values := converted(array, column.plain_type)) is None:
+        return pa.nulls(len(array), stored), array
+    return values.cast(stored), pa.nulls(len(array), pa.binary())
 
 
 def _column(column: Column, fields: Fields, file: Entry) -> pa.Array:

@@ -35,6 +35,7 @@ class Fields:
         self.rows = int(np.count_nonzero(marks))
         if delimiter is not None:
             marks |= self._where(delimiter)
+        self._marks = marks
         self._ends = np.flatnonzero(marks)  # of every field
         width = len(self._ends) // self.rows
         even = len(self._ends) == width * self.rows and (self._at_ends(slice(width - 1, None, width))).all()
@@ -67,15 +68,25 @@ class Fields:
             )
         elif position < self._width:
             before = self._ends[(position - 1) % self._width :: self._width]
-            starts, ends = before + 1 if position else _after(before), self._ends[position :: self._width]
+            starts, ends = (
+                before + 1 if position else stretch_starts(before),
+                self._ends[position :: self._width],
+            )
         else:
             return pa.nulls(self.rows, pa.binary())
         return self._gathered(starts, ends, absent)
 
     def lists(self) -> pa.Array:
         """All the fields of each row."""
-        items = self._gathered(_after(self._ends), self._ends, None)
-        return pa.ListArray.from_arrays(pa.array(self._firsts.astype(np.int32)), items)
+        return pa.ListArray.from_arrays(_integers(self._firsts), self._all())
+
+    def _all(self) -> pa.Array:
+        """Every field. Squeezing the separators out is quicker than gathering what lies between them."""
+        offsets = np.zeros(len(self._ends) + 1, np.int32)
+        np.subtract(self._ends, np.arange(len(self._ends), dtype=np.int32), out=offsets[1:], casting="unsafe")
+        present = _bitmap(offsets[1:] != offsets[:-1]) if self._empty_is_null else None
+        buffers = [present, pa.py_buffer(offsets), pa.py_buffer(self._bytes[~self._marks])]
+        return pa.Array.from_buffers(pa.binary(), len(self._ends), buffers)
 
     def _gathered(self, starts: Positions, ends: Positions, absent: Positions | None) -> pa.Array:
         # The block is viewed as an array of the wanted stretches and the gaps between them.
@@ -86,10 +97,21 @@ class Fields:
         if self._empty_is_null:
             empty = offsets[0::2] == offsets[1::2]
             absent = empty if absent is None else empty | absent
-        gaps = absent if absent is not None and absent.any() else None
-        return stretches.take(pa.array(np.arange(0, len(offsets), 2, dtype=np.int32), mask=gaps))
+        return stretches.take(_integers(np.arange(0, len(offsets), 2, dtype=np.int32), absent))
 
 
-def _after(ends: Positions) -> Positions:
+def _integers(values: Positions, absent: Positions | None = None) -> pa.Array:
+    """`pa.array` would import pandas, if it is installed."""
+    present = _bitmap(~absent) if absent is not None and absent.any() else None
+    return pa.Array.from_buffers(
+        pa.int32(), len(values), [present, pa.py_buffer(np.asarray(values, np.int32))]
+    )
+
+
+def _bitmap(flags: Positions) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def stretch_starts(ends: Positions) -> Positions:
     """Where stretches start, if each follows the one before."""
     return np.concatenate([[0], ends[:-1] + 1])

@@ -77,8 +77,8 @@ def _python_token(token: str) -> str:
 
 def may_reach(pattern: str, folder: str) -> bool:
     """Whether an absolute pattern can match a folder, something in it, or a folder around it."""
-    real = [os.path.join(storage.resolve(path), "") for path in (pattern, folder)]
-    return os.path.commonprefix(real) in real or any(
+    real = storage.resolve(pattern), storage.resolve(folder)
+    return os.path.commonpath(real) in real or any(
         all(map(fnmatch.fnmatchcase, folder.split(os.sep), each.split(os.sep)))
         for each in _patterns(pattern, os.getcwd())
     )

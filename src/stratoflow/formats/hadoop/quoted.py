@@ -21,7 +21,7 @@ from stratoflow.formats.files.reader import Job
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.hadoop.delimited import LINES, Column, DelimitedReader
-from stratoflow.formats.hadoop.fields import Fields, Positions, with_lf
+from stratoflow.formats.hadoop.fields import Fields, Positions, stretch_starts, with_lf
 from stratoflow.plan.endpoints import Condition
 from stratoflow.plan.shapes import Shape
 
@@ -103,6 +103,9 @@ class _QuotedFields(Fields):
         kept = lists.values.is_valid()
         before = np.concatenate([[0], np.cumsum(kept.to_numpy(zero_copy_only=False))])
         return pa.ListArray.from_arrays(pa.array(before[self._firsts], pa.int32()), lists.values.filter(kept))
+
+    def _all(self) -> pa.Array:
+        return self._gathered(stretch_starts(self._ends), self._ends, None)
 
     def _gathered(self, starts: Positions, ends: Positions, absent: Positions | None) -> pa.Array:
         if self._dialect.drops_last_empty:

@@ -90,7 +90,7 @@ class AvroSchema:
     def row_of(self, record: Any) -> tuple[Any, ...]:
         """A record, which another schema may have written, as a self-describing tuple."""
         value = self._loaded(record, self._root)
-        return value if self._root["type"] == "record" else (value,)
+        return value or () if self._root["type"] == "record" else (value,)
 
     def _loaded(self, value: Any, given: Any) -> Any:
         if not isinstance(value, dict | list):

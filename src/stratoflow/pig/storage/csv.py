@@ -10,8 +10,8 @@ from stratoflow.functions.pig.support import apply, quoted, strict
 from stratoflow.functions.pig.types import TEXT
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
-from stratoflow.pig.storage.base import Loader, Storer, compression_of, conformed, names_of, projected
-from stratoflow.pig.storage.text import delimited_line, delimiter_in, field_texts, raw_rows
+from stratoflow.pig.storage.base import Loader, Storer, compression_of, names_of, projected
+from stratoflow.pig.storage.text import delimited_line, delimited_rows, delimiter_in, field_texts
 from stratoflow.plan import expressions as e
 from stratoflow.plan.operators import Node
 from stratoflow.plan.steps import Step
@@ -46,8 +46,8 @@ class CSVLoader(Loader):
         self._dialect = Dialect(ord(","), drops_last_empty=True)
 
     def _load(self, files: HadoopListing, schema: t.Schema | None, step: Step) -> Node:
-        node, row = raw_rows(partial(QuotedReader, files, self._dialect), schema, step)
-        return projected(node, conformed(row, schema).expr, step)
+        node, row = delimited_rows(partial(QuotedReader, files, self._dialect), schema, step)
+        return projected(node, row.expr, step)
 
 
 class CSVExcelStorage(CSVLoader, Storer):

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable
 from functools import cache, partial
 
+import pyarrow as pa
+
 from stratoflow.formats.hadoop.delimited import Column, DelimitedReader, Form
 from stratoflow.formats.hadoop.output import BytesWriter, JobOutput, Parts
 from stratoflow.formats.hadoop.paths import HadoopListing
@@ -18,9 +20,16 @@ from stratoflow.pig.storage.base import Loader, Storer, compression_of, conforme
 from stratoflow.plan import expressions as e
 from stratoflow.plan.endpoints import Reader
 from stratoflow.plan.operators import Node
-from stratoflow.plan.shapes import BYTES, ListOf
+from stratoflow.plan.shapes import BYTES, ListOf, Struct
 from stratoflow.plan.steps import Step
 
+_PLAIN_TYPES: dict[t.Type, pa.DataType] = {
+    t.INT: pa.int32(),
+    t.LONG: pa.int64(),
+    t.FLOAT: pa.float32(),
+    t.DOUBLE: pa.float64(),
+    t.CHARARRAY: pa.string(),
+}
 _OPTIONS = ("-schema", "-noschema", "-tagFile", "-tagPath", "-tagsource", "-overwrite")
 
 
@@ -92,18 +101,29 @@ def untyped(values: list[e.Expr]) -> t.Typed:
     return t.make_tuple([t.Typed(t.BYTEARRAY, value) for value in values])
 
 
-def raw_rows(
+def delimited_rows(
     reader_of: Callable[[list[Column]], Reader], schema: t.Schema | None, step: Step, tag: Form | None = None
 ) -> tuple[Node, t.Typed]:
-    """A source, and its row: as many bytearrays as the schema has fields, or an open row."""
+    """A source, and its row in a schema."""
     tags = [Column(tag)] if tag else []
     if schema is None:
         node = source(reader_of([*tags, Column(Form.ALL)]), step)
         row = t.Typed(t.TupleType(), e.field(node.row, len(tags)))
         return node, t.open_row([untyped([e.field(node.row, 0)]), row]) if tags else row
-    columns = tags + [Column(Form.BYTES, position) for position in range(len(schema) - len(tags))]
+    fields = enumerate(schema[len(tags) :])
+    columns = tags + [
+        Column(Form.BYTES, position, _PLAIN_TYPES.get(field.type)) for position, field in fields
+    ]
     node = source(reader_of(columns), step)
-    return node, untyped([e.field(node.row, index) for index in range(len(columns))])
+    return node, t.make_tuple([_typed(e.field(node.row, index), field) for index, field in enumerate(schema)])
+
+
+def _typed(column: e.Expr, field: t.Field) -> t.Typed:
+    """The reader converts the values that nobody could read in two ways, and Pig's casts get the rest."""
+    is_pair = isinstance(column.shape, Struct)
+    raw = e.field(column, 1) if is_pair else column
+    cast = t.cast(t.Typed(t.BYTEARRAY, raw), field.type).expr
+    return t.Typed(field.type, e.If(e.IsNull(raw), e.field(column, 0), cast) if is_pair else cast, field.name)
 
 
 class PigStorage(Loader, Storer):
@@ -133,9 +153,9 @@ class PigStorage(Loader, Storer):
         return (t.Field(name, t.CHARARRAY), *stored)
 
     def _load(self, files: HadoopListing, schema: t.Schema | None, step: Step) -> Node:
-        node, row = raw_rows(partial(DelimitedReader, files, self._delimiter), schema, step, self._tag)
-        if schema and (own := self._own_schema(files, None)) and len(own) == len(schema):
-            row = conformed(row, own)
+        own = schema and self._own_schema(files, None)
+        first = own if own and schema and len(own) == len(schema) else schema
+        node, row = delimited_rows(partial(DelimitedReader, files, self._delimiter), first, step, self._tag)
         return projected(node, conformed(row, schema).expr, step)
 
     def stored_schema(self, schema: t.Schema | None) -> t.Schema | None:
