@@ -17,15 +17,19 @@ from stratoflow.backends.local import LocalBackend
 from stratoflow.columns.batches import decode_all
 from stratoflow.counters import Counts
 from stratoflow.driver import scratch
+from stratoflow.driver.measuring import measured
 from stratoflow.driver.options import Options
 from stratoflow.driver.progress import Progress
 from stratoflow.driver.routing import task_inputs
+from stratoflow.driver.watching import Bulletin
 from stratoflow.errors import ResourceError, StratoflowError
+from stratoflow.optimizer.chart import Chart
 from stratoflow.optimizer.explain import explain
 from stratoflow.optimizer.lanes import Knowledge, Result
 from stratoflow.optimizer.planner import JobGraph, plan_job
 from stratoflow.optimizer.stages import Stage, calls_python
 from stratoflow.plan.datasets import Dataset, Layout
+from stratoflow.plan.description import PlanData
 from stratoflow.plan.endpoints import Staging
 from stratoflow.plan.graph import walk
 from stratoflow.plan.operators import Cache, Limit, Node, Sink, Source
@@ -57,14 +61,26 @@ class Report:
     counters: Counts = field(default_factory=Counts)  # by (group, name)
     stages: list[StageReport] = field(default_factory=list)
     accumulators: dict[str, Any] = field(default_factory=dict)  # their values, by name
+    plan: PlanData = field(default_factory=lambda: Chart([]).as_run(), repr=False)
+
+    def explain(self) -> str:
+        """The plan that ran, with actual rows, bytes, time and spill beside the estimates."""
+        return explain(self.plan)
 
 
 def rows_of(dataset: Dataset) -> Iterator[Any]:
     yield from decode_all(read_blocks(chain(*dataset.partitions)))  # this frame keeps the files alive
 
 
+def describe_job(roots: Sequence[Node], options: Options, caches: Caches, optimized: bool = True) -> PlanData:
+    """The plan that a run would start with, or the steps as they were written."""
+    if not optimized:
+        return Chart(roots).as_written()
+    return Chart(roots).planned(plan_job(roots, options.settings(), Knowledge(stored=dict(caches.items()))))
+
+
 def explain_job(roots: Sequence[Node], options: Options, caches: Caches) -> str:
-    return explain(plan_job(roots, options.settings(), Knowledge(stored=dict(caches.items()))))
+    return explain(describe_job(roots, options, caches))
 
 
 def run_job(roots: Sequence[Node], options: Options, caches: Caches) -> tuple[dict[Node, Dataset], Report]:
@@ -113,6 +129,7 @@ class _Job:
         helping = not options.workers
         self._backend: Backend = LocalBackend(self._settings.slots - helping, helping)
         cleanup.callback(self._backend.close)
+        self._chart, self._bulletin = Chart(self._roots), Bulletin()
         self._progress = Progress()
         cleanup.callback(self._progress.close)
 
@@ -124,6 +141,8 @@ class _Job:
                 self._unlift(misfit)
             except OutOfMemory as shortage:
                 self._add_buckets(shortage)
+        self.report.plan = self._chart.as_run()
+        self._bulletin.post(self._chart.as_run, final=True)
         total = Tally(self.report.counters)
         for tally in self._settled.values():
             total.absorb(tally)
@@ -205,6 +224,8 @@ class _Job:
             outputs[stage] = self._run_spool(stage, output, outputs, job)
         else:
             outputs[stage] = self._run_exchange(stage, output, outputs, job)
+        if stage in outputs:
+            self._chart.note_output(stage, outputs[stage])
 
     def _run_spool(self, stage: Stage, spool: Spool, outputs: dict[Stage, Dataset], job: JobGraph) -> Dataset:
         owner = scratch.Scratch() if spool.whole else self._scratch
@@ -255,10 +276,13 @@ class _Job:
         leaves = [stage.originals[node] for node in walk([stage.root]) if isinstance(node, Source | Input)]
         rows_a_task = max(1.0, sum(job.estimator(leaf).rows for leaf in leaves) / len(tasks))
         results: list[TaskResult] = []
+        began = time.monotonic()
+        self._bulletin.post(lambda: self._chart.planned(job, stage))
 
         def watch(finished: int, rows_read: int) -> None:
             fraction = (len(results) + finished + min(0.99, rows_read / rows_a_task)) / len(tasks)
             self._progress.show(f"stage {len(self.report.stages) + 1}", fraction)
+            self._bulletin.post(lambda: self._chart.planned(job, stage, fraction))
 
         # A limit needs only its first partitions, so those are tried in growing waves.
         enough = stage.root.count if isinstance(stage.root, Limit) and _is_gathered(stage) else None
@@ -268,6 +292,7 @@ class _Job:
             if enough is not None and sum(block.rows for x in results for block in x.buckets[0]) >= enough:
                 break
         self._count(stage, results)
+        self._chart.finish(stage, job, measured(stage, results, time.monotonic() - began))
         return results
 
     def _count(self, stage: Stage, results: Sequence[TaskResult]) -> None:

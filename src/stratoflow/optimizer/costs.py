@@ -1,6 +1,7 @@
 """Every cost formula, in seconds on an ordinary core, and every rule for what fits in memory."""
 
 import math
+from dataclasses import dataclass
 
 from stratoflow.optimizer.estimates import Estimate
 from stratoflow.optimizer.settings import Settings
@@ -18,6 +19,17 @@ _LEAST_PYTHON = 2.0
 
 _PYTHON_TASK_BYTES = 4 << 20
 _MOST_BUCKETS = 4096
+
+
+@dataclass(frozen=True)
+class Cost:
+    network: float = 0
+    disk: float = 0
+    cpu: float = 0
+
+    @property
+    def seconds(self) -> float:
+        return self.cpu
 
 
 def tasks(count: int) -> float:

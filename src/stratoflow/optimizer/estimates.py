@@ -32,6 +32,7 @@ class Estimate:
     rows: float
     width: float  # bytes a row
     sample: Sequence[Any] = ()
+    known: bool = True  # false if it rests on an input of unknown size
 
     @property
     def bytes(self) -> float:

@@ -4,16 +4,19 @@ A job is planned in rounds: whenever a stage has shown what shape a Python funct
 remains is planned again, with that shape and the actual sizes.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from stratoflow.optimizer.checks import check_requirements
+from stratoflow.optimizer.costs import Cost
 from stratoflow.optimizer.estimates import Estimator
 from stratoflow.optimizer.lanes import Knowledge, Lane, assign_lanes
 from stratoflow.optimizer.rules import RULES
 from stratoflow.optimizer.settings import Settings
 from stratoflow.optimizer.stages import Stage, cut_stages
 from stratoflow.optimizer.strategies import choose_strategies
+from stratoflow.plan.datasets import Layout
 from stratoflow.plan.operators import Node
 
 
@@ -22,6 +25,9 @@ class JobGraph:
     stages: Sequence[Stage]  # each after those it reads
     lanes: Sequence[Lane]
     estimator: Estimator
+    settings: Settings
+    layouts: Mapping[Node, Layout]
+    costs: Mapping[Node, tuple[Cost, Cost]]  # its own, and with its inputs'
 
 
 def plan_job(roots: Sequence[Node], settings: Settings, knowledge: Knowledge) -> JobGraph:
@@ -32,4 +38,6 @@ def plan_job(roots: Sequence[Node], settings: Settings, knowledge: Knowledge) ->
         plan = rule(plan, estimator)
     plan, layouts = choose_strategies(plan, settings, estimator)
     check_requirements(plan, layouts)
-    return JobGraph(cut_stages(plan, layouts), lanes, estimator)
+    return JobGraph(
+        cut_stages(plan, layouts), lanes, estimator, settings, layouts, defaultdict(lambda: (Cost(), Cost()))
+    )

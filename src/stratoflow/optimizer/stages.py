@@ -10,7 +10,7 @@ from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Dataset, Layout
 from stratoflow.plan.graph import rebuilt, walk
-from stratoflow.plan.physical import Combine, Exchange, Input, Ship, Spool, Stored
+from stratoflow.plan.physical import Combine, Exchange, Input, Shards, Ship, Spool, Stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +20,7 @@ class Edge:
     source: Stage | Dataset
     ship: Ship
     partitions: int
+    shards: Shards | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +82,11 @@ def _stage(
             return copies[node]
         stored = node.inputs[0] if _only_rereads(node) else node
         source = stored.dataset if isinstance(stored, Stored) else earlier[stored]
-        ship = node.ship if isinstance(node, Exchange) else Ship.FORWARD
+        shards = node.shards if isinstance(node, Exchange) else None
+        shipped = stored if shards else node
+        ship = shipped.ship if isinstance(shipped, Exchange) else Ship.FORWARD
         leaf = Input(node.shape, steps=node.steps)  # one for each use: a spool may be read twice
-        edges[leaf], originals[leaf] = Edge(source, ship, layouts[node].partitions), node
+        edges[leaf], originals[leaf] = Edge(source, ship, layouts[node].partitions, shards), node
         return leaf
 
     for node in walk([output.input], lambda node: () if _is_boundary(node) else node.inputs):
@@ -97,4 +100,4 @@ def _only_rereads(node: op.Node) -> bool:
     """Whether it is an exchange that can read its rows where they are stored already."""
     if not isinstance(node, Exchange) or node.keys or node.ship is Ship.HASH:
         return False
-    return isinstance(node.input, Spool | Stored)
+    return isinstance(node.input, Spool | Stored) or node.shards is not None

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from types import TracebackType
-from typing import Self
+from typing import Literal, Self
 
 from stratoflow.driver.job import Report
 from stratoflow.driver.options import Options
 from stratoflow.pipeline.reading import Reading
 from stratoflow.pipeline.runner import Runner
+from stratoflow.plan.description import PlanData
 
 
 class Pipeline(Reading):
@@ -35,9 +36,16 @@ class Pipeline(Reading):
         """Compute the pending writes and deferred values together. Either all the writes commit or none."""
         return self._runner.run_pending()
 
-    def explain(self) -> str:
-        """The plan that `run` would start with."""
-        return self._runner.explain()
+    def explain(self, format: Literal["text", "json"] = "text", optimized: bool = True) -> str:
+        """The plan that `run` would start with or, with nothing pending, what the last run did.
+
+        With `optimized=False`, the pending steps as they were written.
+        """
+        return self._runner.explain(None, format, optimized)
+
+    def describe(self, optimized: bool = True) -> PlanData:
+        """What `explain` shows, as dicts and lists."""
+        return self._runner.describe(None, optimized)
 
     def __enter__(self) -> Self:
         return self

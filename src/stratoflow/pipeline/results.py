@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from stratoflow.driver.job import rows_of
 from stratoflow.driver.options import check_count
@@ -52,9 +52,9 @@ class Results(Generic[T_co]):
         batches = (batch.converted(dataset.shape) for batch in read_blocks(chain(*dataset.partitions)))
         return to_table(dataset.shape, batches)
 
-    def explain(self) -> str:
-        """The plan that `collect` would start with: stages, strategies, estimates and lanes."""
-        return self._runner.explain([self._node])
+    def explain(self, format: Literal["text", "json"] = "text", optimized: bool = True) -> str:
+        """The plan that `collect` would start with or, if that was the last run, what it did."""
+        return self._runner.explain([self._node], format, optimized)
 
     def count(self) -> Deferred[int]:
         where = step("count")

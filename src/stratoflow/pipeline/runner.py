@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
-from stratoflow.driver.job import Caches, Report, explain_job, rows_of, run_job
+from stratoflow.driver.job import Caches, Report, describe_job, rows_of, run_job
 from stratoflow.driver.options import Options
 from stratoflow.errors import OutputError, PlanError, StratoflowError
+from stratoflow.optimizer.explain import explain
 from stratoflow.plan.datasets import Dataset
+from stratoflow.plan.description import PlanData
 from stratoflow.plan.operators import Node, Sink
 
 T_co = TypeVar("T_co", covariant=True)
@@ -21,6 +24,7 @@ class Runner:
         self.options = options
         self.caches: Caches = weakref.WeakKeyDictionary()
         self._sinks: list[Sink] = []
+        self._last_run: tuple[weakref.WeakSet[Node], PlanData] | None = None  # its roots and its plan
         self._deferred: weakref.WeakKeyDictionary[Deferred[Any], None] = weakref.WeakKeyDictionary()
         if not options.looking:
             weakref.finalize(self, _warn_of_unwritten, self._sinks)
@@ -41,9 +45,21 @@ class Runner:
         self._deferred[deferred] = None
         return deferred
 
-    def explain(self, roots: Sequence[Node] | None = None) -> str:
-        pending = [*self._sinks, *(deferred._node for deferred in self._deferred)]
-        return explain_job(pending if roots is None else roots, self.options, self.caches)
+    def describe(self, roots: Sequence[Node] | None = None, optimized: bool = True) -> PlanData:
+        """By default, of the pending work. If the last run did all of it, that run's plan."""
+        if roots is None:
+            roots = [*self._sinks, *(deferred._node for deferred in self._deferred)]
+        if optimized and self._last_run and all(root in self._last_run[0] for root in roots):
+            return self._last_run[1]
+        return describe_job(roots, self.options, self.caches, optimized)
+
+    def explain(
+        self, roots: Sequence[Node] | None = None, format: str = "text", optimized: bool = True
+    ) -> str:
+        if format not in ("text", "json"):
+            raise PlanError(f'format must be "text" or "json", not {format!r}')
+        plan = self.describe(roots, optimized)
+        return explain(plan) if format == "text" else json.dumps(plan, indent=2)
 
     def compute(self, node: Node) -> Dataset:
         return self._run([node])[0][node]
@@ -68,9 +84,12 @@ class Runner:
 
     def _run(self, roots: Sequence[Node]) -> tuple[dict[Node, Dataset], Report]:
         try:
-            return run_job(roots, self.options, self.caches) if roots else ({}, Report())
+            datasets, report = run_job(roots, self.options, self.caches) if roots else ({}, Report())
         except StratoflowError as error:
             raise error.with_traceback(None) from error.__cause__  # the message says where; our frames do not
+        if roots:
+            self._last_run = weakref.WeakSet(roots), report.plan
+        return datasets, report
 
     def __reduce__(self) -> Any:
         raise PlanError("a collection cannot be used inside a function; collect() it first, or join with it")

@@ -26,30 +26,74 @@ class Block(NamedTuple):
     skip: int = 0
 
 
+Parts = tuple[Expr, ...]  # a key, as `key_parts` gives it
+Find = Callable[[Expr], Expr | None]
+
+
 @dataclass(frozen=True)
 class Layout:
-    """How rows lie over partitions. Keys are as `key_parts` gives them."""
+    """How rows lie over partitions (global properties) and within each (local properties)."""
 
     partitions: int
-    hashed: tuple[Expr, ...] = ()  # a row's partition is the hash of these
+    hashed: Parts = ()  # a row's partition is the hash of these
     order: tuple[SortKey, ...] = ()  # the partitions, end to end, are sorted by these
     fixed: bool = False  # the user asked for this many partitions
+    together: tuple[Parts, ...] = ()  # rows that agree on one of these keys are in some one partition
+    unique: tuple[Parts, ...] = ()  # no two rows agree on one of these
+    each_sorted: tuple[SortKey, ...] = ()  # each partition is, apart from the others
 
-    def through(self, find: Callable[[Expr], Expr | None]) -> Layout:
+    @property
+    def local_order(self) -> tuple[SortKey, ...]:
+        return self.each_sorted or self.order
+
+    @property
+    def partition_keys(self) -> tuple[Parts, ...]:
+        return tuple(filter(None, (self.hashed, *self.together, *self.unique)))
+
+    def through(self, find: Find) -> Layout:
         """What still holds after an operator. `find` says where a value is in its output, if anywhere."""
-        hashed = [found for key in self.hashed if (found := find(key)) is not None]
-        order = []
-        for key in self.order:
-            if (found := find(key.value)) is None:
-                break
-            order.append(SortKey(found, key.descending))
+        if not self.partition_keys and not self.local_order:
+            return self
         return replace(
-            self, hashed=tuple(hashed) if len(hashed) == len(self.hashed) else (), order=tuple(order)
+            self,
+            hashed=_whole(self.hashed, find),
+            order=_prefix(self.order, find),
+            together=tuple(found for key in self.together if (found := _whole(key, find))),
+            unique=tuple(found for key in self.unique if (found := _whole(key, find))),
+            each_sorted=_prefix(self.each_sorted, find),
         )
 
+    def repeated(self) -> Layout:
+        """What holds once a row may have become several."""
+        return replace(self, unique=(), together=self.together + self.unique) if self.unique else self
+
+    def unordered(self) -> Layout:
+        return replace(self, order=(), each_sorted=())
+
     def gathers(self, parts: Sequence[Expr]) -> bool:
-        """Whether rows that agree on these parts are in one partition."""
-        return self.partitions == 1 or (bool(self.hashed) and set(self.hashed) <= set(parts))
+        """Whether rows that agree on these parts are in one partition: a key of some of them will do."""
+        return self.partitions == 1 or any(set(key) <= set(parts) for key in self.partition_keys)
+
+    def in_runs(self, parts: Sequence[Expr], then: Sequence[SortKey] = ()) -> bool:
+        """Whether a partition's rows that agree on these parts come one after another, sorted by `then`."""
+        if any(set(key) <= set(parts) for key in self.unique):
+            return True
+        first, rest = self.local_order[: len(set(parts))], self.local_order[len(set(parts)) :]
+        return bool(parts) and {key.value for key in first} == set(parts) and rest[: len(then)] == tuple(then)
+
+
+def _whole(key: Parts, find: Find) -> Parts:
+    found = tuple(each for part in key if (each := find(part)) is not None)
+    return found if len(found) == len(key) else ()
+
+
+def _prefix(order: Sequence[SortKey], find: Find) -> tuple[SortKey, ...]:
+    kept = []
+    for key in order:
+        if (found := find(key.value)) is None:
+            break
+        kept.append(SortKey(found, key.descending))
+    return tuple(kept)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.hints import Ship as Ship
@@ -68,6 +68,13 @@ class Combine(Unary):
         return self.template.shape if isinstance(self.template, Aggregate) else tuple_of(UNKNOWN, UNKNOWN)
 
 
+class Shards(NamedTuple):
+    """Bucket `i` is read by `counts[i]` tasks: whole by each of them if `copied`, or else in slices."""
+
+    counts: tuple[int, ...]
+    copied: bool
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Exchange(Unary):
     """The edge between two stages. Every ship strategy keeps the order of the rows it brings together."""
@@ -75,6 +82,7 @@ class Exchange(Unary):
     ship: Ship
     partitions: int
     keys: tuple[SortKey, ...] = ()
+    shards: Shards | None = None  # for a FORWARD exchange of buckets that are stored already
 
     def changed(self, change: Change) -> dict[str, Any]:
         return {"keys": tuple(key.changed(change) for key in self.keys)}

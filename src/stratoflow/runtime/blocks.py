@@ -21,15 +21,15 @@ class BlockFile:
     def __init__(self, folder: str) -> None:
         self._path = os.path.join(folder, f"{os.urandom(8).hex()}.arrow")
         self._file: BinaryIO | None = None
-        self._size = 0
+        self.size = 0
 
     def write(self, batch: Batch) -> Block:
         if self._file is None:
             self._file = open(self._path, "xb")  # noqa: SIM115
         message = batch.data.serialize()
         self._file.write(message)
-        self._size += message.size
-        return Block(self._path, self._size - message.size, message.size, batch.shape, len(batch))
+        self.size += message.size
+        return Block(self._path, self.size - message.size, message.size, batch.shape, len(batch))
 
     def close(self) -> None:
         if self._file is not None:

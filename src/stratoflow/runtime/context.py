@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from stratoflow import shipping
 from stratoflow.columns.batches import Batch
 from stratoflow.lifecycle import RunningTask
+from stratoflow.runtime.blocks import BlockFile
 from stratoflow.runtime.status import StatusWriter
 
 if TYPE_CHECKING:
@@ -108,6 +109,7 @@ class TaskContext:
         self.cleanup = ExitStack()  # closed when the task ends, however it does
         self._workplace = workplace
         self._kernel: Kernel | None = None
+        self._spills: list[BlockFile] = []
         workplace.rows_read = 0
 
     @property
@@ -116,6 +118,15 @@ class TaskContext:
             self._kernel = self._workplace.kernel(self.limits)
             self._kernel.begin_task(self.task.tally.counts)
         return self._kernel
+
+    def spill_file(self) -> BlockFile:
+        """For rows that do not fit in memory."""
+        self._spills.append(BlockFile(self.limits.scratch))
+        return self._spills[-1]
+
+    @property
+    def spilled_bytes(self) -> int:
+        return sum(file.size for file in self._spills) + (self._kernel.spilled_bytes if self._kernel else 0)
 
     def check(self) -> None:
         if self._workplace.cancelled.is_set():

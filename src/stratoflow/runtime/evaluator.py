@@ -44,9 +44,18 @@ class Evaluator:
         self._context = context
         self._active = partitions_read(root, partition)
         self._inputs = inputs
+        self.flow: dict[op.Node, tuple[int, int | None]] = {}  # the rows and bytes that nodes have given
 
     def batches(self, node: op.Node) -> Iterator[Batch]:
         """They have the node's shape, if that is known."""
+        return map(partial(self._counted, node), self._batches(node))
+
+    def _counted(self, node: op.Node, batch: Batch) -> Batch:
+        rows, size = self.flow.get(node, (0, 0))
+        self.flow[node] = rows + len(batch), (size or 0) + batch.nbytes
+        return batch
+
+    def _batches(self, node: op.Node) -> Iterator[Batch]:
         context = self._context
         match node:
             case op.Source() if node.shape.known:

@@ -213,7 +213,7 @@ class _Run:
             return
         if self._file is None:
             increment("stratoflow", "spilled groups")
-            self._file = BlockFile(self._grouping._context.limits.scratch)
+            self._file = self._grouping._context.spill_file()
             weakref.finalize(self, self._file.remove)
             [self._key] = batch.slice(0, 1).item(_KEY).rows()
         for held in self._held:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -63,6 +64,8 @@ class Kernel:
         # DuckDB turns an exception in a stream or a function into text, so the original waits here.
         self._failure: BaseException | None = None
         self.counts: Counts = Counts()  # of the task that is using it
+        self.spilled_bytes = 0  # the most that it has been seen to hold on disk for that task
+        self._spill_folder = spill_folder
 
     def reconfigure(self, threads: int, memory: int, spill_folder: str) -> bool:
         """Take new limits, which is ten times quicker than opening a database. False if it cannot."""
@@ -73,13 +76,19 @@ class Kernel:
                 self._connection.execute(f"SET {name} = {constant(value, STR)[0]}")
         except duckdb.Error:  # it has spilled, and keeps its folder
             return False
+        self._spill_folder = spill_folder
         return True
 
     def query(self) -> Query:
         return Query(self)
 
     def begin_task(self, counts: Counts) -> None:
-        self.counts, self._failure = counts, None
+        self.counts, self._failure, self.spilled_bytes = counts, None, 0
+
+    def _note_spill(self) -> None:
+        with suppress(FileNotFoundError):  # DuckDB makes the folder when it first spills
+            held = sum(file.stat().st_size for file in os.scandir(self._spill_folder))
+            self.spilled_bytes = max(self.spilled_bytes, held)
 
     def interrupt(self) -> None:
         with self._lock:
@@ -195,6 +204,7 @@ class Query:
             for name, stream in self._streams.items():
                 cursor.register(name, stream())
             for data in cursor.sql(sql).to_arrow_reader(batch_rows):
+                self._kernel._note_spill()
                 if data.num_rows:
                     yield Batch.of_columns(shape, data.columns, data.num_rows)
         except (duckdb.Error, OSError, pa.ArrowException) as error:

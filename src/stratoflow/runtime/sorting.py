@@ -16,7 +16,7 @@ from stratoflow.counters import increment
 from stratoflow.plan.expressions import Expr, compose, field, row
 from stratoflow.plan.operators import SortKey
 from stratoflow.plan.shapes import INT, Shape, Struct, tuple_of
-from stratoflow.runtime.blocks import BlockFile, read_blocks
+from stratoflow.runtime.blocks import read_blocks
 from stratoflow.runtime.context import TaskContext
 from stratoflow.runtime.shuffle import Partitioner, RowSampler, boundaries_of, direction
 from stratoflow.runtime.sql.queries import QueryBuilder, names
@@ -95,7 +95,7 @@ class _Sorter:
 
     def _in_ranges(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         context, sampler = self._context, RowSampler()
-        unsorted, ranges = BlockFile(context.limits.scratch), BlockFile(context.limits.scratch)
+        unsorted, ranges = context.spill_file(), context.spill_file()
         try:
             with unsorted:
                 blocks = [unsorted.write(batch) for batch in sampler.watch(batches)]

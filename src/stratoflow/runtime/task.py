@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, count
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from stratoflow import shipping
@@ -59,6 +61,8 @@ class TaskResult:
     sample: list[Batch] = field(default_factory=list)  # the first few rows, for the optimizer
     keys: KeySample = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
+    flow: dict[int, tuple[int, int | None]] = field(default_factory=dict)  # rows and bytes, by position
+    spilled_bytes: int = 0
 
 
 def work_for(root: Node, folder: str, **output: Any) -> bytes:
@@ -74,7 +78,7 @@ def run_task(task: Task, workplace: Workplace) -> TaskResult | Failure:
     try:
         with running(context.task), context.cleanup:
             result = _run(work, task, context)
-        result.tally = context.task.tally
+        result.tally, result.spilled_bytes = context.task.tally, context.spilled_bytes
         return result
     except CallFailed as failed:
         return Failure(_blame(failed))
@@ -102,8 +106,21 @@ def _run(work: Work, task: Task, context: TaskContext) -> TaskResult:
     root = work.nodes[-1]
     inputs = {work.nodes[position]: given for position, given in task.inputs.items()}
     evaluator = Evaluator(context, root, task.partition, inputs)
+    result = _deliver(work, task, context, evaluator)
+    if blocks := list(chain(*result.buckets)):
+        evaluator.flow[root] = sum(block.rows for block in blocks), sum(block.size for block in blocks)
+    evaluator.flow.setdefault(root, (0, 0))
+    result.flow = {at: evaluator.flow[node] for at, node in enumerate(work.nodes) if node in evaluator.flow}
+    return result
+
+
+def _deliver(work: Work, task: Task, context: TaskContext, evaluator: Evaluator) -> TaskResult:
+    root = work.nodes[-1]
     if work.staging is not None:
-        return TaskResult(receipt=work.staging.write(task.partition, _Records(evaluator, root)))
+        records = _Records(evaluator, root)
+        receipt = work.staging.write(task.partition, records)
+        evaluator.flow.setdefault(root, (next(records.rows_given), None))
+        return TaskResult(receipt=receipt)
     with BlockFile(work.folder) as file:
         if work.partitioner is not None:
             query = QueryBuilder(context)
@@ -133,6 +150,7 @@ def _store(batches: Iterator[Batch], file: BlockFile, limits: Limits) -> TaskRes
 class _Records:
     evaluator: Evaluator
     root: Node
+    rows_given: Iterator[int] = field(default_factory=count)
 
     @property
     def shape(self) -> Shape:
@@ -142,4 +160,4 @@ class _Records:
         return self.evaluator.batches(self.root)
 
     def rows(self) -> Iterator[Any]:
-        return self.evaluator.rows(self.root)
+        return map(itemgetter(0), zip(self.evaluator.rows(self.root), self.rows_given, strict=False))

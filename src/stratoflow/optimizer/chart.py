@@ -1,0 +1,253 @@
+"""Describes a job as plain data: the stages that have run, followed by those of its latest plan."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import enum
+from collections import Counter
+from collections.abc import Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from stratoflow.optimizer import labels
+from stratoflow.optimizer.costs import Cost
+from stratoflow.optimizer.planner import JobGraph
+from stratoflow.optimizer.stages import Stage
+from stratoflow.plan import description as d
+from stratoflow.plan import operators as op
+from stratoflow.plan.datasets import Dataset, Layout
+from stratoflow.plan.graph import walk
+from stratoflow.plan.physical import Exchange, Input, Ship
+from stratoflow.plan.steps import Captured, Step
+from stratoflow.udf import Unliftable
+from stratoflow.udf.source import definition_of
+
+
+@dataclass(frozen=True)
+class Measures:
+    """What running a stage showed."""
+
+    seconds: float
+    spilled_bytes: int
+    flow: Mapping[op.Node, tuple[int, int | None]]  # rows and bytes, by the stage's own nodes
+
+
+@dataclass
+class _Sheet:
+    nodes: list[d.NodeData] = field(default_factory=list)
+    stages: list[d.StageData] = field(default_factory=list)
+    names: Counter[str] = field(default_factory=Counter)
+    ends: MutableMapping[Stage | Dataset, d.NodeData] = field(default_factory=WeakKeyDictionary)
+
+    def copy(self) -> _Sheet:
+        return _Sheet([*self.nodes], [*self.stages], self.names.copy(), dict(self.ends))
+
+
+class Chart:
+    def __init__(self, roots: Sequence[op.Node]) -> None:
+        self._written = list(walk(roots))
+        self._numbers: dict[Step, int] = {}
+        self._functions: dict[Step, dict[str, d.FunctionData]] = {}
+        self._ran = _Sheet()
+        for node in self._written:
+            self._note_functions(node)
+
+    def as_written(self) -> d.PlanData:
+        sheet, made = _Sheet(), dict[op.Node, d.NodeData]()
+        for node in self._written:
+            edges = [_edge(made[each], side) for side, each in enumerate(node.inputs)]
+            made[node] = self._add(sheet, node, edges)
+            made[node]["description"] = labels.describe_as_written(node)
+        return self._whole(sheet)
+
+    def planned(self, job: JobGraph, running: Stage | None = None, progress: float = 0) -> d.PlanData:
+        self._note_lanes(job)
+        sheet = self._ran.copy()
+        for stage in sorted(job.stages, key=lambda stage: stage is not running):
+            if stage not in sheet.ends:
+                self._add_stage(sheet, stage, job, None)
+            if stage is running:
+                sheet.stages[-1].update({"state": "running", "progress": progress})
+        return self._whole(sheet)
+
+    def finish(self, stage: Stage, job: JobGraph, measures: Measures) -> None:
+        self._note_lanes(job)
+        self._add_stage(self._ran, stage, job, measures)
+
+    def note_output(self, stage: Stage, output: Dataset) -> None:
+        """A later plan may read it."""
+        self._ran.ends[output] = self._ran.ends[stage]
+
+    def as_run(self) -> d.PlanData:
+        return self._whole(self._ran)
+
+    def _whole(self, sheet: _Sheet) -> d.PlanData:
+        functions = {step: [x.copy() for x in own.values()] for step, own in self._functions.items()}
+        by_id = {self._numbers[step]: own for step, own in functions.items()}
+        nodes = [node.copy() for node in sheet.nodes]
+        for node in nodes:
+            node["functions"] = [each for step in node["steps"] for each in by_id.get(step["id"], ())]
+        listed = [each for own in functions.values() for each in own]
+        return d.PlanData(version=d.VERSION, nodes=nodes, stages=sheet.stages, functions=listed)
+
+    def _step(self, step: Step) -> d.StepData:
+        number = self._numbers.setdefault(step, len(self._numbers) + 1)
+        return d.StepData(id=number, name=step.name, file=step.file, line=step.line)
+
+    def _note_functions(self, node: op.Node) -> None:
+        for step in node.steps:
+            self._step(step)
+        function = node.add or node.merge if isinstance(node, op.Reduce) else getattr(node, "function", None)
+        if isinstance(function, Captured) and function.name and node.steps:
+            self._function(node.steps[0], function.name)["source"] = _source(function)
+
+    def _function(self, step: Step, name: str) -> d.FunctionData:
+        blank = d.FunctionData(step=self._step(step), name=name, source=None, lifted=None, reason="")
+        return self._functions.setdefault(step, {}).setdefault(name, blank)
+
+    def _note_lanes(self, job: JobGraph) -> None:
+        for step, name, reason in job.lanes:
+            self._function(step, name).update({"lifted": not reason, "reason": reason})
+
+    def _add(self, sheet: _Sheet, node: op.Node, edges: list[d.EdgeData]) -> d.NodeData:
+        steps, kind = list(map(self._step, dict.fromkeys(node.steps))), labels.kind_of(node)
+        owner = str(steps[-1]["id"]) if steps else edges[0]["id"].partition("-")[0] if edges else "0"
+        name = f"{owner}-{kind}"
+        sheet.names[name] += 1
+        data = d.NodeData(
+            id=name if sheet.names[name] == 1 else f"{name}-{sheet.names[name]}",
+            kind=kind,
+            name=steps[-1]["name"] if steps else kind,
+            description=labels.describe(node),
+            steps=steps,
+            functions=[],
+            hints=_plain(node.hints.given()) if node.hints else {},
+            predecessors=edges,
+            stage=None,
+            parallelism=None,
+            local_strategy=None,
+            global_properties=None,
+            local_properties=None,
+            estimates=None,
+            costs=None,
+            actual=None,
+        )
+        sheet.nodes.append(data)
+        return data
+
+    def _add_stage(self, sheet: _Sheet, stage: Stage, job: JobGraph, measures: Measures | None) -> None:
+        number, made = len(sheet.stages) + 1, dict[op.Node, d.NodeData]()
+
+        def edge(source: op.Node, side: int) -> d.EdgeData:
+            if isinstance(source, Input):
+                return self._stored_edge(sheet, stage, source, side, job)
+            return _edge(made[source], side)
+
+        def add(node: op.Node, inputs: Sequence[op.Node], planned: op.Node, counted: op.Node) -> d.NodeData:
+            data = self._add(sheet, node, [edge(each, side) for side, each in enumerate(inputs)])
+            _note_choices(data, planned, job)
+            data["stage"] = number
+            if measures:
+                rows, size = measures.flow.get(counted, (None, None))
+                data["actual"] = d.Actual(rows=rows, bytes=size, seconds=None, spilled_bytes=None)
+            return data
+
+        for node in walk([stage.root]):
+            if not isinstance(node, Input):
+                made[node] = add(node, node.inputs, stage.originals[node], node)
+        # An exchange is only an edge, unless its stage does nothing else.
+        if isinstance(stage.output, Exchange) and stage.root in made:
+            last = made[stage.root]
+        else:
+            last = add(stage.output, [stage.root], stage.output, stage.root)
+        sheet.ends[stage] = last
+        if measures and last["actual"]:
+            last["actual"].update({"seconds": measures.seconds, "spilled_bytes": measures.spilled_bytes})
+        sheet.stages.append(
+            d.StageData(
+                number=number,
+                tasks=stage.layout.partitions,
+                python=stage.python,
+                output=labels.describe(stage.output),
+                state="finished" if measures else "planned",
+                progress=1 if measures else 0,
+                actual=last["actual"],
+            )
+        )
+
+    def _stored_edge(self, sheet: _Sheet, stage: Stage, leaf: Input, side: int, job: JobGraph) -> d.EdgeData:
+        edge, planned = stage.edges[leaf], stage.originals[leaf]
+        if edge.source not in sheet.ends:  # kept from an earlier run
+            stored = next(walk([planned]))
+            sheet.ends[edge.source] = self._add(sheet, stored, [])
+            _note_choices(sheet.nodes[-1], stored, job)
+        moves = job.settings.on_cluster and edge.ship is not Ship.FORWARD
+        keys = planned.keys if isinstance(planned, Exchange) else ()
+        return d.EdgeData(
+            id=sheet.ends[edge.source]["id"],
+            side=side,
+            ship=edge.ship.value,
+            keys=list(map(labels.key_name, keys)),
+            channel="network" if moves else "file",
+            buffered=True,
+            shards=None if edge.shards is None else "copied" if edge.shards.copied else "cut",
+        )
+
+
+def _edge(source: d.NodeData, side: int) -> d.EdgeData:
+    return d.EdgeData(
+        id=source["id"], side=side, ship="forward", keys=[], channel="memory", buffered=False, shards=None
+    )
+
+
+def _note_choices(data: d.NodeData, node: op.Node, job: JobGraph) -> None:
+    layout, size = job.layouts[node], job.estimator(node)
+    own, cumulative = job.costs[node]
+    data["parallelism"] = layout.partitions
+    data["local_strategy"] = labels.local_strategy(node)
+    data["global_properties"], data["local_properties"] = _properties(layout)
+    data["estimates"] = d.Estimates(rows=size.rows, bytes=size.bytes)
+    if not size.known:
+        data["estimates"] = d.Estimates(rows=None, bytes=None)
+    data["costs"] = d.Costs(own=_cost(own), cumulative=_cost(cumulative))
+
+
+def _properties(layout: Layout) -> tuple[d.GlobalProperties, d.LocalProperties]:
+    def names(keys: Sequence[Any]) -> list[str]:
+        return list(map(labels.key_name, keys))
+
+    keys, unique = next(iter(layout.partition_keys), ()), list(map(names, layout.unique))
+    overall = d.GlobalProperties(
+        partitioning="hash" if layout.hashed else "keyed" if keys else "any",
+        keys=names(keys),
+        order=names(layout.order),
+        unique=unique,
+    )
+    if layout.partitions == 1:
+        overall.update({"partitioning": "single", "keys": []})
+    return overall, d.LocalProperties(order=names(layout.local_order), unique=unique)
+
+
+def _cost(cost: Cost) -> d.CostData:
+    return d.CostData(network=cost.network, disk=cost.disk, cpu=cost.cpu, seconds=cost.seconds)
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        value = vars(value)
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
+    if isinstance(value, tuple):
+        return list(map(_plain, value))
+    return value.value if isinstance(value, enum.Enum) else value
+
+
+def _source(function: Captured) -> str | None:
+    try:
+        value = function.value
+        return ast.unparse(definition_of(value)) if isinstance(value, FunctionType) else None
+    except Unliftable:
+        return None

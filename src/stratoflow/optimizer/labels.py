@@ -1,0 +1,105 @@
+"""Operators and keys in a few words."""
+
+from stratoflow.plan import expressions as e
+from stratoflow.plan import operators as op
+from stratoflow.plan.physical import Combine, Exchange, Ship, Spool, Stored
+from stratoflow.plan.shapes import NONE, Struct
+
+_MOST_NAMES = 8
+
+
+def kind_of(node: op.Node) -> str:
+    match node:
+        case op.Apply():
+            return "python"
+        case Combine() | op.Aggregate(partial=True):
+            return "combiner"
+        case Spool():
+            return "store"
+    return type(node).__name__.lower()
+
+
+def local_strategy(node: op.Node) -> str | None:
+    chooses = op.Aggregate | op.Group | op.Join | op.Cross | op.Window | op.Sort
+    return describe(node) if isinstance(node, chooses) else None
+
+
+def key_name(key: e.Expr | op.SortKey) -> str:
+    """The fields that a key is made of, spelt as hints spell them."""
+    if isinstance(key, op.SortKey):
+        return key_name(key.value) + " descending" * key.descending
+    if isinstance(key, e.Field):
+        names = getattr(key.of.shape, "names", None)
+        return f"{key_name(key.of)}.{names[key.index] if names else key.index}".removeprefix("*.")
+    if isinstance(key, e.Var):
+        return "*"
+    parts = ", ".join(dict.fromkeys(key_name(child) for child in key.children if child.variables))
+    return f"{key.function.name}({parts})" if isinstance(key, e.Call) else parts
+
+
+def describe(node: op.Node) -> str:
+    match node:
+        case op.Source():
+            return f"read {node.reader.describe()}{_pushed_down(node)}"
+        case op.Apply():
+            return f"python {node.mode.name.lower()}" + (f" {node.function.name}" if node.function else "")
+        case Combine():
+            return "combiner"
+        case op.Aggregate():
+            reducers = ", ".join(each.reducer.value for each in node.reductions) or "distinct"
+            return f"{'combiner: ' if node.partial else ''}hash aggregate ({reducers})"
+        case op.Group():
+            kind = "cogroup" if len(node.sides) > 1 else "group"
+            return f"{kind} (already sorted)" if node.presorted else f"{kind} by sorting"
+        case op.Join(strategy=op.JoinStrategy.MERGE):
+            return f"{node.how.value} merge join"
+        case op.Join():
+            return f"{node.how.value} hash join, build {'left' if node.build_left else 'right'}"
+        case op.Cross():
+            return f"cross, holding {'left' if node.build_left else 'right'}"
+        case op.Sort(limit=int(count)):
+            return f"sort, keeping the first {count}"
+        case op.Window():
+            kept = "" if node.limit is None else f", keeping the first {node.limit} of each key"
+            return f"{node.ties.value} by sorting{kept}"
+        case op.Attach():
+            return "attach a single row"
+        case op.Limit():
+            return f"limit {node.count}"
+        case op.Sink():
+            return f"write {node.target.describe()}"
+        case Exchange(ship=Ship.HASH | Ship.RANGE):
+            return f"{node.ship.value} partition into {counted(node.partitions, 'bucket')}"
+        case Stored():
+            return "stored rows"
+        case Exchange():
+            return "store and sample keys" if node.keys else "store"
+        case Spool():
+            return "store" if node.whole or node.shape.known else "store, learn the shape and plan again"
+    return type(node).__name__.lower()
+
+
+def describe_as_written(node: op.Node) -> str:
+    """Without the strategies, which are yet to be chosen."""
+    if isinstance(node, op.Join):
+        return f"{node.how.value} join"
+    return kind_of(node) if local_strategy(node) else describe(node)
+
+
+def _pushed_down(node: op.Source) -> str:
+    whole, text = node.reader.shape, ""
+    if not isinstance(whole, Struct) or not isinstance(node.shape, Struct):
+        return text
+    names = whole.names or [f"${index}" for index in range(len(whole.items))]
+    if node.shape != whole:
+        read = [name for name, item in zip(names, node.shape.items, strict=True) if item != NONE]
+        text += f", columns [{', '.join(read[:_MOST_NAMES])}{', ...' * (len(read) > _MOST_NAMES)}]"
+    if node.conditions and node.reader.skips_rows:
+        text += ", where " + " and ".join(
+            f"{names[c.path[0]]} {c.operator} {c.value!r}" for c in node.conditions
+        )
+    return text
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,119 @@
+"""A plan as plain data, ready for `json.dumps`: before it is optimised, as planned, running or finished.
+
+    pipeline.describe(optimized=False)     the steps as written
+    pipeline.describe()                    the plan that a run would start with
+    driver.watching.watching(callback)     the plan while it runs
+    pipeline.run().plan                    what ran, with actual figures
+
+A step's `id` is the same in all of these, and in every process that assembles the same program. A node's
+`id` is made of its step's and its kind, so it lasts for as long as the optimizer keeps that operator.
+"""
+
+from typing import Any, Literal, TypedDict
+
+VERSION = 1
+
+State = Literal["planned", "running", "finished"]
+# Within a task; through files on one machine; between machines.
+Channel = Literal["memory", "file", "network"]
+
+
+class StepData(TypedDict):
+    id: int
+    name: str
+    file: str
+    line: int
+
+
+class FunctionData(TypedDict):
+    step: StepData
+    name: str
+    source: str | None
+    lifted: bool | None  # None before the plan is optimised
+    reason: str  # why it is not lifted
+
+
+class EdgeData(TypedDict):
+    id: str  # of the node that the rows come from
+    side: int
+    ship: str  # a `Ship`'s value
+    keys: list[str]
+    channel: Channel
+    buffered: bool  # all the rows are stored before any is read
+    shards: Literal["cut", "copied"] | None  # what a sharded join does with this side's buckets
+
+
+class GlobalProperties(TypedDict):
+    partitioning: Literal["single", "hash", "keyed", "any"]  # "keyed": by range, or since the key is unique
+    keys: list[str]
+    order: list[str]
+    unique: list[list[str]]
+
+
+class LocalProperties(TypedDict):
+    order: list[str]  # rows are grouped by every prefix of it
+    unique: list[list[str]]
+
+
+class Estimates(TypedDict):
+    rows: float | None  # None if an input's size is unknown
+    bytes: float | None
+
+
+class CostData(TypedDict):
+    network: float  # bytes
+    disk: float  # bytes
+    cpu: float  # seconds
+    seconds: float  # all three, as the optimizer compares them
+
+
+class Costs(TypedDict):
+    own: CostData  # with the shipping of its inputs
+    cumulative: CostData  # an input that is shared counts once, among all its readers
+
+
+class Actual(TypedDict):
+    """Rows are counted where they leave a query or a loop; time and spill at a stage's last node."""
+
+    rows: int | None
+    bytes: int | None
+    seconds: float | None
+    spilled_bytes: int | None
+
+
+class NodeData(TypedDict):
+    """What the optimizer decides is None in the plan as written."""
+
+    id: str
+    kind: str  # source, python, project, filter, aggregate, group, join, cross, sort, store, sink, ...
+    name: str  # of its step
+    description: str
+    steps: list[StepData]
+    functions: list[FunctionData]
+    hints: dict[str, Any]
+    predecessors: list[EdgeData]
+    stage: int | None
+    parallelism: int | None
+    local_strategy: str | None
+    global_properties: GlobalProperties | None
+    local_properties: LocalProperties | None
+    estimates: Estimates | None
+    costs: Costs | None
+    actual: Actual | None
+
+
+class StageData(TypedDict):
+    number: int
+    tasks: int
+    python: bool
+    output: str
+    state: State
+    progress: float  # from 0 to 1
+    actual: Actual | None
+
+
+class PlanData(TypedDict):
+    version: int
+    nodes: list[NodeData]  # each after its predecessors
+    stages: list[StageData]  # those that ran, and then those still planned; none before it is optimised
+    functions: list[FunctionData]
