@@ -149,7 +149,7 @@ def test_making_dates():
     datetime.fromisoformat,
     lambda s: datetime.strptime(s, "%Y-%m-%d").date(),
     lambda s: datetime.strptime(s, "%Y-%m-%dT%H:%M:%S") if "T" in s else None,
-    lambda s: datetime.strptime(s.replace("-", "")[4:], "%m%d") if len(s) < 10 else None,
+    lambda s: datetime.strptime(s.replace("-", ""), "%Y%m%d"),
 )
 def test_parsing_dates(function):
     days = [

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
 
-from tests.support.lifting import FLOATS, SMALL, cases, check
+from tests.support.lifting import FLOATS, INTS, SMALL, cases, check
 
 
 class Sale(NamedTuple):
@@ -199,6 +199,7 @@ def test_lists_of_records(function):
 
 @cases(
     lambda n: NAMES[n],
+    lambda n: (FLOATS, INTS, FLOATS[n], INTS[n]),
     lambda n: ("a", "b")[n],
     lambda n: {1: "one", -2: "two"}[n],
     lambda n: (list(range(n)), list(range(2, n, -2)), n in range(1, 4), [n * k for k in (1, 2.5)[:1]]),

@@ -1,5 +1,6 @@
 """Comparisons, and looking a value up among constants."""
 
+import itertools
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -65,8 +66,12 @@ SAME_FLOATS = Function("==", BOOL, _same_floats, "{0} = {1}", "NOT (isnan({0}) A
 
 
 def _listed(keys: Sequence[str] | Sequence[int]) -> str:
-    members = ", ".join(quoted(key) if isinstance(key, str) else f"'{key}'" for key in keys)
-    return f"[{members}]::{'VARCHAR' if isinstance(keys[0], str) else 'BIGINT'}[]"
+    """One string to split, which DuckDB reads far faster than a long list of constants."""
+    texts = list(map(str, keys))
+    used = set("".join(texts))
+    separator = next(character for character in map(chr, itertools.count(1)) if character not in used)
+    pieces = f"string_split({quoted(separator.join(texts))}, {quoted(separator)})"
+    return pieces if isinstance(keys[0], str) else f"{pieces}::BIGINT[]"
 
 
 def _buckets(keys: Sequence[str] | Sequence[int], entry: str) -> str:

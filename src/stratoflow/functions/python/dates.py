@@ -96,9 +96,10 @@ def _strptime(pattern: str, text: str) -> datetime:
 
 @cache
 def parsing(pattern: str) -> Function | None:
-    """`strptime`, if the pattern has only numeric directives. SQL reads the texts that it would write."""
+    """`strptime`, if the pattern has a year and only numeric directives. SQL reads what it would write."""
     directives = re.findall("%.", pattern)
-    if not re.fullmatch(r"(?:%[YmdHMS]|[ -$&-~])+", pattern) or len(set(directives)) < len(directives):
+    repeats = len(set(directives)) < len(directives)
+    if repeats or "%Y" not in directives or not re.fullmatch(r"(?:%[YmdHMS]|[ -$&-~])+", pattern):
         return None
     sql = f"try_strptime({{0}}, {quoted(pattern)})"
     guard = f"strftime({sql}, {quoted(pattern)}) = {{0}} AND year({sql}) BETWEEN 1000 AND 9999"

@@ -7,7 +7,7 @@ from typing import Any
 
 from stratoflow import shipping
 from stratoflow.columns.evaluation import items_of
-from stratoflow.plan.shapes import Kind, ListOf, Shape, Struct
+from stratoflow.plan.shapes import FLOAT, INT, Kind, ListOf, Shape, Struct
 
 _SCALAR_TYPES = {
     Kind.BOOL: "BOOLEAN",
@@ -65,6 +65,8 @@ def constant(value: Any, shape: Shape) -> list[str]:
     if isinstance(shape, Struct):
         items = zip(items_of(value, shape), shape.items, strict=True)
         return ["true"] * shape.nullable + [column for item in items for column in constant(*item)]
+    if isinstance(shape, ListOf) and shape.item in (INT, FLOAT):
+        return [f"'{value!r}'::{column_types(shape)[0]}"]  # one constant to parse, however long the list
     if isinstance(shape, ListOf):
         listed = ", ".join(pack(constant(item, shape.item)) for item in value)
         return [f"[{listed}]::{column_types(shape)[0]}"]
