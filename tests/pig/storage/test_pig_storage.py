@@ -173,6 +173,8 @@ def test_a_stored_schema_types_a_later_load(tmp_path):
     )
     with pytest.raises(PigError, match="AS names 1 fields"):
         Loaded(out, schema="n")
+    with pytest.raises(PigError, match="cannot cast tuple to int"):
+        find_loader().schema(str(out), schema_in("id, t:int, b, m"))
     with pytest.raises(PigError, match="pig_schema"):
         Loaded(DATA / "nested.tsv", "PigStorage", "\t", "-schema")
 

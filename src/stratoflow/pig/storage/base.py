@@ -47,6 +47,7 @@ class Loader(abc.ABC):
                 )
             merged = t.declared_type(t.TupleType(declared), t.TupleType(own))
             assert isinstance(merged, t.TupleType)
+            t.cast(_any_row(own), merged)  # refuses a type that the field cannot become
             return merged.fields
 
     def load(self, location: str, schema: t.Schema | None, step: Step) -> op.Node:
@@ -67,8 +68,7 @@ class Storer(abc.ABC):
         with as_pig_errors():
             path = local_path(location)
             # Building the output makes every check that its format needs.
-            row = e.row(required(t.shape_of(t.TupleType(schema), BYTES)))
-            self._output(t.Typed(t.TupleType(schema), row), path, Parts("m", 0))
+            self._output(_any_row(schema), path, Parts("m", 0))
 
     def stored_schema(self, schema: t.Schema | None) -> t.Schema | None:
         """The schema that the output will declare to a loader."""
@@ -82,6 +82,10 @@ class Storer(abc.ABC):
     @abc.abstractmethod
     def _output(self, row: t.Typed, path: str, parts: Parts) -> tuple[e.Expr, JobOutput]:
         """What to write for a row, and where."""
+
+
+def _any_row(schema: t.Schema | None) -> t.Typed:
+    return t.Typed(t.TupleType(schema), e.row(required(t.shape_of(t.TupleType(schema), BYTES))))
 
 
 def _parts_for(node: op.Node) -> Parts:
