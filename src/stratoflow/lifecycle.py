@@ -22,6 +22,14 @@ T = TypeVar("T")
 Loaders = Mapping[Hashable, Callable[[], list[Any]]]  # the rows of side inputs, by name
 
 
+@dataclass(frozen=True)
+class Superstep:
+    """One round of an iteration."""
+
+    number: int  # from 1
+    aggregates: Mapping[str, Any]  # the value of each accumulator over the round before; none in the first
+
+
 @dataclass
 class RunningTask:
     """One attempt at a task, as all the functions in it share it."""
@@ -32,6 +40,7 @@ class RunningTask:
     report_status: Callable[[str], None]
     tally: Tally = field(default_factory=Tally)
     side_inputs: dict[Hashable, Callable[[], list[Any]]] = field(default_factory=dict)
+    superstep: Superstep | None = None
 
     def shared(self, name: Hashable, make: Callable[[], T]) -> T:
         if name not in self.kept:
@@ -78,6 +87,17 @@ def accumulator(name: str, kind: Callable[[], A]) -> A:
     """The running task's accumulator of this name, made by `kind()` if it is new."""
     task = _running.get()
     return kind() if task is None else task.accumulator(name, kind)
+
+
+def superstep() -> Superstep:
+    """The round of the innermost iteration whose step is running this function."""
+    task = _running.get()
+    if task is None or task.superstep is None:
+        raise LookupError(
+            "superstep() needs a function in an iteration's step, on rows that depend on the solution or the "
+            "workset; what does not is computed once, before the first round"
+        )
+    return task.superstep
 
 
 class Context:

@@ -23,6 +23,7 @@ from stratoflow.driver.progress import Progress
 from stratoflow.driver.routing import task_inputs
 from stratoflow.driver.watching import Bulletin
 from stratoflow.errors import ResourceError, StratoflowError
+from stratoflow.lifecycle import Superstep
 from stratoflow.optimizer.chart import Chart
 from stratoflow.optimizer.explain import explain
 from stratoflow.optimizer.lanes import Knowledge, Result
@@ -32,6 +33,7 @@ from stratoflow.plan.datasets import Dataset, Layout
 from stratoflow.plan.description import PlanData
 from stratoflow.plan.endpoints import Staging
 from stratoflow.plan.graph import walk
+from stratoflow.plan.iterations import Iteration
 from stratoflow.plan.operators import Cache, Limit, Node, Sink, Source
 from stratoflow.plan.physical import Exchange, Input, Ship, Spool
 from stratoflow.plan.shapes import refine, widen_all
@@ -86,7 +88,7 @@ def explain_job(roots: Sequence[Node], options: Options, caches: Caches) -> str:
 def run_job(roots: Sequence[Node], options: Options, caches: Caches) -> tuple[dict[Node, Dataset], Report]:
     """Write the roots that are sinks, all or none, and give the rows of the others."""
     with ExitStack() as cleanup:
-        job = _Job(roots, options, caches, cleanup)
+        job = Job(roots, options, caches, cleanup)
         return job.run(), job.report
 
 
@@ -95,14 +97,16 @@ def run_apart(
 ) -> tuple[dict[Sink, StratoflowError], Report]:
     """Write sinks that share their work but not their fate, and give the errors of those that fail."""
     with ExitStack() as cleanup:
-        job = _Job(sinks, options, caches, cleanup)
+        job = Job(sinks, options, caches, cleanup)
         failures: dict[int, StratoflowError] = {}
         job.failures = failures
         job.run()
         return {sink: failures[id(sink.target)] for sink in sinks if id(sink.target) in failures}, job.report
 
 
-class _Job:
+class Job:
+    """An iteration runs its supersteps as shallow copies of it: see `supersteps`."""
+
     def __init__(self, roots: Sequence[Node], options: Options, caches: Caches, cleanup: ExitStack) -> None:
         self.report = Report()
         self.failures: dict[int, StratoflowError] | None = (
@@ -116,6 +120,7 @@ class _Job:
         self._pruned: set[Hashable] = set()
         self._written: dict[int, tuple[Staging, list[Any]]] = {}  # by the id of the target
         self._keys: dict[Stage, list[Any]] = {}
+        self._superstep: Superstep | None = None
         # Work counts once it has reached a spool or a sink, so what a new plan does again counts once.
         self._unsettled: dict[Stage, Tally] = {}
         self._settled: dict[Hashable, Tally] = {}  # by the spool's name, or the id of the target
@@ -134,13 +139,7 @@ class _Job:
         cleanup.callback(self._progress.close)
 
     def run(self) -> dict[Node, Dataset]:
-        while unfinished := [root for root in self._roots if not self._is_finished(root)]:
-            try:
-                self._run_round(plan_job(unfinished, self._settings, self._knowledge))
-            except Misfit as misfit:
-                self._unlift(misfit)
-            except OutOfMemory as shortage:
-                self._add_buckets(shortage)
+        self._finish_roots()
         self.report.plan = self._chart.as_run()
         self._bulletin.post(self._chart.as_run, final=True)
         total = Tally(self.report.counters)
@@ -157,6 +156,18 @@ class _Job:
         return {
             root: self._knowledge.stored[Result(root)] for root in self._roots if not isinstance(root, Sink)
         }
+
+    def _finish_roots(self) -> None:
+        while unfinished := [root for root in self._roots if not self._is_finished(root)]:
+            try:
+                self._run_round(self._plan(unfinished))
+            except Misfit as misfit:
+                self._unlift(misfit)
+            except OutOfMemory as shortage:
+                self._add_buckets(shortage)
+
+    def _plan(self, roots: Sequence[Node]) -> JobGraph:
+        return plan_job(roots, self._settings, self._knowledge)
 
     @contextmanager
     def _failing(self, targets: Iterable[int]) -> Iterator[None]:
@@ -220,6 +231,10 @@ class _Job:
             self._stagings.callback(staging.close)
             results = self._run_tasks(stage, work_for(stage.root, "", staging=staging), outputs, job)
             self._written[id(output.target)] = staging, [result.receipt for result in results]
+        elif isinstance(stage.root, Iteration):
+            from stratoflow.driver.iterations import run_iteration
+
+            outputs[stage] = run_iteration(self, stage, outputs, job)
         elif isinstance(output, Spool):
             outputs[stage] = self._run_spool(stage, output, outputs, job)
         else:
@@ -227,8 +242,11 @@ class _Job:
         if stage in outputs:
             self._chart.note_output(stage, outputs[stage])
 
+    def _owner_of(self, spool: Spool) -> scratch.Scratch:
+        return scratch.Scratch() if spool.whole else self._scratch
+
     def _run_spool(self, stage: Stage, spool: Spool, outputs: dict[Stage, Dataset], job: JobGraph) -> Dataset:
-        owner = scratch.Scratch() if spool.whole else self._scratch
+        owner = self._owner_of(spool)
         results = self._run_tasks(stage, work_for(stage.root, owner.folder()), outputs, job)
         partitions = [result.buckets[0] for result in results]
         shape = refine(spool.declared, widen_all(block.shape for block in chain(*partitions)))
@@ -272,7 +290,7 @@ class _Job:
         threads = 1 if any(map(calls_python, stage.originals)) else max(1, settings.cores // at_once)
         limits = Limits(threads, settings.memory // at_once, self._scratch.path)
         inputs = task_inputs(stage, outputs)
-        tasks = [Task(work, index, given, limits, len(inputs)) for index, given in enumerate(inputs)]
+        tasks = [Task(work, at, given, limits, len(inputs), self._superstep) for at, given in enumerate(inputs)]
         leaves = [stage.originals[node] for node in walk([stage.root]) if isinstance(node, Source | Input)]
         rows_a_task = max(1.0, sum(job.estimator(leaf).rows for leaf in leaves) / len(tasks))
         results: list[TaskResult] = []

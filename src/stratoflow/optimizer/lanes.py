@@ -8,11 +8,13 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from stratoflow import udf
+from stratoflow.errors import PlanError
 from stratoflow.optimizer import combining
 from stratoflow.optimizer.lifting import lift_apply
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.endpoints import Reader, Statistics
 from stratoflow.plan.graph import rebuilt, walk
+from stratoflow.plan.iterations import Iteration, Placeholder
 from stratoflow.plan.operators import (
     Aggregate,
     Apply,
@@ -109,7 +111,8 @@ class _Assigner:
         name = _name(node)
         if name not in self._spools:
             plan = self._plans[name]
-            self._spools[name] = Spool(plan, name, plan.shape, isinstance(node, Cache), steps=node.steps)
+            whole = isinstance(node, Cache | Iteration)
+            self._spools[name] = Spool(plan, name, plan.shape, whole, steps=node.steps)
         return self._spools[name]
 
     def _read(self, node: Node, needs_shape: bool = False) -> Node:
@@ -117,7 +120,7 @@ class _Assigner:
         plan = self._plans[_name(node)]
         if _name(node) in self._knowledge.stored or isinstance(node, Group):
             return replace(plan)
-        shared = isinstance(node, Cache) or self._consumers[_name(node)] > 1
+        shared = isinstance(node, Cache | Iteration) or self._consumers[_name(node)] > 1
         return self._spooled(node) if shared or (needs_shape and in_python_lane(plan)) else plan
 
     def _plan(self, node: Node) -> Node:
@@ -125,6 +128,16 @@ class _Assigner:
             case Source():
                 misfit = any(step in self._knowledge.misfits for step in node.steps)
                 return replace(node, wanted=UNKNOWN) if misfit else node
+            case Iteration():
+                stored = self._knowledge.stored
+                return node.with_inputs(
+                    [self._read(x) if _name(x) in stored else self._spooled(x) for x in node.inputs]
+                )
+            case Placeholder():
+                raise PlanError(
+                    f"the {node.name} of {node.steps[0] if node.steps else 'an iteration'} has rows only while "
+                    "that runs; what its step makes of it cannot be collected, written or used outside the step"
+                )
             case Cache():
                 return self._read(node.input)
             case Apply():
@@ -210,7 +223,7 @@ def _in_need_of_fixed_order(roots: Sequence[Node]) -> set[Node]:
     nodes = list(walk(roots))
     unordered: set[Node] = set()
     for node in nodes:
-        shuffles = isinstance(node, Aggregate | Reduce | Group | Join | Cross)
+        shuffles = isinstance(node, Aggregate | Reduce | Group | Join | Cross | Iteration)
         shuffles |= isinstance(node, Window) and bool(node.key.variables)
         inputs = node.inputs[:1] if isinstance(node, Attach | Apply) else node.inputs
         if shuffles or (not isinstance(node, Sort | Number | Window) and not unordered.isdisjoint(inputs)):

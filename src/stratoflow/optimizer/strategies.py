@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from stratoflow.optimizer import costs, keyed_strategies
+from stratoflow.optimizer import costs, iterations, keyed_strategies
 from stratoflow.optimizer.candidates import Builder, Candidate, as_item, carried, cheapest
 from stratoflow.optimizer.estimates import Estimator
 from stratoflow.optimizer.settings import Settings
@@ -12,6 +12,7 @@ from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Layout
 from stratoflow.plan.graph import walk
+from stratoflow.plan.iterations import Iteration, KeyedUnion
 from stratoflow.plan.physical import Combine, Exchange, Ship, Spool, Stored
 from stratoflow.plan.shapes import UNKNOWN
 
@@ -65,6 +66,10 @@ def _candidates(
             yield from keyed_strategies.window(b, node, inputs[0])
         case op.Sort():
             yield from keyed_strategies.sort(b, node, inputs[0])
+        case Iteration():
+            yield iterations.iteration(b, node, inputs)
+        case KeyedUnion() if aligned := list(iterations.keyed_union(b, node, inputs)):
+            yield from aligned
         case op.Union():
             yield from _union(b, node, inputs)
         case _:

@@ -10,6 +10,7 @@ from stratoflow.driver.options import MOST_PARTITIONS, check_count
 from stratoflow.errors import PlanError, shorten
 from stratoflow.functions.sampling import is_sampled
 from stratoflow.pipeline import keyed, plumbing
+from stratoflow.pipeline.iterating import Iterating
 from stratoflow.pipeline.results import Results, applied
 from stratoflow.pipeline.runner import Runner
 from stratoflow.pipeline.steps import capture, capture_value, step
@@ -27,7 +28,7 @@ W = TypeVar("W")
 Strategy = Literal["broadcast", "repartition", "merge"] | None
 
 
-class Collection(Results[T_co], Writing):
+class Collection(Results[T_co], Writing, Iterating):
     """An immutable, lazily computed sequence of elements."""
 
     def __init__(self, runner: Runner, node: op.Node) -> None:

@@ -13,7 +13,7 @@ from stratoflow.accumulators import Tally
 from stratoflow.columns.batches import Batch
 from stratoflow.columns.keys import NotAKey
 from stratoflow.errors import ShippingError
-from stratoflow.lifecycle import running
+from stratoflow.lifecycle import Superstep, running
 from stratoflow.plan.datasets import Block
 from stratoflow.plan.endpoints import Staging
 from stratoflow.plan.graph import walk
@@ -52,6 +52,7 @@ class Task:
     inputs: dict[int, Any]  # by position in `Work.nodes`
     limits: Limits
     partitions: int = 1  # of the stage
+    superstep: Superstep | None = None
 
 
 @dataclass
@@ -71,6 +72,7 @@ def work_for(root: Node, folder: str, **output: Any) -> bytes:
 
 def run_task(task: Task, workplace: Workplace) -> TaskResult | Failure:
     context = TaskContext(task.limits, workplace, task.partition, task.partitions)
+    context.task.superstep = task.superstep
     try:
         work: Work = workplace.opened(task.work)
     except Exception as error:

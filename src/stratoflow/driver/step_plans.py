@@ -1,0 +1,97 @@
+"""The plans of an iteration's step, each used again for as long as its inputs look the same."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from stratoflow.optimizer.lanes import Knowledge
+from stratoflow.optimizer.planner import JobGraph, plan_job
+from stratoflow.optimizer.settings import Settings
+from stratoflow.optimizer.stages import Stage
+from stratoflow.plan.datasets import Dataset
+from stratoflow.plan.graph import walk
+from stratoflow.plan.iterations import Outline
+from stratoflow.plan.operators import Node
+from stratoflow.plan.physical import Exchange, Input, Ship
+
+_MOST_PLANS = 64
+_SIZE_FACTOR = 16  # a plan serves inputs that are this many times larger or smaller
+_FEW_BYTES = 1 << 16  # below this, size does not matter
+
+
+@dataclass(frozen=True)
+class StepPlan:
+    """It holds no rows, only outlines of them, so it keeps no superstep's files alive."""
+
+    conditions: Hashable
+    outlines: Mapping[Hashable, Outline]
+    graph: JobGraph
+    # The stages that read only invariants, each with what identifies its output from plan to plan.
+    constant: Mapping[Stage, Hashable]
+
+    def suits(self, stored: Mapping[Hashable, Dataset]) -> bool:
+        ratios = (_size(stored[name]) / _size(outline) for name, outline in self.outlines.items())
+        return all(1 / _SIZE_FACTOR <= ratio <= _SIZE_FACTOR for ratio in ratios)
+
+    def bound(self, stored: Mapping[Hashable, Dataset], kept: Mapping[Hashable, Dataset]) -> JobGraph:
+        """The graph over these rows, without the stages whose output is kept."""
+        sources: dict[Stage | Dataset, Stage | Dataset] = {
+            x: stored[name] for name, x in self.outlines.items()
+        }
+        stages = []
+        for stage in self.graph.stages:
+            if (output := kept.get(self.constant.get(stage))) is not None:
+                sources[stage] = output
+                continue
+            edges = {leaf: replace(edge, source=sources[edge.source]) for leaf, edge in stage.edges.items()}
+            stages.append(replace(stage, edges=edges))
+            sources[stage] = stages[-1]
+        return replace(self.graph, stages=stages)
+
+
+class StepPlans:
+    def __init__(self, invariants: Collection[Node], supersteps: int) -> None:
+        self.made = 0
+        self._invariants = invariants
+        self._supersteps = supersteps
+        self._plans: deque[StepPlan] = deque(maxlen=_MOST_PLANS)
+
+    def plan(self, roots: Sequence[Node], settings: Settings, knowledge: Knowledge) -> StepPlan:
+        stored = knowledge.stored
+        forms = frozenset((name, each.shape, each.layout) for name, each in stored.items())
+        conditions = tuple(roots), settings, len(knowledge.misfits), forms
+        for plan in self._plans:
+            if plan.conditions == conditions and plan.suits(stored):
+                return plan
+        outlines = {
+            name: Outline.of(each, self._supersteps if name in self._invariants else 1)
+            for name, each in stored.items()
+        }
+        graph = plan_job(roots, settings, replace(knowledge, stored=dict(outlines)))
+        invariants = {outline: name for name, outline in outlines.items() if name in self._invariants}
+        self._plans.appendleft(StepPlan(conditions, outlines, graph, constant_stages(graph, invariants)))
+        self.made += 1
+        return self._plans[0]
+
+
+def _size(dataset: Dataset) -> int:
+    return max(_FEW_BYTES, dataset.bytes)
+
+
+def constant_stages(graph: JobGraph, invariants: Mapping[Outline, Hashable]) -> dict[Stage, Hashable]:
+    found: dict[Stage | Dataset, Hashable] = {**invariants}
+    for stage in graph.stages:
+        output = stage.output
+        if not isinstance(output, Exchange) or any(edge.source not in found for edge in stage.edges.values()):
+            continue
+        if output.ship is Ship.HASH or not output.keys:  # a sample of keys is used up by its reader
+            operators = tuple(
+                (found[edge.source], edge.ship, edge.partitions, node.shape)
+                if isinstance(node, Input) and (edge := stage.edges[node])
+                else (type(node), node.steps, node.expressions())
+                for node in walk([stage.root])
+            )
+            found[stage] = operators, output.ship, output.partitions, output.keys
+    return {stage: name for stage, name in found.items() if isinstance(stage, Stage)}

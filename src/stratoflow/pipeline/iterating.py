@@ -1,0 +1,121 @@
+"""Iterations over collections."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from stratoflow.errors import PlanError, StratoflowError, shorten
+from stratoflow.pipeline import steps
+from stratoflow.pipeline.runner import Deferred
+from stratoflow.plan import iterations
+from stratoflow.plan.iterations import Outcome, Placeholder
+from stratoflow.plan.physical import Stored
+from stratoflow.plan.steps import Step
+from stratoflow.runtime.failures import function_error
+
+if TYPE_CHECKING:
+    from stratoflow.pipeline.collection import Collection
+
+T = TypeVar("T")
+K = TypeVar("K")
+V = TypeVar("V")
+W = TypeVar("W")
+
+Converged = Callable[[Mapping[str, Any]], object]
+
+
+class Iterating:
+    def iterate(  # type: ignore[misc]
+        self: Collection[T],
+        step: Callable[[Collection[T]], Collection[T]],
+        max_rounds: int,
+        until: Callable[[Collection[T], Collection[T]], object] | None = None,
+        *,
+        while_any: Callable[[Collection[T], Collection[T]], Collection[Any]] | None = None,
+        converged: Converged | None = None,
+    ) -> Collection[T]:
+        """`step(step(...step(self)))`, `max_rounds` deep, unless one of these ends it after an earlier round:
+
+        `until(previous, next)` is true. It is called after each round, and may compute what it likes.
+        `while_any(previous, next)` is an empty collection. It is planned and run as part of the step.
+        `converged(values)` is true of the round's accumulators, by name.
+
+        `step` and `while_any` are called once, now, to build the plan of all the rounds.
+        """
+        where = steps.step("iterate")
+        _check_functions(where, step=step, until=until, while_any=while_any, converged=converged)
+        partial = Placeholder("partial solution", steps=(where,))
+        following = self._node_of(where, step(self._then(partial)))
+        criterion = while_any and self._node_of(where, while_any(self._then(partial), self._then(following)))
+        test = _test(self, where, until, converged)
+        return self._then(
+            iterations.bulk(
+                self._node, partial, following, max_rounds, steps=(where,), while_any=criterion, until=test
+            )
+        )
+
+    def iterate_delta(  # type: ignore[misc]
+        self: Collection[tuple[K, V]],
+        workset: Collection[W],
+        step: Callable[
+            [Collection[tuple[K, V]], Collection[W]], tuple[Collection[tuple[K, V]], Collection[W]]
+        ],
+        max_rounds: int,
+        *,
+        converged: Converged | None = None,
+    ) -> Collection[tuple[K, V]]:
+        """These pairs, updated as a dict is with each round's delta, until the workset is empty.
+
+        `step(solution, workset)` gives `(delta, next workset)`. It is called once, now. If it only joins with
+        `solution`, a round's cost follows the size of the workset and not that of the solution.
+        """
+        where = steps.step("iterate_delta")
+        _check_functions(where, step=step, converged=converged)
+        initial = self._node, self._node_of(where, workset)
+        solution = Placeholder("solution set", iterations.PAIRS, steps=(where,))
+        work = Placeholder("workset", steps=(where,))
+        results = step(self._then(solution), self._then(work))
+        if not isinstance(results, tuple) or len(results) != 2:
+            raise PlanError(f"{where}: the step must return (delta, next workset), not {shorten(results)}")
+        delta, next_work = (self._node_of(where, each) for each in results)
+        test = _test(self, where, None, converged)
+        return self._then(
+            iterations.delta(
+                *initial, solution, work, delta, next_work, max_rounds, steps=(where,), until=test
+            )
+        )
+
+
+def _check_functions(where: Step, **functions: object) -> None:
+    for name, function in functions.items():
+        if not callable(function) and (function is not None or name == "step"):
+            raise PlanError(f"{where}: {name} must be a function, not {shorten(function)}")
+
+
+def _test(
+    origin: Collection[Any], where: Step, until: Callable[..., object] | None, converged: Converged | None
+) -> iterations.Test | None:
+    from stratoflow.pipeline.collection import Collection
+
+    def holds(outcome: Outcome) -> bool:
+        if converged is not None and converged(outcome.aggregates):
+            return True
+        if until is None:
+            return False
+        verdict = until(*(origin._then(Stored(x, x.shape)) for x in (outcome.previous, outcome.next)))
+        if isinstance(verdict, Collection):
+            raise PlanError(
+                f"{where}: until must give true or false; to go on until a collection is empty, use while_any"
+            )
+        return bool(verdict.get() if isinstance(verdict, Deferred) else verdict)
+
+    def test(outcome: Outcome) -> bool:
+        try:
+            return holds(outcome)
+        except StratoflowError:
+            raise
+        except Exception as error:
+            raise function_error(where, error)  # noqa: B904
+
+    return None if until is None and converged is None else test

@@ -1,0 +1,230 @@
+"""Iterations: a step, which is a plan over placeholders, run again and again.
+
+Build the step from `Placeholder`s and any other nodes, then close it with `bulk` or `delta`:
+
+    ranks = Placeholder("partial solution")
+    node = bulk(first_ranks, ranks, step_over(ranks), 20, steps=(where,))
+
+The result is a node like any other. Whatever the step reads that does not depend on its placeholders becomes
+an input of that node, so it is computed once, before the first superstep. A function in the step reads the
+superstep's number and the accumulators of the one before through `lifecycle.superstep()`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+from stratoflow.errors import PlanError
+from stratoflow.plan import operators as op
+from stratoflow.plan.datasets import Dataset
+from stratoflow.plan.expressions import Reducer, Reduction, field, make
+from stratoflow.plan.graph import rebuilt, walk
+from stratoflow.plan.shapes import UNKNOWN, Shape, tuple_of
+from stratoflow.plan.steps import Step
+
+PAIRS = tuple_of(UNKNOWN, UNKNOWN)  # the shape to declare for a solution set
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Placeholder(op.Node):
+    """In a step, rows that the iteration supplies. Their true shape replaces `declared` as it runs."""
+
+    name: str
+    declared: Shape = UNKNOWN
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.declared
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a superstep did. A delta iteration shows its workset in place of the solution."""
+
+    number: int  # from 1
+    aggregates: Mapping[str, Any]  # the value of each accumulator, over this superstep alone
+    previous: Dataset
+    next: Dataset
+
+
+# Called in the driver after each superstep but the last allowed. True ends the iteration.
+Test = Callable[[Outcome], object]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Iteration(op.Node):
+    """`sides` are what the `placeholders` stand for at first: the state, then the invariants."""
+
+    sides: tuple[op.Node, ...]
+    placeholders: tuple[Placeholder, ...]
+    results: tuple[op.Node, ...]  # the roots of the step, which reads nothing but the placeholders
+    max_steps: int
+    until: Test | None = None
+
+    @property
+    def inputs(self) -> tuple[op.Node, ...]:
+        return self.sides
+
+    def with_inputs(self, inputs: Sequence[op.Node]) -> Self:
+        return replace(self, sides=tuple(inputs))
+
+    @property
+    def invariants(self) -> tuple[Placeholder, ...]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BulkIteration(Iteration):
+    """The state is the partial solution. The results are the next one and, perhaps, `while_any`."""
+
+    @cached_property
+    def shape(self) -> Shape:
+        return UNKNOWN
+
+    @property
+    def invariants(self) -> tuple[Placeholder, ...]:
+        return self.placeholders[1:]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DeltaIteration(Iteration):
+    """The state is the solution set and the workset. The results are the delta and the next workset."""
+
+    @cached_property
+    def shape(self) -> Shape:
+        return PAIRS
+
+    @property
+    def invariants(self) -> tuple[Placeholder, ...]:
+        return self.placeholders[2:]
+
+
+def bulk(
+    initial: op.Node,
+    partial: Placeholder,
+    next_partial: op.Node,
+    max_steps: int,
+    *,
+    steps: tuple[Step, ...],
+    while_any: op.Node | None = None,
+    until: Test | None = None,
+) -> BulkIteration:
+    """The last partial solution: after `max_steps`, or once `while_any` has no rows, or `until` holds.
+
+    `while_any` is part of the step, and may read both `partial` and `next_partial`.
+    """
+    _check_count(steps[0], max_steps)
+    _check_reads(steps[0], "the step", next_partial, partial)
+    results = [next_partial]
+    if while_any is not None:
+        _check_reads(steps[0], "the termination criterion", while_any, partial)
+        results.append(while_any)
+    return BulkIteration(*_closed({partial: initial}, results), max_steps, until, steps=steps)
+
+
+def delta(
+    initial_solution: op.Node,
+    initial_workset: op.Node,
+    solution: Placeholder,
+    workset: Placeholder,
+    changes: op.Node,
+    next_workset: op.Node,
+    max_steps: int,
+    *,
+    steps: tuple[Step, ...],
+    until: Test | None = None,
+) -> DeltaIteration:
+    """The solution set: once the workset is empty, or after `max_steps`, or once `until` holds.
+
+    The solution set, the initial one and the delta (`changes`) are pairs `(key, value)`. The solution set is
+    to a delta as a dict is to `update`: it has one pair a key, and a new key is added.
+
+    A step may read `solution` in any way, but only a `Join` of the placeholder itself on
+    `field(solution.row, 0)`, which drops its unmatched pairs, is spared reading all of it. So to cogroup with
+    it, first take its semi join with the other input.
+    """
+    _check_count(steps[0], max_steps)
+    _check_reads(steps[0], "the delta", changes, workset)
+    if {solution, workset}.isdisjoint(walk([next_workset])):
+        raise PlanError(f"{steps[0]}: the next workset depends on neither the workset nor the solution set")
+    state = {solution: initial_solution, workset: initial_workset}
+    return DeltaIteration(*_closed(state, [changes, next_workset]), max_steps, until, steps=steps)
+
+
+def _check_count(where: Step, count: object) -> None:
+    if not isinstance(count, int) or isinstance(count, bool) or count < 1:
+        raise PlanError(f"{where}: the most rounds must be a whole number of at least 1, not {count!r}")
+
+
+def _check_reads(where: Step, what: str, root: op.Node, placeholder: Placeholder) -> None:
+    if placeholder not in walk([root]):
+        raise PlanError(f"{where}: {what} does not depend on the {placeholder.name}")
+
+
+def _closed(
+    state: Mapping[Placeholder, op.Node], results: Sequence[op.Node]
+) -> tuple[tuple[op.Node, ...], tuple[Placeholder, ...], tuple[op.Node, ...]]:
+    """Cut the step off from the rest of the plan, with a placeholder for each invariant that it reads."""
+    invariants: dict[op.Node, Placeholder] = {}
+    inside: dict[op.Node, op.Node] = {each: each for each in state}
+
+    def read(node: op.Node) -> op.Node:
+        if node in inside:
+            return inside[node]
+        # Storing a check for pairs would copy its input, and storing a group would build its lists.
+        if is_pair_check(node) or isinstance(node, op.Group):
+            return node.with_inputs([read(each) for each in node.inputs])
+        return invariants.setdefault(node, Placeholder("invariant", node.shape, steps=node.steps))
+
+    for node in walk(results):
+        if any(each in inside for each in node.inputs):
+            inside[node] = rebuilt(node, [read(each) for each in node.inputs])
+    closed = tuple(inside[each] for each in results)
+    return (*state.values(), *invariants), (*state, *invariants.values()), closed
+
+
+def is_pair_check(node: op.Node) -> bool:
+    return isinstance(node, op.Apply) and node.mode is op.Mode.PAIR
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KeyedUnion(op.Union):
+    """The pairs of all its inputs in no particular order, so that they may stay partitioned by key."""
+
+
+def one_per_key(node: op.Node, steps: tuple[Step, ...]) -> op.Node:
+    pairs = op.Apply(node, op.Mode.PAIR, None, steps=steps)
+    first = Reduction(Reducer.FIRST, field(pairs.row, 1))
+    chosen = op.Aggregate(pairs, field(pairs.row, 0), (first,), steps=steps)
+    return op.Project(chosen, make(field(chosen.row, 0), field(chosen.row, 1, 0)))
+
+
+def updated(old: op.Node, new: op.Node, steps: tuple[Step, ...]) -> op.Node:
+    """The pairs of `new`, and those of `old` whose keys it lacks."""
+    kept = op.Join(old, new, field(old.row, 0), field(new.row, 0), op.How.ANTI, steps=steps)
+    return KeyedUnion((op.Project(kept, field(kept.row, 0)), new), steps=steps)
+
+
+@dataclass(frozen=True, eq=False)
+class Outline(Dataset):
+    """Stands for stored rows while a step is planned: it has their shape, layout and size, but no blocks."""
+
+    size: tuple[int, int] = (0, 0)  # rows and bytes
+    supersteps: int = 1  # that read the same rows, and so share the cost of shipping them
+    known: bool = True  # false if the size rests on an input of unknown size
+
+    @staticmethod
+    def of(dataset: Dataset, supersteps: int) -> Outline:
+        size = dataset.rows, dataset.bytes
+        return Outline(dataset.shape, (), dataset.layout, dataset.sample, size=size, supersteps=supersteps)
+
+    @cached_property
+    def rows(self) -> int:
+        return self.size[0]
+
+    @cached_property
+    def bytes(self) -> int:
+        return self.size[1]
