@@ -77,6 +77,12 @@ def test_reductions(p):
         assert dict(folded.collect()) == {key: 100 + total for key, total in sums.items()}
 
 
+def test_floats_are_summed_in_the_order_asked_for(p):
+    values = [1e100, 0.1, 1e80, -1e100, 0.2, -1e80]
+    groups = p.create((0, value) for value in values).group_by_key(sort_by=lambda value: -abs(value))
+    assert groups.map_values(sum).collect() == [(0, 0.1 + 0.2)]
+
+
 @pytest.mark.parametrize("how", ["inner", "left", "right", "outer", "semi", "anti"])
 def test_joins(p, how):
     for strategy in None, "repartition", "merge", *["broadcast"] * (how not in ("right", "outer")):

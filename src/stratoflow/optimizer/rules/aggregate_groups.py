@@ -10,6 +10,7 @@ from stratoflow.optimizer.estimates import Estimator
 from stratoflow.plan import expressions as e
 from stratoflow.plan.graph import transform
 from stratoflow.plan.operators import Aggregate, Filter, Group, Node, Project, Union
+from stratoflow.plan.shapes import FLOAT, optional
 
 
 def aggregate_groups(roots: Sequence[Node], estimator: Estimator) -> list[Node]:
@@ -37,6 +38,8 @@ def as_aggregate(node: Node, speculative: bool = False) -> Node | None:
         if (form := _over_group(call, group, members)) is not None:
             forms[call] = e.attribute_to(call.step, form) if call.step else form
     reductions = tuple(part for part in e.walk(*forms.values()) if isinstance(part, e.Reduction))
+    if group.order and any(optional(each.shape) == optional(FLOAT) for each in reductions):
+        return None  # a sum of floats depends on the order that was asked for
     # An aggregate meets every row, also of groups that a condition would have kept the call from.
     if not speculative and any(each.can_fail for each in reductions):
         conditionals = [part for part in e.walk(*roots) if isinstance(part, e.If)]

@@ -45,7 +45,7 @@ def _condition(predicate: e.Expr) -> Condition | None:
     column, constant = predicate.arguments
     if isinstance(column, e.Literal):
         column, constant, operator = constant, column, _MIRRORED[operator]
-    path = e.path_of(column)
+    path = e.path_of(column.of if isinstance(column, e.Convert) else column)
     if path is None or not isinstance(constant, e.Literal) or constant.value is None:
         return None
     return Condition(path, operator, constant.value)
