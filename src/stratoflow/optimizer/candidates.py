@@ -11,10 +11,24 @@ from stratoflow.optimizer.estimates import Estimator
 from stratoflow.optimizer.settings import Settings
 from stratoflow.plan import expressions as e
 from stratoflow.plan.datasets import Layout
-from stratoflow.plan.operators import Aggregate, Group, Join, Node, Sort, SortKey, Window
+from stratoflow.plan.operators import (
+    Aggregate,
+    Attach,
+    Group,
+    Join,
+    Limit,
+    Node,
+    Number,
+    Sort,
+    SortKey,
+    Union,
+    Window,
+)
 from stratoflow.plan.physical import Exchange, Ship
 
 _MOST_CANDIDATES = 6
+_NESTING = (Attach, Group, Limit, Number, Sort, Union, Window)
+_DEEPEST_NESTING = 24  # each takes stack frames, and perhaps a query
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,7 @@ class Candidate:
     cost: float  # with that of its inputs
     # Its stage holds a call that may yet fail and have the stage run again.
     speculative: bool = False
+    nesting: int = 0  # the operators in its stage that pull rows one from the other outside a query
 
 
 def cheapest(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -94,12 +109,14 @@ class Builder:
         like: Node | None = None,
     ) -> Candidate:
         """`node` on these inputs. It gives the rows of `like`, by default those it gives as it stands."""
+        inputs = [self.stored(each) if each.nesting >= _DEEPEST_NESTING else each for each in inputs]
         made = node.with_inputs([each.node for each in inputs])
         self.estimate.same_as(made, like or node)
         self.layouts[made] = layout
         own = [expr for side in range(len(inputs)) for expr in node.expressions(side)]
         speculative = any(each.speculative for each in inputs) or any(expr.can_fail for expr in own)
-        return Candidate(made, layout, cost + sum(each.cost for each in inputs), speculative)
+        nesting = max((each.nesting for each in inputs), default=0) + isinstance(node, _NESTING)
+        return Candidate(made, layout, cost + sum(each.cost for each in inputs), speculative, nesting)
 
     def ship(self, source: Candidate, ship: Ship, partitions: int, keys: Sequence[SortKey] = ()) -> Candidate:
         data = self.estimate(source.node)

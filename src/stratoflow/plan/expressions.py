@@ -74,7 +74,10 @@ class _Interned(type):
         made = super().__call__(*arguments, **keywords)
         identity = (cls, made.identity())
         with _interning:
-            return _interned.setdefault(identity, made)
+            found = _interned.setdefault(identity, made)
+        # Now, while the children's are at hand: asking a deep expression later would recurse.
+        _ = found.variables, found.can_fail, found.anchored, found.volatile, found.height
+        return found
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,6 +109,10 @@ class Expr(metaclass=_Interned):
     def volatile(self) -> bool:
         """Whether evaluating it again for the same row can give another value."""
         return any(child.volatile for child in self.children)
+
+    @cached_property
+    def height(self) -> int:
+        return 1 + max((child.height for child in self.children), default=0)
 
     @cached_property
     def variables(self) -> frozenset[Var]:

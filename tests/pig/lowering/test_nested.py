@@ -1,5 +1,6 @@
 """Nested blocks, against plain Python loops: over groups and over stored bags."""
 
+import math
 import random
 from collections import Counter, defaultdict
 from itertools import groupby
@@ -164,6 +165,19 @@ def test_no_bag_is_built(grouping, statements):
     script = Script(text, a=ROWS)
     assert "group by sorting" not in script.explain("r")
     assert len(script.rows("r")) == len(script.rows("r", MODES["unoptimized"]))
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("direction", ["ASC", "DESC"])
+def test_top_with_ties_nulls_and_nan(direction, mode):
+    values = [None, -math.inf, -1.5, 2.0, math.inf, math.nan]
+    draw = random.Random(3)
+    drawn = [(draw.randrange(60), draw.randrange(len(values)), index) for index in range(400)]
+    text = f"""a = LOAD 'a' AS (k:int, v:double, id:int);
+        r = FOREACH (GROUP a BY k) {{ o = ORDER a BY v {direction}; l = LIMIT o 2; GENERATE FLATTEN(l.id); }};"""
+    ranked = sorted(drawn, key=lambda row: row[1], reverse=direction == "DESC")
+    expected = [(row[2],) for key in range(60) for row in [x for x in ranked if x[0] == key][:2]]
+    assert Script(text, a=[(k, values[v], i) for k, v, i in drawn]).rows("r", MODES[mode]) == expected
 
 
 def test_top_of_each_group_is_one_sort():

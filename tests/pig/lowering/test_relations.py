@@ -69,7 +69,13 @@ def test_a_scalar_can_guard_what_would_fail():
 
 def test_a_dot_for_a_double_colon_is_pointed_out():
     with pytest.raises(FunctionError, match=r"more than one row; did you mean a::id\?"):
-        script("j = JOIN a BY k, b BY k; r = FOREACH j GENERATE a.id;").rows("r")
+        script("j = CROSS a, b; r = FOREACH j GENERATE a.id;").rows("r")
+
+
+def test_a_joined_relation_of_one_row_can_be_a_scalar():
+    text = """m = FOREACH (GROUP a ALL) GENERATE MAX(a.id) AS id;
+        r = FOREACH (JOIN a BY id, m BY id) GENERATE m.id;"""
+    assert script(text).rows("r") == [(499,)]
 
 
 @in_every_mode
@@ -183,6 +189,21 @@ def test_a_long_script():
         f"a = FOREACH a GENERATE k, x, id + 1 AS id; a = FILTER a BY id != {-i};" for i in range(250)
     )
     assert script(steps).rows("a") == [(k, x, i + 250) for k, x, i in A]
+
+
+def test_many_scalars_in_turn():
+    text = "n = LIMIT (FILTER a BY id == 1) 1;" + "a = FOREACH a GENERATE id + n.id AS id;" * 120
+    assert script(text).rows("a") == [(i + 120,) for _, _, i in A]
+
+
+def test_long_expressions():
+    added = " + ".join(["id"] * 400)
+    whens = " ".join(f"WHEN {n} THEN 1000 % id" for n in range(1, 200))
+    text = (
+        f"r = FOREACH (FILTER a BY {added} < 100000) GENERATE {added}, (CASE id + x * 0 {whens} ELSE -1 END);"
+    )
+    expected = [(400 * i, None if x is None else 1000 % i if 0 < i < 200 else -1) for _, x, i in A[:250]]
+    assert script(text).rows("r") == expected
 
 
 def test_wide_rows():

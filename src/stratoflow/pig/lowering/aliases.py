@@ -124,9 +124,9 @@ class Aliases:
             else:
                 lower = partial(_lower, operator, [each.alias for each in inputs])
                 relation = self._checked(alias, step, at, inputs, lower)
-        if isinstance(operator, _ROW_BY_ROW):
-            return replace(relation, parallel=inputs[0].parallel)
-        return replace(relation, parallel=parallel or None) if isinstance(operator, _SHUFFLES) else relation
+        if not isinstance(operator, _SHUFFLES):
+            parallel = inputs[0].parallel if isinstance(operator, _ROW_BY_ROW) else None
+        return replace(relation, operator=operator, parallel=parallel or None)
 
     def _origin(self, operator: ast.Load | ast.Stream, step: Step) -> Origin:
         if isinstance(operator, ast.Load):
@@ -164,7 +164,7 @@ class Aliases:
     def _checked(
         self, alias: str, step: Step, at: Position, inputs: Sequence[Relation], lower: Lower
     ) -> Relation:
-        bindings = Bindings(self._environment, self._relations, self._sites, step)
+        bindings = Bindings(self._environment, self._relations, self._sites, step, inputs)
 
         def lowered(context: Context, tables: Tables) -> Table:
             with placed(at):

@@ -16,6 +16,8 @@ from stratoflow.plan import operators as op
 from stratoflow.plan.shapes import optional
 from stratoflow.plan.steps import Step
 
+_TALLEST = 100  # expression, in one operator
+
 
 @contextmanager
 def placed(at: Position) -> Iterator[None]:
@@ -27,13 +29,26 @@ def placed(at: Position) -> Iterator[None]:
         raise PigError(message[:1].upper() + message[1:] + "." * (message[-1:] not in ".?"), at) from None
 
 
+def _gives_one_row(operator: ast.Operator | None) -> bool:
+    match operator:
+        case ast.Limit(_, ast.Literal(_, 1)) | ast.Group((ast.Keyed(_, None), *_)):
+            return True
+    return False
+
+
 class Bindings:
     """What a statement's names meant when it was checked. It is lowered again for each run."""
 
     def __init__(
-        self, environment: Environment, aliases: dict[str, Relation], sites: Iterator[int], step: Step
+        self,
+        environment: Environment,
+        aliases: dict[str, Relation],
+        sites: Iterator[int],
+        step: Step,
+        inputs: Sequence[Relation],
     ) -> None:
         self.step = step
+        self.inputs = inputs
         self.aliases = aliases
         self.scalars: dict[str, Relation] = {}
         self._environment = environment
@@ -45,7 +60,15 @@ class Bindings:
             self._calls[id(call)] = self._environment.function(call.function, call.at), next(self._sites)
         return self._calls[id(call)]
 
+    def was_joined(self, alias: str) -> bool:
+        """Whether the statement's rows come from a JOIN with this relation, and nothing makes it one row."""
+        relation = self.aliases[alias]
+        upstream = (each for source in self.inputs for each in source.upstream())
+        joined = any(isinstance(each.operator, ast.Join) and relation in each.inputs for each in upstream)
+        return joined and not any(_gives_one_row(each.operator) for each in relation.upstream())
+
     def close(self) -> None:
+        """Keeps the scalars as they are now, whatever becomes of their aliases."""
         self.aliases = dict(self.scalars)
 
 
@@ -74,19 +97,27 @@ class Context:
         return Typed(TupleType(table.schema), variable)
 
     def project(self, node: op.Node, value: e.Expr) -> op.Node:
-        value = e.attribute_to(self.step, value)
         if not self._scalars.keys().isdisjoint(value.variables):
             # What needs no scalar comes first, so that it can still aggregate a group.
-            early = self._independent_parts(value)
-            first = op.Project(node, e.make(*early), steps=self.steps)
-            later = e.Var("early", first.shape)
-            value = e.substitute(value, {part: e.field(later, index) for index, part in enumerate(early)})
-            node, value, _ = self._attached(first, value, later)
-        return node if value is node.row else op.Project(node, value, steps=self.steps)
+            node, value = self._ahead(node, value, _early_parts(value, value.height))
+            node, value, _ = self._attached(node, value)
+        while value.height > _TALLEST:  # whatever walks an expression may recurse
+            height = value.height
+            node, value = self._ahead(node, value, _early_parts(value, _TALLEST - 1))
+            if value.height >= height:
+                raise PigTypeError("this expression is nested too deeply; compute a part of it in a FOREACH")
+        if value is node.row:
+            return node
+        return op.Project(node, e.attribute_to(self.step, value), steps=self.steps)
 
     def filter(self, node: op.Node, predicate: e.Expr) -> op.Node:
-        attached, predicate, row = self._attached(node, e.attribute_to(self.step, predicate), node.row)
-        return self.project(op.Filter(attached, predicate, steps=self.steps), row)
+        row: e.Expr
+        if predicate.height > _TALLEST:
+            node = self.project(node, e.make(node.row, predicate))
+            row, predicate = e.field(node.row, 0), e.field(node.row, 1)
+        else:
+            node, predicate, row = self._attached(node, e.attribute_to(self.step, predicate))
+        return self.project(op.Filter(node, predicate, steps=self.steps), row)
 
     def keyed(self, node: op.Node, keys: Sequence[e.Expr]) -> tuple[op.Node, e.Expr, list[e.Expr]]:
         """A node, and its old row and the keys in it. A shuffle reads a key twice, so it is computed here."""
@@ -95,9 +126,15 @@ class Context:
         node = self.project(node, e.make(node.row, *keys))
         return node, e.field(node.row, 0), [e.field(node.row, 1 + index) for index in range(len(keys))]
 
-    def _attached(self, node: op.Node, expr: e.Expr, row: e.Var) -> tuple[op.Node, e.Expr, e.Expr]:
-        """The node with the scalars that an expression reads; and over that, the expression and `row`."""
-        places: dict[e.Expr, e.Expr] = {row: node.row}
+    def _ahead(self, node: op.Node, value: e.Expr, parts: Sequence[e.Expr]) -> tuple[op.Node, e.Expr]:
+        """A node that computes all that a value reads of the row, and the value over that node."""
+        node = self.project(node, e.make(*parts))
+        return node, e.substitute(value, {part: e.field(node.row, index) for index, part in enumerate(parts)})
+
+    def _attached(self, node: op.Node, expr: e.Expr) -> tuple[op.Node, e.Expr, e.Expr]:
+        """The node with the scalars that an expression reads; and over that, the expression and the row."""
+        row = node.row
+        places: dict[e.Expr, e.Expr] = {row: row}
         for variable, (table, complaint) in self._scalars.items():
             if variable in expr.variables:
                 node = op.Attach(node, op.Limit(table.node, 2), complaint, steps=self.steps)
@@ -105,19 +142,20 @@ class Context:
                 places[variable] = e.field(node.row, 1)
         return node, e.substitute(expr, places), places[row]
 
-    def _independent_parts(self, value: e.Expr) -> list[e.Expr]:
-        """The largest parts that read the row alone, and cannot fail where they would have been skipped."""
-        found: dict[e.Expr, None] = {}
-        seen, pending = set(), [(value, True)]
-        while pending:
-            if (entry := pending.pop()) in seen:
-                continue
-            seen.add(entry)
-            expr, certain = entry
-            alone = {variable.name for variable in expr.variables} == {"row"}
-            if alone and (certain or not (expr.anchored or expr.volatile)):
-                found[expr] = None
-            else:
-                lazy = isinstance(expr, e.If | e.Each)
-                pending += [(child, certain and not (lazy and i)) for i, child in enumerate(expr.children)]
-        return list(found)
+
+def _early_parts(value: e.Expr, tallest: int) -> list[e.Expr]:
+    """The largest parts that read the row alone, and cannot fail where they would have been skipped."""
+    found: dict[e.Expr, None] = {}
+    seen, pending = set(), [(value, True)]
+    while pending:
+        if (entry := pending.pop()) in seen:
+            continue
+        seen.add(entry)
+        expr, certain = entry
+        alone = {variable.name for variable in expr.variables} == {"row"}
+        if alone and expr.height <= tallest and (certain or not (expr.anchored or expr.volatile)):
+            found[expr] = None
+        else:
+            lazy = isinstance(expr, e.If | e.Each)
+            pending += [(child, certain and not (lazy and i)) for i, child in enumerate(expr.children)]
+    return list(found)

@@ -12,6 +12,8 @@ from stratoflow.pig.lowering.schemas import type_of
 from stratoflow.pig.syntax import ast
 from stratoflow.pig.types import Typed
 
+_WIDEST_RANGE = 10_000
+
 
 class Shorthand(NamedTuple):
     """`name = expression` in a FOREACH block. Its fields are those of the place where it is used."""
@@ -184,6 +186,9 @@ class Scope:
             raise PigError(f"As a scalar, {alias} gives one field at a time.", node.at)
         joined = f"{alias}::{reference(fields[0])}"
         meant = any(f"::{field.name}".endswith(f"::{joined}") for field in self.schema or ())
+        if meant and self.context.bindings.was_joined(alias):
+            problem = f"A dot reads {alias} as a scalar, a relation of one row."
+            raise PigError(problem, node.at, f"Did you mean {joined}?")
         row = self.context.scalar(alias, f"; did you mean {joined}?" * meant)
         return t.field_of(row, reference(fields[0]))
 
@@ -209,9 +214,6 @@ class Scope:
         if len(arguments) < len(pieces):
             return function.call_on_open_row(as_row(pieces), site)
         return function.call(arguments, site)
-
-
-_WIDEST_RANGE = 10_000
 
 
 def balanced(combine: Callable[[Typed, Typed], Typed], values: Sequence[Typed]) -> Typed:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from stratoflow.pig.lowering.environment import Origin
+from stratoflow.pig.syntax import ast
 from stratoflow.pig.types import Schema, TupleType, Typed, as_string, shape_of, text_of
 from stratoflow.plan import operators as op
 from stratoflow.plan.expressions import attribute_to
@@ -59,6 +60,7 @@ class Relation:
     checked: Table  # lowered on unopened inputs
     lower: Callable[[Tables], Table]
     origin: Origin | None = None
+    operator: ast.Operator | None = None
     parallel: int | None = None  # its own PARALLEL, or that of the last shuffle before it
     nested: Mapping[str, Schema | None] = field(default_factory=dict)  # the aliases in a FOREACH's block
 

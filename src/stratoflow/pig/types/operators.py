@@ -28,6 +28,8 @@ from stratoflow.pig.types.typed import NULL, PigTypeError, Typed, constant
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import Kind
 
+_LONGEST_CASE = 12
+
 
 def _mismatch(symbol: str, left: Typed, right: Typed) -> PigTypeError:
     types = (left.type, right.type)
@@ -162,7 +164,19 @@ def case(
     branches: Sequence[tuple[Typed, Typed]], otherwise: Typed = NULL, subject: Typed | None = None
 ) -> Typed:
     """`CASE [subject] WHEN a THEN b ... [ELSE otherwise] END`, from the pairs `(a, b)`."""
+    if subject is not None:
+        branches = [(compare("==", subject, when), then) for when, then in branches]
+    if len(branches) > _LONGEST_CASE:  # in halves, to stay shallow
+        first, second = branches[: len(branches) // 2], branches[len(branches) // 2 :]
+        return bincond(_any_decides([when for when, _ in first]), case(first), case(second, otherwise))
     result = otherwise
     for when, then in reversed(branches):
-        result = bincond(when if subject is None else compare("==", subject, when), then, result)
+        result = bincond(when, then, result)
     return result
+
+
+def _any_decides(conditions: Sequence[Typed]) -> Typed:
+    """Whether one of them is true or null, and so ends a CASE."""
+    if half := len(conditions) // 2:
+        return or_(_any_decides(conditions[:half]), _any_decides(conditions[half:]))
+    return or_(is_null(conditions[0]), conditions[0])
