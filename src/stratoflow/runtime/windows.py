@@ -1,6 +1,7 @@
 """Each row's place among the rows of its key, found in a sorted stream of any size."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +10,16 @@ from stratoflow.columns.batches import Batch
 from stratoflow.optimizer.candidates import order_of, parts_of
 from stratoflow.plan import expressions as e
 from stratoflow.plan.operators import SortKey, Ties, Window
+from stratoflow.plan.shapes import INT, tuple_of
+from stratoflow.runtime.blocks import in_chunks
 from stratoflow.runtime.context import TaskContext
 from stratoflow.runtime.groups import changes
-from stratoflow.runtime.sorting import sort
+from stratoflow.runtime.sorting import numbered, sort
+from stratoflow.runtime.sql.queries import QueryBuilder, names
+from stratoflow.runtime.sql.text import select_list
+
+_MOST_CONTENDERS = 100
+_WORTH_DROPPING = 0.7  # if more than this share of the rows is left, the rest are only sorted
 
 # Computes an expression for each row of some batches.
 Projection = Callable[[Iterable[Batch], e.Expr], Iterator[Batch]]
@@ -21,6 +29,8 @@ def window(
     context: TaskContext, node: Window, batches: Iterator[Batch], project: Projection
 ) -> Iterator[Batch]:
     [parts], order = parts_of(node), order_of(node)
+    if order and node.limit and node.limit <= _MOST_CONTENDERS:
+        batches = _contenders(context, batches, parts, order[0], node.limit)
     ordered = sort(context, batches, node.input.shape, [*map(SortKey, parts), *order])
     peers = [] if node.ties is Ties.BREAK else [key.value for key in order]
     places = _Places(node.ties)
@@ -29,6 +39,44 @@ def window(
         found = places.of(keys, sort_keys)
         placed = Batch.of_columns(node.shape, [*rows.columns, pa.array(found)], len(batch))
         yield placed if node.limit is None else Batch(node.shape, placed.data.filter(found < node.limit))
+
+
+def _contenders(
+    context: TaskContext, batches: Iterator[Batch], parts: Sequence[e.Expr], first: SortKey, limit: int
+) -> Iterator[Batch]:
+    """Drops the rows that enough others beat on the first sort key. Hashing them is cheaper than sorting."""
+    # In the worst case each row has a key, and so a heap, of its own.
+    for chunk in in_chunks(filter(len, batches), context.limits.sort_bytes // (2 + limit // 2)):
+        kept = np.zeros(sum(map(len, chunk)), bool)
+        for positions in _contending(QueryBuilder(context), chunk, parts, first, limit):
+            kept[positions.columns[0].to_numpy()] = True
+        for batch, end in zip(chunk, accumulate(map(len, chunk)), strict=True):
+            yield Batch(batch.shape, batch.data.filter(kept[end - len(batch) : end]))
+        if kept.mean() > _WORTH_DROPPING:
+            break
+    yield from batches
+
+
+def _contending(
+    query: QueryBuilder, chunk: list[Batch], parts: Sequence[e.Expr], first: SortKey, limit: int
+) -> Iterator[Batch]:
+    pair = e.row(tuple_of(chunk[0].shape, INT))
+    value, *keys = (e.compose(expr, e.field(pair, 0)) for expr in (first.value, *parts))
+    wanted = e.make(e.field(pair, 1), value, *keys)
+
+    def scan() -> str:
+        compiler = query.compiler(wanted)
+        columns = select_list(compiler.columns(wanted))
+        return f"(SELECT {columns} FROM {compiler.source(query.scan(pair.shape, numbered(chunk)))})"
+
+    key = names(wanted.shape)[2:]
+    best, beaten = ("max", "<") if first.descending else ("min", ">")
+    bounds = (
+        f"SELECT {', '.join([*key, f'{best}(c1, {limit})[{limit}] AS bound'])} FROM {scan()} GROUP BY ALL"
+    )
+    same_key = " AND ".join(f"l.{name} IS NOT DISTINCT FROM r.{name}" for name in key) or "true"
+    joined = f"{scan()} AS l JOIN ({bounds}) AS r ON {same_key}"
+    return query.run(f"SELECT l.c0 FROM {joined} WHERE (l.c1 {beaten} r.bound) IS NOT TRUE", INT)
 
 
 class _Places:
