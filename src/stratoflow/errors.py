@@ -1,6 +1,7 @@
 """The errors that users see."""
 
 import reprlib
+from typing import Any, NamedTuple
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 120
@@ -29,6 +30,14 @@ class FunctionError(StratoflowError):
     """A step failed on a record. What the user's function raised is the `__cause__`."""
 
 
+class RejectsError(StratoflowError):
+    """A step or a reader rejected more records than its ceiling allows."""
+
+
+class CancelledError(StratoflowError):
+    """The run was cancelled."""
+
+
 class ShippingError(StratoflowError):
     """A function or value cannot be sent to another process."""
 
@@ -39,6 +48,18 @@ class EmptyError(StratoflowError, ValueError):
 
 class ResourceError(StratoflowError):
     """The job ran out of memory, disk or workers."""
+
+
+class ClusterError(StratoflowError):
+    """The cluster cannot be reached, or cannot run this job as it is set up."""
+
+
+class Reject(NamedTuple):
+    """A record that a step or a reader failed on."""
+
+    record: Any
+    error: str
+    place: str  # the step, or the file and line
 
 
 def shorten(record: object) -> str:

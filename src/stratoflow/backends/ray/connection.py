@@ -1,0 +1,176 @@
+"""The one way to a Ray cluster: it joins one that is running, and never starts one.
+
+connect(address)                  # in the driver, before importing Ray
+program = Program.capture()       # send it with each task or actor, best through `ray.put`
+program.install()                 # there, before unpickling anything of the user's
+"""
+
+from __future__ import annotations
+
+import ipaddress
+import logging
+import os
+import socket
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from stratoflow.backends.ray import modules
+from stratoflow.errors import ClusterError
+
+# Tasks are pickles of our classes, and rows meet only if every node hashes and lays them out alike.
+_MUST_MATCH = ("stratoflow", "duckdb", "pyarrow", "cloudpickle")
+_KNOCK_SECONDS = 10
+
+T = TypeVar("T")
+
+_lock = threading.Lock()
+_addresses: dict[str, str] = {}  # as given, and as Ray spells it
+_checked: set[str] = set()  # the ids of nodes
+
+
+@dataclass(frozen=True)
+class ClusterNode:
+    id: str
+    host: str
+    resources: Mapping[str, float]
+
+    def __str__(self) -> str:
+        return f"node {self.id[:8]} at {self.host}"
+
+
+@dataclass(frozen=True)
+class Program:
+    """What a worker needs in order to unpickle and call the driver's functions."""
+
+    versions: Mapping[str, str]
+    modules: Mapping[str, modules.Source]
+    folder: str
+
+    @staticmethod
+    def capture() -> Program:
+        return Program(_own_versions(), modules.own_modules(), os.getcwd())
+
+    def install(self) -> None:
+        # A node may have joined since the driver checked them all.
+        _compare(f"the node at {socket.gethostname()}", _own_versions(), self.versions)
+        modules.install(self.modules)
+        with suppress(OSError):
+            os.chdir(self.folder)
+
+
+def connect(address: str) -> list[ClusterNode]:
+    """Join the cluster unless this process already has, and give the nodes that can run tasks."""
+    with _lock:
+        _join(address)
+        nodes = working_nodes()
+        unchecked = [node for node in nodes if node.id not in _checked]
+        for node, versions in on_each_node(unchecked, _version_reader(), _MUST_MATCH):
+            _compare(str(node), versions, _own_versions())
+            _checked.add(node.id)
+        return nodes
+
+
+def working_nodes() -> list[ClusterNode]:
+    import ray
+
+    known = ray.nodes()  # type: ignore[no-untyped-call]
+    living = (node for node in known if node["Alive"] and node["Resources"].get("CPU"))
+    return [ClusterNode(node["NodeID"], node["NodeManagerAddress"], node["Resources"]) for node in living]
+
+
+def on_each_node(
+    nodes: Sequence[ClusterNode], function: Callable[..., T], *arguments: Any
+) -> list[tuple[ClusterNode, T]]:
+    """Call a quick function on every node, however busy. Those that die meanwhile are left out."""
+    import ray
+    from ray.exceptions import RayError, RayTaskError
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    remote: Any = ray.remote(function)
+    pinned = (NodeAffinitySchedulingStrategy(node.id, soft=False) for node in nodes)
+    calls = [remote.options(num_cpus=0, scheduling_strategy=pin).remote(*arguments) for pin in pinned]
+    answers = []
+    for node, call in zip(nodes, calls, strict=True):
+        try:
+            answers.append((node, ray.get(call)))
+        except RayTaskError:
+            raise
+        except RayError:
+            continue
+    return answers
+
+
+def _join(given: str) -> None:
+    # Ray reads this variable for "auto", and starts a cluster of its own if it says "local".
+    address = (os.environ.get("RAY_ADDRESS") or given) if given == "auto" else given
+    place = None if address == "auto" else _host_and_port(address)
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if place is not None and _is_loopback(place[0]):
+        # Otherwise Ray swaps the address for this machine's outward one, which it probes for.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    try:
+        import ray
+    except ImportError:
+        raise ClusterError("running on a cluster needs Ray: pip install 'stratoflow[ray]'") from None
+    if ray.is_initialized():
+        joined = ray.get_runtime_context().gcs_address
+        if place is not None and joined not in (address, _addresses.get(address)):
+            raise ClusterError(f"this process is already on the Ray cluster at {joined}, not {address}")
+        return
+    try:
+        if place is not None:  # Ray would go on trying for minutes
+            socket.create_connection(place, _KNOCK_SECONDS).close()
+        ray.init(address, logging_level=logging.ERROR)
+    except Exception as error:
+        ray.shutdown()
+        raise ClusterError(
+            f"cannot join the Ray cluster at {address}: {error}\n"
+            "It must be running, with this machine as one of its nodes (see `ray start`)."
+        ) from None
+    _addresses[address] = ray.get_runtime_context().gcs_address
+
+
+def _host_and_port(address: object) -> tuple[str, int]:
+    with suppress(ValueError):
+        parts = urlsplit(f"//{address}")
+        if parts.netloc == address and parts.hostname and parts.port:
+            return parts.hostname, parts.port
+    raise ClusterError(
+        f'cluster must be the HOST:PORT of a running Ray head, or "auto" for the one that this machine '
+        f"belongs to, not {address!r}"
+    )
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def _version_reader() -> Callable[[Sequence[str]], dict[str, str]]:
+    # A nested function is pickled whole, so it runs on a node that lacks this package.
+    def versions(names):  # type: ignore[no-untyped-def]
+        from importlib.metadata import distributions
+
+        return {name: next((x.version for x in distributions(name=name)), "") for name in names}
+
+    return versions
+
+
+@cache
+def _own_versions() -> dict[str, str]:
+    return _version_reader()(_MUST_MATCH)
+
+
+def _compare(node: str, theirs: Mapping[str, str], ours: Mapping[str, str]) -> None:
+    for name, version in ours.items():
+        if theirs[name] != version:
+            has = f"{name} {theirs[name]}" if theirs[name] else f"no {name}"
+            raise ClusterError(
+                f"{node} has {has}, and the driver has {version}; install the same version on every node"
+            )

@@ -1,0 +1,132 @@
+"""Carries the program's own modules, those that no package manager installed, to workers that lack them."""
+
+from __future__ import annotations
+
+import ast
+import importlib.abc
+import linecache
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import decode_source, find_spec, resolve_name
+from types import ModuleType
+from typing import Any, NamedTuple
+
+
+class Source(NamedTuple):
+    file: str  # on the driver, which is what error messages should name
+    text: str
+    folders: tuple[str, ...] | None  # of a package
+
+
+def own_modules() -> dict[str, Source]:
+    """Those that are loaded, and those that their functions would import when called."""
+    found: dict[str, Source] = {}
+    pending: list[str] = []
+    for name, module in list(sys.modules.items()):
+        attributes = getattr(module, "__dict__", {})
+        if _is_own(name, file := attributes.get("__file__", "")):
+            if name == "__main__" or attributes.get("__spec__") is None:  # a script: pickled by value
+                pending += _imported("".join(linecache.getlines(file)), "")
+            else:
+                pending.append(name)
+    tried = {"__main__"}
+    while pending:
+        if (name := pending.pop()) not in tried:
+            tried.add(name)
+            if (source := _source(name)) is not None:
+                found[name] = source
+                parent = name.rpartition(".")[0]
+                pending += [parent, *_imported(source.text, parent if source.folders is None else name)]
+    return found
+
+
+@cache
+def _installed() -> tuple[str, ...]:
+    folders = {sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()}
+    return tuple(os.path.join(folder, "") for folder in folders)
+
+
+def _is_own(name: str, path: object) -> bool:
+    ours = name.partition(".")[0] == "stratoflow"
+    return isinstance(path, str) and bool(path) and not ours and not path.startswith(_installed())
+
+
+def _spec(name: str) -> ModuleSpec | None:
+    """Found without importing anything."""
+    parent = name.rpartition(".")[0]
+    with suppress(ImportError, ValueError, KeyError):
+        if name in sys.modules or not parent:
+            return find_spec(name)
+        if (package := _spec(parent)) is not None and package.submodule_search_locations:
+            return PathFinder.find_spec(name, list(package.submodule_search_locations))
+    return None
+
+
+def _source(name: str) -> Source | None:
+    if not name or (spec := _spec(name)) is None:
+        return None
+    folders = None if spec.submodule_search_locations is None else tuple(spec.submodule_search_locations)
+    if spec.origin is None:  # a package with no __init__.py
+        own = folders is not None and all(_is_own(name, folder) for folder in folders)
+        return Source("", "", folders) if own else None
+    loader: Any = spec.loader
+    with suppress(OSError, AttributeError):
+        if spec.origin.endswith(".py") and _is_own(name, spec.origin):
+            return Source(spec.origin, decode_source(loader.get_data(spec.origin)), folders)
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _imported(text: str, package: str) -> list[str]:
+    with suppress(SyntaxError):
+        return list(_names_imported(ast.parse(text), package))
+    return []
+
+
+def _names_imported(tree: ast.AST, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):
+                base = resolve_name("." * node.level + (node.module or ""), package)
+                yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+
+
+class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    def __init__(self) -> None:
+        self.sources: Mapping[str, Source] = {}
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        if (source := self.sources.get(name)) is None:
+            return None
+        spec = ModuleSpec(name, self, origin=source.file or None)
+        spec.has_location = bool(source.file)
+        spec.submodule_search_locations = None if source.folders is None else list(source.folders)
+        return spec
+
+    def exec_module(self, module: ModuleType) -> None:
+        file, text, _ = self.sources[module.__name__]
+        linecache.cache[file] = len(text), None, text.splitlines(True), file
+        exec(compile(text, file, "exec", dont_inherit=True), vars(module))
+
+
+_importer = _Importer()
+
+
+def install(sources: Mapping[str, Source]) -> None:
+    """From now on these are imported from the driver's text, whatever this machine has."""
+    if _importer not in sys.meta_path:
+        sys.meta_path.insert(0, _importer)
+    earlier = _importer.sources
+    if any(earlier.get(name, source) != source for name, source in sources.items()):
+        for name in earlier:  # all of them, since any may hold parts of the one that changed
+            sys.modules.pop(name, None)
+        earlier = {}
+    _importer.sources = {**earlier, **sources}
