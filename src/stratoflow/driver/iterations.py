@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from types import MappingProxyType
 
 from stratoflow.accumulators import Tally
-from stratoflow.driver.job import Job
+from stratoflow.driver.job import IterationReport, Job, RoundReport
+from stratoflow.driver.lookups import StepRunner
 from stratoflow.driver.solution_set import SolutionSet
-from stratoflow.driver.supersteps import Loop
+from stratoflow.driver.supersteps import Effort, Loop
 from stratoflow.lifecycle import Superstep
-from stratoflow.optimizer.chart import Measures
+from stratoflow.optimizer.chart import Chart, Measures
 from stratoflow.optimizer.planner import JobGraph
 from stratoflow.optimizer.stages import Stage
 from stratoflow.plan.datasets import Dataset
@@ -26,51 +27,68 @@ def run_iteration(job: Job, stage: Stage, outputs: Mapping[Stage, Dataset], grap
     node, spool, began = stage.root, stage.output, time.monotonic()
     assert isinstance(node, Iteration) and isinstance(spool, Spool)
     sources = [stage.edges[each].source for each in node.inputs if isinstance(each, Input)]
-    run = _Run(job, node, [outputs[each] if isinstance(each, Stage) else each for each in sources])
+    inputs = [outputs[each] if isinstance(each, Stage) else each for each in sources]
+    state: dict[Node, Dataset] = dict(zip(node.placeholders, inputs, strict=True))
+    rounds: list[RoundReport] = []
+    loop = Loop(
+        job,
+        {state[each] for each in node.invariants},
+        node.max_steps,
+        lambda: job._chart.planned(graph, stage, len(rounds) / node.max_steps),
+    )
+    run = _Run(loop, node, state, rounds)
     result = run.bulk() if isinstance(node, BulkIteration) else run.delta()
     job._knowledge.stored[spool.name], job._settled[spool.name] = result, run.total
-    job._chart.finish(
-        stage, graph, Measures(time.monotonic() - began, 0, {node: (result.rows, result.bytes)})
-    )
+    job.report.iterations.append(IterationReport(str(node.steps[0]), rounds, loop.plans.made))
+    flow: dict[Node, tuple[int, int | None]] = {node: (result.rows, result.bytes)}
+    step = run.first.as_run(), len(rounds)
+    job._chart.finish(stage, graph, Measures(time.monotonic() - began, run.spilled_bytes, flow, step))
     return result
 
 
 class _Run:
-    def __init__(self, job: Job, node: Iteration, inputs: Sequence[Dataset]) -> None:
-        self.total = Tally()
-        self._node = node
-        self._stored: dict[Node, Dataset] = dict(zip(node.placeholders, inputs, strict=True))
-        self._loop = Loop(job, node.invariants, node.max_steps)
-        self._loop.superstep = Superstep(1, {})
+    def __init__(
+        self, loop: Loop, node: Iteration, state: dict[Node, Dataset], rounds: list[RoundReport]
+    ) -> None:
+        self.total, self.spilled_bytes = Tally(), 0
+        self.first = loop.chart = Chart(node.results)
+        self._loop, self._node, self._state, self._rounds = loop, node, state, rounds
+        self._step = StepRunner(loop, node)
+        self._began = time.monotonic()
 
     def bulk(self) -> Dataset:
         partial = self._node.placeholders[0]
         while True:
-            previous = self._stored[partial]
-            solution, *criterion = self._loop.compute(self._node.results, self._stored)
-            self._stored[partial] = solution
-            if not self._goes_on(previous, solution, all(each.rows for each in criterion)):
-                return solution
+            previous = self._state[partial]
+            self._state[partial], *criterion = self._step.run(self._state, None, previous.rows)
+            if not self._goes_on(previous, self._state[partial], all(each.rows for each in criterion)):
+                return self._state[partial]
 
     def delta(self) -> Dataset:
         solution, workset = self._node.placeholders[:2]
-        current = SolutionSet(self._loop, self._stored[solution], self._node.steps)
-        while (previous := self._stored[workset]).rows:
-            self._stored[solution] = current.whole()
-            delta, self._stored[workset] = self._loop.compute(self._node.results, self._stored)
+        current = SolutionSet(self._loop, self._state[solution], self._node.steps)
+        while (previous := self._state[workset]).rows:
+            self._state[solution] = current.base
+            delta, self._state[workset] = self._step.run(self._state, current.changes, previous.rows)
             current.update(delta)
-            if not self._goes_on(previous, self._stored[workset], bool(self._stored[workset].rows)):
+            if not self._goes_on(previous, self._state[workset], self._state[workset].rows > 0):
                 break
         return current.whole()
 
     def _goes_on(self, previous: Dataset, following: Dataset, unfinished: bool) -> bool:
         """End a superstep."""
         loop, until = self._loop, self._node.until
-        assert loop.superstep is not None
-        number, tally, loop.tally = loop.superstep.number, loop.tally, Tally()
+        number, tally, effort = loop.superstep.number, loop.tally, loop.effort
         aggregates = {name: copy.deepcopy(each.value) for name, each in tally.accumulators.items()}
         self.total.absorb(tally)
-        loop.superstep = Superstep(number + 1, aggregates)
-        if not unfinished or number == self._node.max_steps:
-            return False
-        return until is None or not until(Outcome(number, MappingProxyType(aggregates), previous, following))
+        self.spilled_bytes += effort.spilled_bytes
+        loop.superstep, loop.tally, loop.effort = Superstep(number + 1, aggregates), Tally(), Effort()
+        loop.chart = None
+        goes_on = unfinished and number < self._node.max_steps
+        if goes_on and until is not None:
+            goes_on = not until(Outcome(number, MappingProxyType(aggregates), previous, following))
+        began, self._began = self._began, time.monotonic()
+        self._rounds.append(
+            RoundReport(self._began - began, effort.stages, effort.rows_read, effort.rows_written)
+        )
+        return goes_on

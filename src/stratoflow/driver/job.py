@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
-from stratoflow.accumulators import Tally
+from stratoflow.accumulators import Accumulator, Tally
 from stratoflow.backends.base import Backend
 from stratoflow.backends.local import LocalBackend
 from stratoflow.columns.batches import decode_all
@@ -56,14 +56,41 @@ class StageReport:
     seconds: float
 
 
+@dataclass(frozen=True)
+class RoundReport:
+    seconds: float
+    stages: int
+    rows_read: int  # by its stages, in all
+    rows_written: int
+
+
+@dataclass(frozen=True)
+class IterationReport:
+    step: str
+    rounds: list[RoundReport]
+    plans: int  # how often the optimizer ran for the step, or a part of it
+
+
 @dataclass
 class Report:
     """What a run did."""
 
     counters: Counts = field(default_factory=Counts)  # by (group, name)
     stages: list[StageReport] = field(default_factory=list)
-    accumulators: dict[str, Any] = field(default_factory=dict)  # their values, by name
+    gathered: dict[str, Accumulator] = field(default_factory=dict, repr=False)
+    iterations: list[IterationReport] = field(default_factory=list)  # but for those inside another
     plan: PlanData = field(default_factory=lambda: Chart([]).as_run(), repr=False)
+
+    @property
+    def accumulators(self) -> dict[str, Any]:
+        """Their values, by name."""
+        return {name: each.value for name, each in self.gathered.items()}
+
+    def absorb(self, later: Report) -> None:
+        """Add what a later job of the same run did."""
+        Tally(self.counters, self.gathered).absorb(Tally(later.counters, later.gathered))
+        self.stages += later.stages
+        self.plan = later.plan if later.stages else self.plan
 
     def explain(self) -> str:
         """The plan that ran, with actual rows, bytes, time and spill beside the estimates."""
@@ -142,10 +169,9 @@ class Job:
         self._finish_roots()
         self.report.plan = self._chart.as_run()
         self._bulletin.post(self._chart.as_run, final=True)
-        total = Tally(self.report.counters)
+        total = Tally(self.report.counters, self.report.gathered)
         for tally in self._settled.values():
             total.absorb(tally)
-        self.report.accumulators = {name: each.value for name, each in total.accumulators.items()}
         for target, (staging, receipts) in self._written.items():
             with self._failing([target]):
                 staging.prepare(receipts)
@@ -222,7 +248,10 @@ class Job:
             for producer in stage.producers:
                 readers[producer] -= 1
                 if not readers[producer] and isinstance(producer.output, Exchange):
-                    shutil.rmtree(str(outputs.pop(producer).owner))
+                    self._discard(outputs.pop(producer))
+
+    def _discard(self, output: Dataset) -> None:
+        shutil.rmtree(str(output.owner))
 
     def _run_stage(self, stage: Stage, outputs: dict[Stage, Dataset], job: JobGraph) -> None:
         output = stage.output
@@ -290,7 +319,7 @@ class Job:
         threads = 1 if any(map(calls_python, stage.originals)) else max(1, settings.cores // at_once)
         limits = Limits(threads, settings.memory // at_once, self._scratch.path)
         inputs = task_inputs(stage, outputs)
-        tasks = [Task(work, at, given, limits, len(inputs), self._superstep) for at, given in enumerate(inputs)]
+        tasks = [Task(work, at, own, limits, len(inputs), self._superstep) for at, own in enumerate(inputs)]
         leaves = [stage.originals[node] for node in walk([stage.root]) if isinstance(node, Source | Input)]
         rows_a_task = max(1.0, sum(job.estimator(leaf).rows for leaf in leaves) / len(tasks))
         results: list[TaskResult] = []

@@ -52,7 +52,7 @@ class StepPlan:
 
 
 class StepPlans:
-    def __init__(self, invariants: Collection[Node], supersteps: int) -> None:
+    def __init__(self, invariants: Collection[Dataset], supersteps: int) -> None:
         self.made = 0
         self._invariants = invariants
         self._supersteps = supersteps
@@ -60,18 +60,19 @@ class StepPlans:
 
     def plan(self, roots: Sequence[Node], settings: Settings, knowledge: Knowledge) -> StepPlan:
         stored = knowledge.stored
-        forms = frozenset((name, each.shape, each.layout) for name, each in stored.items())
+        invariants = {name: each for name, each in stored.items() if each in self._invariants}
+        forms = frozenset((name, x.shape, x.layout, invariants.get(name)) for name, x in stored.items())
         conditions = tuple(roots), settings, len(knowledge.misfits), forms
         for plan in self._plans:
             if plan.conditions == conditions and plan.suits(stored):
                 return plan
         outlines = {
-            name: Outline.of(each, self._supersteps if name in self._invariants else 1)
+            name: Outline.of(name, each, self._supersteps if name in invariants else 1)
             for name, each in stored.items()
         }
         graph = plan_job(roots, settings, replace(knowledge, stored=dict(outlines)))
-        invariants = {outline: name for name, outline in outlines.items() if name in self._invariants}
-        self._plans.appendleft(StepPlan(conditions, outlines, graph, constant_stages(graph, invariants)))
+        constant = constant_stages(graph, {outlines[name]: each for name, each in invariants.items()})
+        self._plans.appendleft(StepPlan(conditions, outlines, graph, constant))
         self.made += 1
         return self._plans[0]
 

@@ -1,53 +1,97 @@
-"""Jobs inside a job: an iteration computes its supersteps with the workers and scratch of the one around it."""
+"""Jobs inside a job: an iteration computes its supersteps with the workers of the job around it."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import replace
+import shutil
+import weakref
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from stratoflow.accumulators import Tally
 from stratoflow.driver import scratch
 from stratoflow.driver.job import Job, Report
 from stratoflow.driver.step_plans import StepPlans
 from stratoflow.lifecycle import Superstep
-from stratoflow.optimizer.chart import Chart
+from stratoflow.optimizer.chart import Chart, Measures
 from stratoflow.optimizer.lanes import Result
 from stratoflow.optimizer.planner import JobGraph
 from stratoflow.optimizer.stages import Stage
 from stratoflow.plan.datasets import Dataset
+from stratoflow.plan.description import PlanData
+from stratoflow.plan.graph import walk
 from stratoflow.plan.operators import Node
-from stratoflow.plan.physical import Input, Ship, Spool, Stored
+from stratoflow.plan.physical import Exchange, Input, Ship, Spool, Stored
+
+Bindings = Mapping[Node, Dataset]  # the rows of placeholders, and of other nodes that are computed already
+
+
+@dataclass
+class Effort:
+    stages: int = 0
+    rows_read: int = 0
+    rows_written: int = 0
+    spilled_bytes: int = 0
 
 
 class Loop:
-    """What lasts from one superstep to the next."""
+    """What lasts from one superstep to the next. `overview` describes the whole job, for its watchers."""
 
-    def __init__(self, job: Job, invariants: Collection[Node], supersteps: int) -> None:
+    def __init__(
+        self, job: Job, invariants: Collection[Dataset], supersteps: int, overview: Callable[[], PlanData]
+    ) -> None:
         self.job = job
+        self.overview = overview
         self.plans = StepPlans(invariants, supersteps)
         self.kept: dict[Hashable, Dataset] = {}  # the invariants, as the plans have shipped them
-        self.superstep: Superstep | None = None
-        self.tally = Tally()  # of this superstep so far
+        self.superstep = Superstep(1, {})
+        self.chart: Chart | None = None  # while stages are to be noted down
+        self.tally, self.effort = Tally(), Effort()  # of this superstep so far
 
-    def compute(self, roots: Sequence[Node], stored: Mapping[Node, Dataset]) -> list[Dataset]:
-        """The rows of the roots, given those of some nodes beneath them."""
-        return _InnerJob(self, stored).compute(roots)
+    def compute(self, roots: Sequence[Node], bindings: Bindings) -> list[Dataset]:
+        return _InnerJob(self, roots, bindings).compute(roots)
+
+
+def above(roots: Sequence[Node], bindings: Bindings) -> list[Node]:
+    """The nodes that the roots need, down to and including those that are bound."""
+    return list(walk(roots, lambda node: () if node in bindings else node.inputs))
+
+
+class _InnerChart(Chart):
+    """A chart of every superstep would grow without end."""
+
+    def __init__(self, loop: Loop) -> None:
+        self._loop = loop
+
+    def planned(self, job: JobGraph, running: Stage | None = None, progress: float = 0) -> PlanData:
+        return self._loop.overview()
+
+    def finish(self, stage: Stage, job: JobGraph, measures: Measures) -> None:
+        self._loop.effort.spilled_bytes += measures.spilled_bytes
+        if self._loop.chart is not None:
+            self._loop.chart.finish(stage, job, measures)
+
+    def note_output(self, stage: Stage, output: Dataset) -> None:
+        if self._loop.chart is not None:
+            self._loop.chart.note_output(stage, output)
 
 
 class _InnerJob(Job):
-    def __init__(self, loop: Loop, stored: Mapping[Node, Dataset]) -> None:
+    """Whatever it stores is removed as soon as nothing refers to it, so the disk in use stays level."""
+
+    def __init__(self, loop: Loop, roots: Sequence[Node], bindings: Bindings) -> None:
         vars(self).update(vars(loop.job))  # all is shared but what follows
         self._loop = loop
+        self._roots = list(dict.fromkeys(roots))
         self._superstep = loop.superstep
-        self._knowledge = replace(self._knowledge, stored={name: each for name, each in stored.items()})
-        self._chart = Chart([])
+        read = (node for node in above(roots, bindings) if node in bindings)
+        self._knowledge = replace(self._knowledge, stored={node: bindings[node] for node in read})
+        self._chart = _InnerChart(loop)
         self.report, self.failures, self._caches = Report(), None, {}
         self._pruned, self._keys, self._unsettled, self._settled = set(), {}, {}, {}
 
     def compute(self, roots: Sequence[Node]) -> list[Dataset]:
-        self._roots = list(dict.fromkeys(roots))
         self._finish_roots()
-        self._loop.job._settings = self._settings
+        self._loop.job._settings = self._settings  # a shortage is not met twice
         for tally in self._settled.values():
             self._loop.tally.absorb(tally)
         return [self._knowledge.stored[Result(root)] for root in roots]
@@ -63,15 +107,40 @@ class _InnerJob(Job):
                 kept[name] = outputs[bound]
         return plan.bound(self._knowledge.stored, kept)
 
-    def _owner_of(self, spool: Spool) -> scratch.Scratch:
-        return scratch.Scratch()  # so that its files go as soon as no superstep needs them
-
     def _run_stage(self, stage: Stage, outputs: dict[Stage, Dataset], job: JobGraph) -> None:
-        output = stage.output
-        if isinstance(output, Spool) and isinstance(output.name, Result) and isinstance(stage.root, Input):
-            edge = stage.edges[stage.root]
-            if edge.ship is Ship.FORWARD and isinstance(stage.originals[stage.root], Spool | Stored):
-                source = outputs[edge.source] if isinstance(edge.source, Stage) else edge.source
-                outputs[stage] = self._knowledge.stored[output.name] = source  # a copy would add nothing
-                return
+        sources = [
+            outputs[x.source] if isinstance(x.source, Stage) else x.source for x in stage.edges.values()
+        ]
+        if isinstance(stage.output, Spool) and _only_copies(stage):
+            [source] = sources
+            if source.layout != stage.layout:
+                source = replace(source, layout=stage.layout, owner=source)
+            outputs[stage] = self._knowledge.stored[stage.output.name] = source
+            self._count(stage, [])
+            return
         super()._run_stage(stage, outputs, job)
+        effort = self._loop.effort
+        effort.stages += 1
+        effort.rows_read += sum(source.rows for source in sources)
+        effort.rows_written += outputs[stage].rows
+
+    def _owner_of(self, spool: Spool) -> scratch.Scratch:
+        return scratch.Scratch()
+
+    def _run_exchange(
+        self, stage: Stage, exchange: Exchange, outputs: dict[Stage, Dataset], job: JobGraph
+    ) -> Dataset:
+        output = super()._run_exchange(stage, exchange, outputs, job)
+        weakref.finalize(output, shutil.rmtree, str(output.owner), ignore_errors=True).atexit = False
+        return output
+
+    def _discard(self, output: Dataset) -> None:
+        pass
+
+
+def _only_copies(stage: Stage) -> bool:
+    """Whether it would store, as a result, partitions that are stored already."""
+    if not isinstance(stage.output, Spool) or not isinstance(stage.output.name, Result):
+        return False
+    source = stage.originals[stage.root] if isinstance(stage.root, Input) else None
+    return isinstance(source, Spool | Stored) or (isinstance(source, Exchange) and source.ship is Ship.HASH)

@@ -16,10 +16,12 @@ from stratoflow.optimizer import labels
 from stratoflow.optimizer.costs import Cost
 from stratoflow.optimizer.planner import JobGraph
 from stratoflow.optimizer.stages import Stage
+from stratoflow.optimizer.step_preview import preview_step
 from stratoflow.plan import description as d
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Dataset, Layout
 from stratoflow.plan.graph import walk
+from stratoflow.plan.iterations import Iteration
 from stratoflow.plan.physical import Exchange, Input, Ship
 from stratoflow.plan.steps import Captured, Step
 from stratoflow.udf import Unliftable
@@ -33,6 +35,7 @@ class Measures:
     seconds: float
     spilled_bytes: int
     flow: Mapping[op.Node, tuple[int, int | None]]  # rows and bytes, by the stage's own nodes
+    supersteps: tuple[d.PlanData, int] | None = None  # of an iteration: the first as it ran, and their number
 
 
 @dataclass
@@ -52,6 +55,7 @@ class Chart:
         self._numbers: dict[Step, int] = {}
         self._functions: dict[Step, dict[str, d.FunctionData]] = {}
         self._ran = _Sheet()
+        self._previews: dict[Iteration, d.PlanData] = {}
         for node in self._written:
             self._note_functions(node)
 
@@ -61,6 +65,8 @@ class Chart:
             edges = [_edge(made[each], side) for side, each in enumerate(node.inputs)]
             made[node] = self._add(sheet, node, edges)
             made[node]["description"] = labels.describe_as_written(node)
+            if isinstance(node, Iteration):
+                made[node]["iteration"] = _iteration(node, Chart(node.results).as_written())
         return self._whole(sheet)
 
     def planned(self, job: JobGraph, running: Stage | None = None, progress: float = 0) -> d.PlanData:
@@ -134,6 +140,7 @@ class Chart:
             estimates=None,
             costs=None,
             actual=None,
+            iteration=None,
         )
         sheet.nodes.append(data)
         return data
@@ -150,6 +157,9 @@ class Chart:
             data = self._add(sheet, node, [edge(each, side) for side, each in enumerate(inputs)])
             _note_choices(data, planned, job)
             data["stage"] = number
+            if isinstance(planned, Iteration):
+                ran = measures and measures.supersteps
+                data["iteration"] = _iteration(planned, *(ran or [self._preview(planned, job)]))
             if measures:
                 rows, size = measures.flow.get(counted, (None, None))
                 data["actual"] = d.Actual(rows=rows, bytes=size, seconds=None, spilled_bytes=None)
@@ -178,6 +188,11 @@ class Chart:
             )
         )
 
+    def _preview(self, node: Iteration, job: JobGraph) -> d.PlanData:
+        if node not in self._previews:
+            self._previews[node] = Chart(node.results).planned(preview_step(node, job))
+        return self._previews[node]
+
     def _stored_edge(self, sheet: _Sheet, stage: Stage, leaf: Input, side: int, job: JobGraph) -> d.EdgeData:
         edge, planned = stage.edges[leaf], stage.originals[leaf]
         if edge.source not in sheet.ends:  # kept from an earlier run
@@ -195,6 +210,10 @@ class Chart:
             buffered=True,
             shards=None if edge.shards is None else "copied" if edge.shards.copied else "cut",
         )
+
+
+def _iteration(node: Iteration, step: d.PlanData, rounds: int | None = None) -> d.IterationData:
+    return d.IterationData(step=step, max_rounds=node.max_steps, rounds=rounds)
 
 
 def _edge(source: d.NodeData, side: int) -> d.EdgeData:

@@ -17,9 +17,11 @@ def explain(plan: PlanData) -> str:
     lines: list[str] = []
     if not plan["stages"]:
         lines += _table([(x["id"], x["description"], _inputs(x), _steps(x)) for x in plan["nodes"]])
+        lines += (line for node in plan["nodes"] for line in _iteration(node))
     for stage in plan["stages"]:
         lines.append(_heading(stage))
         lines += _table(list(_operators(stage, by_stage[stage["number"]], nodes)))
+        lines += (line for node in by_stage[stage["number"]] for line in _iteration(node))
     lanes = [
         (_step(each["step"]), each["name"], "sql: lifted" if each["lifted"] else f"python: {each['reason']}")
         for each in plan["functions"]
@@ -28,6 +30,16 @@ def explain(plan: PlanData) -> str:
     if lanes:
         lines += ["Functions", *_table(lanes)]
     return "\n".join(lines) or "Nothing to run."
+
+
+def _iteration(node: NodeData) -> Iterator[str]:
+    if (found := node["iteration"]) is None:
+        return
+    if found["rounds"] is None:
+        yield f"  Its step, for at most {counted(found['max_rounds'], 'round')}"
+    else:
+        yield f"  The first of its {counted(found['rounds'], 'round')}"
+    yield from (f"    {line}" for line in explain(found["step"]).splitlines())
 
 
 def _heading(stage: StageData) -> str:
@@ -50,7 +62,7 @@ def _operators(stage: StageData, own: Sequence[NodeData], nodes: Mapping[str, No
 
 
 def _input(edge: EdgeData, source: NodeData) -> str:
-    place = "stored rows" if source["stage"] is None else f"stage {source['stage']}"
+    place = source["description"] if source["stage"] is None else f"stage {source['stage']}"
     shards = {None: "", "cut": ", cut into shards", "copied": ", copied to each shard"}[edge["shards"]]
     return f"from {place} ({edge['ship']}{shards})"
 

@@ -2,6 +2,7 @@
 
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
+from stratoflow.plan.iterations import DeltaIteration, Iteration, Outline, Placeholder
 from stratoflow.plan.physical import Combine, Exchange, Ship, Spool, Stored
 from stratoflow.plan.shapes import NONE, Struct
 
@@ -16,6 +17,8 @@ def kind_of(node: op.Node) -> str:
             return "combiner"
         case Spool():
             return "store"
+        case Iteration():
+            return "iteration"
     return type(node).__name__.lower()
 
 
@@ -70,6 +73,12 @@ def describe(node: op.Node) -> str:
             return f"write {node.target.describe()}"
         case Exchange(ship=Ship.HASH | Ship.RANGE):
             return f"{node.ship.value} partition into {counted(node.partitions, 'bucket')}"
+        case Iteration():
+            return f"{'delta' if isinstance(node, DeltaIteration) else 'bulk'} iteration"
+        case Placeholder():
+            return f"the {node.name}"
+        case Stored(dataset=Outline(name=name)) if name:
+            return f"the {name}"
         case Stored():
             return "stored rows"
         case Exchange():

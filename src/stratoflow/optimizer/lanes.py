@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from stratoflow import udf
-from stratoflow.errors import PlanError
 from stratoflow.optimizer import combining
 from stratoflow.optimizer.lifting import lift_apply
 from stratoflow.plan.datasets import Dataset
@@ -134,10 +133,7 @@ class _Assigner:
                     [self._read(x) if _name(x) in stored else self._spooled(x) for x in node.inputs]
                 )
             case Placeholder():
-                raise PlanError(
-                    f"the {node.name} of {node.steps[0] if node.steps else 'an iteration'} has rows only while "
-                    "that runs; what its step makes of it cannot be collected, written or used outside the step"
-                )
+                raise node.misuse()
             case Cache():
                 return self._read(node.input)
             case Apply():

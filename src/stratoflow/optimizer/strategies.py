@@ -68,6 +68,8 @@ def _candidates(
             yield from keyed_strategies.sort(b, node, inputs[0])
         case Iteration():
             yield iterations.iteration(b, node, inputs)
+        case Exchange():  # asked for by an iteration's driver
+            yield b.ship(inputs[0][0], node.ship, node.partitions, node.keys)
         case KeyedUnion() if aligned := list(iterations.keyed_union(b, node, inputs)):
             yield from aligned
         case op.Union():

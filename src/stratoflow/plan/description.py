@@ -81,6 +81,12 @@ class Actual(TypedDict):
     spilled_bytes: int | None
 
 
+class IterationData(TypedDict):
+    step: "PlanData"  # a plan of its own, with its own ids; after a run, that of the first round
+    max_rounds: int
+    rounds: int | None  # that ran
+
+
 class NodeData(TypedDict):
     """What the optimizer decides is None in the plan as written."""
 
@@ -100,6 +106,7 @@ class NodeData(TypedDict):
     estimates: Estimates | None
     costs: Costs | None
     actual: Actual | None
+    iteration: IterationData | None
 
 
 class StageData(TypedDict):

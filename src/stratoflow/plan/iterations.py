@@ -12,7 +12,7 @@ superstep's number and the accumulators of the one before through `lifecycle.sup
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -38,6 +38,12 @@ class Placeholder(op.Node):
     @cached_property
     def shape(self) -> Shape:
         return self.declared
+
+    def misuse(self) -> PlanError:
+        return PlanError(
+            f"the {self.name} of {self.steps[0] if self.steps else 'an iteration'} has rows only while that "
+            "runs; what its step makes of it cannot be collected, written or used outside the step"
+        )
 
 
 @dataclass(frozen=True)
@@ -177,7 +183,7 @@ def _closed(
         # Storing a check for pairs would copy its input, and storing a group would build its lists.
         if is_pair_check(node) or isinstance(node, op.Group):
             return node.with_inputs([read(each) for each in node.inputs])
-        return invariants.setdefault(node, Placeholder("invariant", node.shape, steps=node.steps))
+        return invariants.setdefault(node, Placeholder("invariant input", node.shape, steps=node.steps))
 
     for node in walk(results):
         if any(each in inside for each in node.inputs):
@@ -212,14 +218,15 @@ def updated(old: op.Node, new: op.Node, steps: tuple[Step, ...]) -> op.Node:
 class Outline(Dataset):
     """Stands for stored rows while a step is planned: it has their shape, layout and size, but no blocks."""
 
+    name: str = ""  # of its placeholder
     size: tuple[int, int] = (0, 0)  # rows and bytes
     supersteps: int = 1  # that read the same rows, and so share the cost of shipping them
     known: bool = True  # false if the size rests on an input of unknown size
 
     @staticmethod
-    def of(dataset: Dataset, supersteps: int) -> Outline:
-        size = dataset.rows, dataset.bytes
-        return Outline(dataset.shape, (), dataset.layout, dataset.sample, size=size, supersteps=supersteps)
+    def of(name: Hashable, dataset: Dataset, supersteps: int) -> Outline:
+        label, size = name.name if isinstance(name, Placeholder) else "", (dataset.rows, dataset.bytes)
+        return Outline(dataset.shape, (), dataset.layout, dataset.sample, None, label, size, supersteps)
 
     @cached_property
     def rows(self) -> int:

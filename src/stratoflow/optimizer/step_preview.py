@@ -1,0 +1,53 @@
+"""The plan that an iteration's step is likely to get, from estimates of its inputs. It serves `explain`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+
+from stratoflow.columns.batches import Batch
+from stratoflow.optimizer.lanes import Knowledge, Result
+from stratoflow.optimizer.planner import JobGraph, plan_job
+from stratoflow.optimizer.settings import Settings
+from stratoflow.plan.datasets import Dataset
+from stratoflow.plan.iterations import DeltaIteration, Iteration, Outline, one_per_key
+from stratoflow.plan.operators import Node
+from stratoflow.plan.physical import Spool
+
+
+def preview_step(node: Iteration, job: JobGraph) -> JobGraph:
+    """`node` is part of `job`. The plan is that of the second superstep, whose input lies as later ones' do."""
+    stored: dict[Hashable, Dataset] = {
+        placeholder: _outline(
+            side, job, placeholder.name, node.max_steps if placeholder in node.invariants else 1
+        )
+        for placeholder, side in zip(node.placeholders, node.inputs, strict=True)
+    }
+    carried = int(isinstance(node, DeltaIteration))  # the place of the workset, or of the partial solution
+    if isinstance(node, DeltaIteration):
+        base = one_per_key(node.placeholders[0], node.steps)
+        stored[node.placeholders[0]] = _result(
+            base, _plan([base], job.settings, stored), node.placeholders[0].name
+        )
+    first = _plan(node.results, job.settings, stored)
+    state, following = stored[node.placeholders[carried]], _result(node.results[carried], first)
+    if following.shape != state.shape or following.layout == state.layout or node.max_steps == 1:
+        return first
+    stored[node.placeholders[carried]] = replace(state, layout=following.layout)
+    return _plan(node.results, job.settings, stored)
+
+
+def _plan(roots: Sequence[Node], settings: Settings, stored: Mapping[Hashable, Dataset]) -> JobGraph:
+    return plan_job(list(dict.fromkeys(roots)), settings, Knowledge(stored=dict(stored)))
+
+
+def _result(root: Node, job: JobGraph, name: str = "") -> Outline:
+    outputs = (stage.output for stage in job.stages)
+    return _outline(next(x for x in outputs if isinstance(x, Spool) and x.name == Result(root)), job, name, 1)
+
+
+def _outline(node: Node, job: JobGraph, name: str, supersteps: int) -> Outline:
+    size = job.estimator(node)
+    sample = [Batch.of_rows(size.sample)] if size.sample else []
+    figures = round(size.rows), round(size.bytes)
+    return Outline(node.shape, (), job.layouts[node], sample, None, name, figures, supersteps, size.known)
