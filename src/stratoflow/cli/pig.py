@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -40,7 +41,9 @@ class _PigCommand(click.Command):
             elif name in known:
                 flags.append(known[name][0])
                 if not known[name][1].is_flag:
-                    flags += [value] if equals else [*filter(None, [next(rest, None)])]
+                    if (given := value if equals else next(rest, None)) is None:
+                        raise click.BadOptionUsage(word, f"{word} requires an argument.", ctx)
+                    flags.append(given)
                 if known[name][1].name == "file" and flags[-1].endswith(".py"):
                     words += rest
             elif word.startswith("-D"):
@@ -61,7 +64,7 @@ def _pairs(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) 
     return {key: value for key, _, value in (cut(entry, "=") for entry in given)}
 
 
-def _ignored(*names: str, **kind: Any) -> Any:
+def _ignored(*names: str, **kind: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Flags about Hadoop, log files and Pig's own planner, which wrappers of scripts pass."""
     return click.option(*names, hidden=True, expose_value=False, **kind)
 
@@ -122,7 +125,7 @@ def pig(**flags: Any) -> None:
         click.echo(f"Error: {error}", err=True)
         if isinstance(error, StoreError):
             sys.exit(_PARTIAL_FAILURE if error.is_partial else _FAILURE)
-        codes = {UsageError: _ILLEGAL_ARGUMENTS, CommandError: _IO_ERROR}
+        codes: dict[type, int] = {UsageError: _ILLEGAL_ARGUMENTS, CommandError: _IO_ERROR}
         sys.exit(codes.get(type(error), _SCRIPT_ERROR))
     sys.exit(status)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NoReturn
 
 from stratoflow.pig import storage
@@ -65,8 +66,7 @@ class Check(Rehearsal):
         return STAND_IN_VALUE
 
     def _unreadable(self, error: PigError, aliases: Sequence[str]) -> None:
-        self._in_doubt = False
-        self.judge(error)
+        self.unreadable(error)
         self.give_up_on(aliases)
 
     def register(self, statement: ast.Register) -> None:
@@ -83,27 +83,24 @@ class Check(Rehearsal):
             for error in self._errors_in(part):
                 are_known &= isinstance(part, ast.Load) and part.schema is not None
                 if not (isinstance(part, ast.Call) and part.function.rpartition(".")[0] in self._unloaded):
-                    self.found(
-                        error, not self._is_lost and not (self.backticks.skipped and "$" in part.at.text)
-                    )
+                    self.found(error, not (self._is_lost and isinstance(part, ast.Call)))
         return are_known
 
     def _errors_in(self, part: Node) -> list[PigError]:
+        lookups: list[Callable[[], object]] = []
         match part:
             case ast.Call(name):
-                lookups = [lambda: bool(self.definitions.function(name, part.at))]
+                lookups = [partial(self.definitions.function, name, part.at)]
             case ast.Load(path, using):
                 lookups = [
-                    lambda: bool(self.definitions.loader(using)),
-                    lambda: self._look_for_input(path, part.at),
+                    partial(self.definitions.loader, using),
+                    partial(self._look_for_input, path, part.at),
                 ]
             case ast.Store(_, path, using):
                 lookups = [
-                    lambda: bool(self.definitions.storer(using)),
-                    lambda: self._look_for_output(path, part.at),
+                    partial(self.definitions.storer, using),
+                    partial(self._look_for_output, path, part.at),
                 ]
-            case _:
-                return []
         errors = []
         for look_up in lookups:
             try:
@@ -113,20 +110,18 @@ class Check(Rehearsal):
                 errors.append(error)
         return errors
 
-    def _look_for_input(self, path: str, at: Position) -> bool:
+    def _look_for_input(self, path: str, at: Position) -> None:
         location = self.places.location(path)
         self.wait_for(location)
         if not self.may_change(location) and not storage.matches(location):
             self.found(PigError(f"The input {path} is not here now.", at), is_certain=False)
-        return True
 
-    def _look_for_output(self, path: str, at: Position) -> bool:
+    def _look_for_output(self, path: str, at: Position) -> None:
         location = self.places.data(path)
         if not self.may_change(location) and os.path.lexists(location):
             self.found(
                 PigError(f"The output {path} exists now.", at, "Remove it before the run."), is_certain=False
             )
-        return True
 
     def load(self, load: ast.Load, declared: Schema | None, step: Step) -> Origin:
         """With AS, what follows a LOAD that cannot run can still be checked."""

@@ -19,7 +19,6 @@ from stratoflow.pig.types import Schema, using_zone
 from stratoflow.plan.steps import Step
 
 Diagnostic = ast.Dump | ast.Describe | ast.Explain | ast.Illustrate
-_SHUFFLES = ast.Group | ast.Cube | ast.Join | ast.Cross | ast.Distinct | ast.Order | ast.Rank
 
 
 class Interpreter(abc.ABC):
@@ -52,9 +51,8 @@ class Interpreter(abc.ABC):
     def obey(self, statement: ast.Statement, reader: Reader) -> None:
         with placed(statement.at), using_zone(self.properties.zone):
             match statement:
-                case ast.Assign(alias, value, None) if isinstance(value, _SHUFFLES):
-                    self.aliases.define(ast.Assign(alias, value, self.properties.parallel, at=statement.at))
                 case ast.Assign() | ast.Split() | ast.Assert():
+                    self.aliases.default_parallel = self.properties.parallel
                     self.aliases.define(statement)
                 case ast.Store():
                     self._store(statement)

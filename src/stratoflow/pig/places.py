@@ -23,8 +23,9 @@ class Places:
         return self._working or os.getcwd()
 
     @property
-    def mapped_folders(self) -> list[str]:
-        return list(self._folders.values())
+    def roots(self) -> list[str]:
+        """The folders that stand for whole file systems."""
+        return [folder for prefix, folder in self._folders.items() if "/" not in prefix.replace("//", "", 1)]
 
     def change_to(self, folder: str) -> None:
         self._working = os.path.abspath(folder)

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from stratoflow.pig import storage
-from stratoflow.pig.errors import PigError
+from stratoflow.pig.errors import PigError, Position
 from stratoflow.pig.interpreter import Diagnostic, Interpreter
 from stratoflow.pig.lowering import Relation
 from stratoflow.pig.settings import Setup
@@ -83,29 +83,46 @@ class Rehearsal(Interpreter):
             raise _Unforeseeable
 
     def judge(self, error: PigError) -> None:
-        is_guess = bool(self.backticks.skipped) and (error.at is None or "$" in error.at.text)
+        is_in_parameter = error.at is not None and any(x.startswith("where $") for x in error.at.notes)
+        is_guess = is_in_parameter and bool(self.backticks.skipped)
         self.found(error, not (self._in_doubt or self._is_lost or is_guess))
 
+    def _may_yet_exist(self, at: Position) -> bool:
+        """Whether a file that is named here, and is missing now, may be there in a real run."""
+        return self._makes_files or (bool(self.backticks.skipped) and "$" in at.text)
+
+    def unreadable(self, error: PigError) -> None:
+        if at := error.at:
+            concerns_other_file = bool(at.notes) or at.text[at.column - 1 :].lower().startswith("import")
+            self._is_lost |= concerns_other_file and not self.is_final and self._may_yet_exist(at)
+        self._in_doubt = False
+        self.judge(error)
+
     def obey_all(self, statements: Iterable[ast.Statement], reader: Reader) -> None:
-        try:
-            super().obey_all(statements, reader)
-        except PigError as error:  # in the text itself, whose rest cannot be read
-            self._in_doubt = False
-            self._is_lost |= self._makes_files and error.at is not None and bool(error.at.notes)
-            self.judge(error)
-            self._is_lost = True
+        statements = iter(statements)
+        while True:
+            try:
+                statement = next(statements, None)
+            except PigError as error:  # the rest of the text cannot be read
+                self.unreadable(error)
+                self._is_lost = True
+                return
+            if statement is None:
+                return
+            self.obey(statement, reader)
 
     def obey(self, statement: ast.Statement, reader: Reader) -> None:
         used = _aliases_used(statement)
         self._in_doubt = bool(used & self._doubtful)
-        is_sound = not used & self._broken and self.names_are_known(statement)
+        is_sound = self.names_are_known(statement) and not used & self._broken
         try:
             if is_sound:
                 super().obey(statement, reader)
         except PigError as error:
             is_sound = False
-            if isinstance(statement, ast.Register | ast.Run):
-                self._is_lost |= self._makes_files or bool(self.backticks.skipped)
+            if isinstance(statement, ast.Register | ast.Run) and error.at == statement.at:
+                self._in_doubt = self._may_yet_exist(statement.at)
+                self._is_lost |= self._in_doubt and (isinstance(statement, ast.Run) or not self.is_final)
             self.judge(error)
         if made := _aliases_made(statement):
             (self._broken.difference_update if is_sound else self._broken.update)(made)

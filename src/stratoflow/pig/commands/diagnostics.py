@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from copy import copy
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -115,7 +116,7 @@ def diagnose(statement: ast.Explain | ast.Illustrate, session: Session, reader: 
         script = called = Preview(session.setup)
         called.properties, called.places, called.definitions = (
             session.properties,
-            session.places,
+            copy(session.places),
             session.definitions,
         )
         callee, statements = reader.call(statement.script, isolated=True)

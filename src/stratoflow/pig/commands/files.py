@@ -34,7 +34,7 @@ def refuse_precious(paths: Sequence[str], precious: Sequence[str]) -> None:
     for path in paths:
         if any(_holds(_entry(path), each) for each in kept):
             raise CommandError(
-                f"{path} is or holds the working folder, your home or a mapped folder, so it is left alone.",
+                f"{path} is or holds the working folder, your home or a mapped root, so it is left alone.",
                 remedy="Check the parameters in the path.",
             )
 

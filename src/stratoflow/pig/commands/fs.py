@@ -244,7 +244,7 @@ def file_command(name: str, arguments: Sequence[str], places: Places) -> FileCom
         raise PigError(f"fs {name} needs {'a path' if verb.least_paths == 1 else 'a source and a target'}.")
     local = range(len(words))[verb.local]
     paths = [places.code(word) if index in local else places.data(word) for index, word in enumerate(words)]
-    precious = (places.working_folder, *places.mapped_folders)
+    precious = (places.working_folder, *places.roots)
     flags.update(verb.implied)
     return FileCommand(
         verb, frozenset(flags), value, tuple(paths or [places.data(".")]), name[0] == "-", precious

@@ -28,6 +28,7 @@ Lower = Callable[[Context, Sequence[Table]], Table]
 class Aliases:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
+        self.default_parallel: int | None = None  # for a shuffle without PARALLEL
         self._relations: dict[str, Relation] = {}
         self._latest: Relation | None = None
         self._sites = itertools.count(1)
@@ -126,6 +127,8 @@ class Aliases:
                 relation = self._checked(alias, step, at, inputs, lower)
         if not isinstance(operator, _SHUFFLES):
             parallel = inputs[0].parallel if isinstance(operator, _ROW_BY_ROW) else None
+        else:
+            parallel = parallel or self.default_parallel
         return replace(relation, operator=operator, parallel=parallel or None)
 
     def _origin(self, operator: ast.Load | ast.Stream, step: Step) -> Origin:

@@ -52,7 +52,7 @@ class Command:
                 yield from _lines(iter(lambda: results.read(_CHUNK), b""))
 
     def _working_folder(self, scratch: Scratch) -> str:
-        """Ours, or if the command needs files of its own there, a private one that shows all that is in ours."""
+        """Ours or, if the command needs files of its own there, a private one that mirrors ours."""
         own = [os.path.normpath(name) for name in (*self.files, self.input_file, self.output_file) if name]
         if not (own := [name for name in own if not _is_outside(name)]):
             return os.getcwd()

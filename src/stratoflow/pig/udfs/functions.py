@@ -15,7 +15,7 @@ from stratoflow.pig import types
 from stratoflow.pig.errors import PigError, suggest
 from stratoflow.pig.types import Field, PigTypeError, Type, Typed
 from stratoflow.pig.udfs import python2
-from stratoflow.pig.udfs.library import Library, Member, failure_in
+from stratoflow.pig.udfs.library import Library, Member, failure_in, with_plain_name
 from stratoflow.pig.udfs.schemas import SchemaView, result_field
 from stratoflow.plan.expressions import Function
 
@@ -93,7 +93,7 @@ class PythonFunction:
             except TypeError:
                 given = len(self.options) + count
                 raise PigTypeError(
-                    f"{self.name}{signature} cannot be called with {given} arguments"
+                    f"the function {self.name}{signature} cannot be called with {given} arguments"
                 ) from None
 
     def _built(self, arguments: Sequence[Typed], schema: types.Schema, site: int, spread: bool) -> Typed:
@@ -105,7 +105,7 @@ class PythonFunction:
 
     def _result(self, arguments: types.Schema) -> Field:
         function = self.source.get()
-        for holder in (function, function.__call__) if inspect.isclass(function) else (function,):
+        for holder in function, function.__call__:
             if hasattr(holder, "outputSchema"):
                 return result_field(holder.outputSchema, self.name)
             if hasattr(holder, "outputSchemaFunction"):
@@ -135,13 +135,11 @@ class PythonFunction:
 
 
 @cache
-def _instance(function: PythonFunction) -> Callable[..., Any]:
-    target: Callable[..., Any] = function.source.get()
+def _instance(function: PythonFunction) -> Any:
+    target = function.source.get()
     if inspect.isclass(target):
-        target = target(*function.options)
-    elif function.options:
-        target = partial(target, *function.options)
-    return target
+        return target(*function.options)
+    return partial(target, *function.options) if function.options else target
 
 
 class Python2Error(Exception):
@@ -183,6 +181,7 @@ class _Definition:
                 error.__traceback__
             ) from None
         except Exception as error:
+            with_plain_name(error)
             if self.function.is_python2 and (change := python2.change_for(error)):
                 message = f"{type(error).__name__}: {error}. This runs as Python 3. {change}"
                 raise Python2Error(message).with_traceback(error.__traceback__) from None

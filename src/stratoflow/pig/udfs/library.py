@@ -26,6 +26,7 @@ from typing import Any
 from stratoflow.pig.errors import PigError, Position
 from stratoflow.pig.udfs import decorators, python2
 
+_PRIVATE = "_pig_"
 _STARTING_PATH = frozenset(sys.path)
 
 
@@ -67,7 +68,7 @@ class Member:
 
     def portable(self) -> Any:
         """The class, whose instances from now on load the library wherever they are unpickled."""
-        copyreg.pickle(self.get(), lambda instance: (_blank, (self,), instance.__getstate__()))  # type: ignore[arg-type, return-value]
+        copyreg.pickle(self.get(), lambda instance: (_blank, (self,), instance.__getstate__()))
         return self.get()
 
 
@@ -108,13 +109,20 @@ def _print_to_stderr(*values: object, file: Any = None, **options: Any) -> None:
     print(*values, file=file or sys.stderr, **options)
 
 
+def with_plain_name(error: BaseException) -> BaseException:
+    """Keeps the name of the private package out of messages."""
+    if type(error).__module__.startswith(_PRIVATE):
+        type(error).__module__ = "__main__"
+    return error
+
+
 def failure_in(path: str, error: BaseException) -> PigError:
     """An exception of a user's file, placed at the last line of the user's own that it came through."""
     at = None
     for frame, line in traceback.walk_tb(error.__traceback__):
         if "__pig_package__" in frame.f_builtins:
             at = _position(frame.f_code.co_filename, line, 0)
-    what = traceback.format_exception_only(error)[-1].strip()
+    what = traceback.format_exception_only(with_plain_name(error))[-1].strip()
     if isinstance(error, SyntaxError) and error.filename and os.path.isfile(error.filename):
         at = _position(error.filename, error.lineno or 1, error.offset or 0)
         error.text, what = at.text, f"{type(error).__name__}: {error.msg}"
@@ -133,7 +141,7 @@ def _compiled(path: str, is_python2: bool) -> types.CodeType:
     with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
         tree = ast.parse(file.read(), path)
         return compile(
-            python2.with_old_division(tree) if is_python2 else tree, path, "exec", dont_inherit=True
+            python2.with_old_meanings(tree) if is_python2 else tree, path, "exec", dont_inherit=True
         )
 
 
@@ -142,7 +150,7 @@ class _Package:
 
     def __init__(self, library: Library, role: str, provided: Mapping[str, Any]) -> None:
         self.library = library
-        self.name = f"_pig_{role}_{hashlib.sha256(ascii(library).encode()).hexdigest()[:12]}"
+        self.name = f"{_PRIVATE}{role}_{hashlib.sha256(ascii(library).encode()).hexdigest()[:12]}"
         self._provided = {"pig_util": decorators, **provided}
         self.builtins = {
             **vars(builtins),

@@ -16,7 +16,6 @@ _MOST_DECIMALS = 400
 
 # By what the offending line looks like.
 _SYNTAX_CHANGES = {
-    r"\bprint\s*>>": "Write print(..., file=...).",
     r"(^|[:;])\s*print\b\s*[^\s(=]": "Write print(...), with brackets.",
     r"^\s*except\b.*,\s*\w+\s*:": "Write except Error as name.",
     r"(^|:)\s*raise\s+[\w.]+\s*,": "Write raise Error(message).",
@@ -26,21 +25,23 @@ _SYNTAX_CHANGES = {
     r"(?<![\w.])0\d+\b(?![.eE])": "Write an octal number as 0o755, and a decimal one without leading zeros.",
     r"(?i)\bur['\"]": "Write r'...' for ur'...'.",
     r"`.*`": "Write repr(x) for `x`.",
-    r"\blambda\s*\(|\bdef\s+\w+\s*\((.*,)?\s*\(": "Take the tuple as one parameter, and unpack it afterwards.",
+    r"\blambda\s*\(|\bdef\s+\w+\s*\((.*,)?\s*\(": "Take the tuple as one parameter, and then unpack it.",
 }
 # By what the exception says.
 _RUNTIME_CHANGES = {
+    r"for >>: '(builtin_)?function": "Write print(..., file=...).",
     r"attribute 'has_key'": "Write key in mapping.",
     r"attribute '(?:iter|view)(items|keys|values)'": r"Write .\1().",
     r"attribute 'next'": "Write next(iterator).",
     r"attribute 'maxint'": "Write sys.maxsize.",
     r"'str' object has no attribute 'decode'": "Remove .decode(): a chararray is text already.",
+    r"decoding str is not": "Remove unicode(...): a chararray is text already.",
     r"must be encoded before hashing": "Hash text.encode().",
     r"not \"bytes\"|str to bytes|bytes found|bytes-like object": "Remove .encode(), or .decode() the bytes.",
     r"'(dict_\w+)' object|'dict_\w+' and": "Put list(...) around .keys(), .values() or .items().",
     r"not supported between instances of .*'NoneType'": "Test for None first: it no longer sorts lowest.",
     r"not supported between instances": "Convert both sides to one type before comparing them.",
-    r"sort\(\) takes no positional|'cmp' is an invalid|sorted expected 1": "Pass key=functools.cmp_to_key(f).",
+    r"sort\(\) takes no pos|'cmp' is an invalid|sorted expected 1": "Pass key=functools.cmp_to_key(f).",
     r"module 'string' has no attribute '(letters|\w+case)'": r"Write string.ascii_\1.",
     r"module 'string' has no attribute '(\w+)'": r"Call the method of str: text.\1(...).",
     r"module 'urllib' has no attribute '(\w+)'": r"Import \1 from urllib.parse or urllib.request.",
@@ -85,13 +86,45 @@ def change_for(error: BaseException) -> str | None:
     return None
 
 
-def with_old_division(module: ast.Module) -> ast.Module:
-    for statement in module.body:
-        is_future = isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
-        if is_future and any(name.name == "division" for name in statement.names):  # type: ignore[attr-defined]
-            return module
-    rewritten: ast.Module = _OldDivision().visit(module)
-    return ast.fix_missing_locations(rewritten)
+def with_old_meanings(module: ast.Module) -> ast.Module:
+    futures = [x for x in module.body if isinstance(x, ast.ImportFrom) and x.module == "__future__"]
+    if not any(name.name == "division" for future in futures for name in future.names):
+        _OldDivision().visit(module)
+    _OldFloatText().visit(module)
+    return ast.fix_missing_locations(module)
+
+
+def _wrapped(helper: str, value: ast.expr) -> ast.expr:
+    return ast.copy_location(ast.Call(ast.Name(helper, ast.Load()), [value], []), value)
+
+
+class _OldFloatText(ast.NodeTransformer):
+    """`str(x)`, `"%s" % x` and `"{}".format(x)` gave a float 12 digits."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        match node.func:
+            case ast.Name("str" | "unicode") | ast.Attribute(ast.Constant(str()), "format"):
+                node.args = [x if isinstance(x, ast.Starred) else _wrapped("__shown__", x) for x in node.args]
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.BinOp(ast.Constant(str()), ast.Mod()):
+                node.right = _wrapped("__shown__", node.right)
+        return node
+
+
+class _ShownFloat(float):
+    def __str__(self) -> str:
+        return format(self, ".12")
+
+
+def _shown(value: Any) -> Any:
+    if type(value) is tuple:
+        return tuple([_ShownFloat(item) if type(item) is float else item for item in value])
+    return _ShownFloat(value) if type(value) is float else value
 
 
 class _OldDivision(ast.NodeTransformer):
@@ -106,8 +139,7 @@ class _OldDivision(ast.NodeTransformer):
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
         self.generic_visit(node)
         if isinstance(node.op, ast.Div):
-            divisor = ast.Call(ast.Name("__divisor__", ast.Load()), [node.value], [])
-            node.value = ast.copy_location(divisor, node.value)
+            node.value = _wrapped("__divisor__", node.value)
         return node
 
 
@@ -137,6 +169,10 @@ def _listed(lazy: Callable[..., Any]) -> Callable[..., list[Any]]:
     return lambda *arguments: list(lazy(*arguments))
 
 
+def _map(function: Any, *iterables: Any) -> list[Any]:
+    return list(map(function, *(map(_shown, each) if function is str else each for each in iterables)))
+
+
 def _filter(keep: Any, items: Any) -> Any:
     kept = filter(keep, items)
     return (
@@ -154,8 +190,9 @@ class JavaBytes(bytes):
 BUILTINS: dict[str, Any] = {
     "__divide__": _divide,
     "__divisor__": _Divisor,
+    "__shown__": _shown,
     "round": _round,
-    "map": _listed(map),
+    "map": _map,
     "zip": _listed(zip),
     "range": _listed(range),
     "filter": _filter,

@@ -1,0 +1,100 @@
+import os
+
+import pytest
+
+from tests.pig.client.support import stored, write
+
+
+@pytest.fixture
+def driver(command):
+    def run(source, *arguments, flags=()):
+        write("drive.py", source)
+        return command("pig", *flags, "drive.py", *arguments)
+
+    return run
+
+
+def test_a_loop_that_reads_its_results(driver):
+    write("n0", "40\n")
+    source = """
+        import sys
+        from org.apache.pig.scripting import *
+        P = Pig.compile("a = LOAD '$src' AS (n:int); b = FOREACH a GENERATE n / 2; STORE b INTO '$dst';")
+        for i in range(10):
+            stats = P.bind({"src": "n%d" % i, "dst": "n%d" % (i + 1)}).runSingle()
+            assert stats.isSuccessful() and stats.result("b").getNumberRecords() == 1
+            Pig.fs("rmr n%d" % i)
+            rows = stats.result("b").iterator()
+            value = int(str(rows.next().get(0)))
+            assert not rows.hasNext()
+            print(value / 3)
+            if value < int(sys.argv[2]):
+                break
+        """
+    assert driver(source, "-p", "6").lines == ["6", "3", "1"]
+    assert stored("n3") == ["5"] and sorted(os.listdir()) == ["drive.py", "n3", "people.tsv"]
+
+
+def test_definitions_properties_and_the_drivers_own_functions(driver):
+    write("lib.py", "@outputSchema('s:chararray')\ndef loud(s): return s.upper()")
+    script = """a = LOAD '$source' AS (s:chararray, n:int);
+        b = FOREACH a GENERATE lib.loud(s), half(n);
+        STORE b INTO '$out' USING Commas;
+        set mark"""
+    write("job.pig", script)
+    source = """
+        from org.apache.pig.scripting import Pig
+        from java.util import Properties
+
+        @outputSchema("h:int")
+        def half(n):
+            return n / 2
+
+        def main():
+            source = "people.tsv"
+            Pig.registerJar("none.jar")
+            Pig.registerUDF("lib.py", "lib")
+            Pig.define("Commas", "PigStorage(',')")
+            Pig.set("mark", "one")
+            bound = Pig.compileFromFile("name", "job.pig").bind()
+            bound.describe("b")
+            properties = Properties()
+            properties.put("mark", "two")
+            print(bound.runSingle(properties).getOutputNames())
+
+        if __name__ == "__main__":
+            main()
+        """
+    result = driver(source, flags=["-p", "out=result", "--workers", "1"])
+    assert result.lines == ["b: {s: chararray,h: int}", "mark=two", "['result']"]
+    assert stored("result") == ["ADA,18", "BOB,12", "CY,18"]
+
+
+def test_several_bindings_fail_apart(driver):
+    source = """
+        from org.apache.pig.scripting import Pig
+        P = Pig.compile("a = LOAD '$in'; STORE a INTO '$out';")
+        runs = P.bind([{"in": "missing", "out": "a"}, {"in": "people.tsv", "out": "b"}]).run()
+        print([stats.isSuccessful() for stats in runs], Pig.fs("-test -e a"), Pig.fs("test -e b"))
+        """
+    result = driver(source)
+    assert (result.status, result.out) == (3, "[False, True] 1 0\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("print 'done'", 6, "drive.py:2:1"),
+        ("raise 'failed'", 6, "raise Exception(message)"),
+        ("Pig.compile('DUMP a;').bind().runSingle()", 6, "<compiled at drive.py:2>:1:6: There is no alias a"),
+        ("raise SystemExit(9)", 9, ""),
+    ],
+)
+def test_how_a_driver_ends(driver, line, status, message):
+    result = driver(f"from org.apache.pig.scripting import Pig\n{line}\n")
+    assert result.status == status and message in result.err and "Traceback" not in result.err
+
+
+def test_a_check_does_not_run_a_driver(driver):
+    assert driver("open('ran', 'w')", flags=["-check"]).status == 4
+    assert not os.path.exists("ran")
