@@ -1,6 +1,7 @@
 """Casts of single values, by what each turns out to be."""
 
 import math
+import operator
 import re
 from decimal import Decimal
 from functools import cache, partial
@@ -214,5 +215,22 @@ def from_python(type_: Type, zone: str = "UTC") -> Converter:
     A value of another type is cast, and bare items of a bag are wrapped in tuples.
     """
     general = skipping_null(partial(_from_python, type_=type_, zone=zone))
+    if type_ is INT or type_ is LONG:
+        limit = 1 << (31 if type_ is INT else 63)
+        return lambda value: value if type(value) is int and -limit <= value < limit else general(value)
+    if isinstance(type_, TupleType) and type_.fields:
+        parts = [from_python(field.type, zone) for field in type_.fields]
+        return lambda value: (
+            tuple(map(operator.call, parts, value))
+            if type(value) is tuple and len(value) == len(parts)
+            else general(value)
+        )
+    if isinstance(type_, BagType):
+        row = from_python(type_.item, zone)
+        return lambda value: (
+            list(map(row, value))
+            if type(value) is list and set(map(type, value)) <= {tuple}
+            else general(value)
+        )
     usual = {CHARARRAY: str, DOUBLE: float, BOOLEAN: bool, BIGDECIMAL: Decimal}.get(type_)  # type: ignore[arg-type]
     return general if usual is None else lambda value: value if type(value) is usual else general(value)

@@ -42,7 +42,10 @@ def otherwise(context: Context, statement: ast.Split, table: Table) -> Table:
     assert statement.otherwise is not None
     scope = Scope(context, table.row)
     taken = balanced(t.or_, [scope.condition(branch.condition) for branch in statement.branches])
-    if taken.expr.volatile:
+    functions = [part.function for part in e.walk(taken.expr) if isinstance(part, e.Call)]
+    if any(
+        each.volatile and each.total for each in functions
+    ):  # a user's function, which Pig allows, is not total
         raise PigError(
             "OTHERWISE cannot follow a condition that is random.",
             statement.otherwise.at,
