@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NoReturn
 
+from stratoflow.errors import InputError
 from stratoflow.pig import storage
 from stratoflow.pig.definitions import placed
 from stratoflow.pig.errors import PigError, Position
@@ -108,6 +109,8 @@ class Check(Rehearsal):
                     look_up()
             except PigError as error:
                 errors.append(error)
+            except InputError as error:
+                errors.append(PigError(str(error), part.at))
         return errors
 
     def _look_for_input(self, path: str, at: Position) -> None:

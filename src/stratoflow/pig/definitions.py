@@ -152,7 +152,7 @@ class Definitions:
             try:
                 return find(name, spec.arguments or ())
             except storage.UnknownClass as error:
-                error.remedy = error.remedy or _supply(spec.name, "class")
+                error.remedy = "\n".join(filter(None, [error.remedy, _supply(spec.name, "class")]))
                 raise
 
     def _unknown_function(self, spec: ast.FunctionSpec) -> PigError:

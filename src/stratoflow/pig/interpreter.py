@@ -12,7 +12,7 @@ from stratoflow.pig.errors import Position
 from stratoflow.pig.lowering import Aliases, Origin, PigFunction, Relation
 from stratoflow.pig.places import Places
 from stratoflow.pig.settings import SHARE_SCANS, Properties, Setup
-from stratoflow.pig.stores import Store, refuse_clash
+from stratoflow.pig.stores import Store, is_written, refuse_clash
 from stratoflow.pig.syntax import Parameters, Reader, ast
 from stratoflow.pig.syntax.reader import IMPORT_PATH_SETTING
 from stratoflow.pig.types import Schema, using_zone
@@ -77,8 +77,7 @@ class Interpreter(abc.ABC):
         store.storer.check(store.location, relation.schema)
         self.wait_for_inputs(relation)
         refuse_clash(store, self.batch)
-        if any(storage.overlaps(other.location, store.location) for other in self.batch):
-            self.finish_batch()  # one output lies inside the other
+        self.wait_for(store.location)  # one output may lie inside another
         self.batch.append(store)
         if not self.properties.is_on(SHARE_SCANS, default=True):
             self.finish_batch()
@@ -112,7 +111,7 @@ class Interpreter(abc.ABC):
             self.wait_for(location)
 
     def wait_for(self, location: str) -> None:
-        if any(storage.overlaps(location, store.location) for store in self.batch):
+        if self.batch and is_written(location, self.batch):
             self.finish_batch()
 
     def function(self, name: str, at: Position) -> PigFunction:

@@ -10,13 +10,14 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 
 from stratoflow.pig import storage
 from stratoflow.pig.errors import PigError, Position
 from stratoflow.pig.interpreter import Diagnostic, Interpreter
 from stratoflow.pig.lowering import Relation
 from stratoflow.pig.settings import Setup
-from stratoflow.pig.stores import Store
+from stratoflow.pig.stores import Store, is_written
 from stratoflow.pig.syntax import Parameters, Reader, ast
 from stratoflow.pig.syntax.node import Node
 from stratoflow.pig.types import BYTEARRAY, Schema
@@ -155,10 +156,8 @@ class Rehearsal(Interpreter):
 
     def may_change(self, location: str) -> bool:
         """Whether the statements so far might have."""
-        paths = [*self._changed, *(store.location for batch in self.batches for store in batch)]
-        return self._ran_shell or any(
-            storage.overlaps(location, x) or storage.overlaps(x, location) for x in paths
-        )
+        touched = (storage.overlaps(location, x) or storage.overlaps(x, location) for x in self._changed)
+        return self._ran_shell or is_written(location, chain(*self.batches)) or any(touched)
 
     def schema_of(self, loader: storage.Loader, location: str, declared: Schema | None) -> Schema | None:
         if not self.may_change(location):

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from stratoflow.counters import Counts
 from stratoflow.driver.job import run_apart, run_job
 from stratoflow.errors import OutputError, StratoflowError
+from stratoflow.formats.hadoop.paths import listed
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.lowering import Plans, Relation
 from stratoflow.pig.settings import Setup
-from stratoflow.pig.storage import Storer
+from stratoflow.pig.storage import Storer, overlaps
 from stratoflow.pig.syntax import ast
 from stratoflow.plan.operators import Sink
 from stratoflow.plan.steps import Step
@@ -28,6 +31,10 @@ class Store:
     @property
     def step(self) -> Step:
         return Step("STORE", self.statement.at.file, self.statement.at.line)
+
+    @cached_property
+    def folder(self) -> str:
+        return _folder(self.location)
 
     def sink(self, plans: Plans) -> Sink:
         table = plans.stored(self.relation)
@@ -51,9 +58,22 @@ class StoreError(StratoflowError):
 
 def refuse_clash(store: Store, batch: Sequence[Store]) -> None:
     for other in batch:
-        if os.path.abspath(other.location) == os.path.abspath(store.location):
+        if other.folder == store.folder:
             message = f"{store.statement.path} is written twice: here, and at {other.statement.at}."
             raise PigError(message, store.statement.at, "Give each STORE a folder of its own.")
+
+
+def is_written(location: str, stores: Iterable[Store]) -> bool:
+    """Whether a STORE writes into, or around, what a location names."""
+    fixed = [_folder(re.sub(r"(?s)[^/]*[*?[{\\].*", "", path)) for path in listed(location)]
+    near = (
+        store for store in stores for x in fixed if x.startswith(store.folder) or store.folder.startswith(x)
+    )
+    return any(overlaps(location, store.location) for store in near)
+
+
+def _folder(path: str) -> str:
+    return os.path.join(os.path.realpath(path), "")
 
 
 def run_batch(

@@ -120,6 +120,25 @@ def test_each_call_happens_once_a_record_and_prints_to_stderr(pig):
     assert result.err.count("saw 36") == 4
 
 
+def test_functions_as_keys_in_blocks_and_in_split(pig):
+    source = """
+        @outputSchema("odd:boolean")
+        def odd(n): return n % 2 == 1
+
+        @outputSchema("letters:{(letter:chararray, n:int)}")
+        def letters(bag): return [(name[0], 2**32 + age) for name, age in sorted(bag)]
+        """
+    write("f.py", source)
+    script = f"""REGISTER f.py USING jython; {LOAD}
+        SPLIT people INTO odd_ones IF odd(age), others OTHERWISE;
+        a = FOREACH (GROUP others BY odd(age)) {{
+            even = FILTER others BY NOT odd(age);
+            GENERATE group, FLATTEN(letters(even));
+        }}
+        DUMP a;"""
+    assert pig(script).lines == ["(false,a,36)", "(false,c,36)"]
+
+
 def test_untyped_fields_and_rows_without_a_schema(pig):
     write("f.py", "def g(*fields): return '%d:%s' % (len(fields), fields[0].tostring())")
     script = "REGISTER f.py USING jython; a = LOAD 'people.tsv'; b = FOREACH a GENERATE g(*), g($1); DUMP b;"

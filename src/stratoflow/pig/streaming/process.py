@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import IO
 
-from stratoflow.driver.scratch import Scratch
+from stratoflow.runtime.scratch import Scratch
 from stratoflow.errors import FunctionError
 from stratoflow.plan.steps import Step
 
