@@ -96,7 +96,12 @@ class Definitions:
         return self._storage(spec, "pig.default.load.func", storage.find_loader, storage.python_loader)
 
     def storer(self, spec: ast.FunctionSpec | None) -> storage.Storer:
-        return self._storage(spec, "pig.default.store.func", storage.find_storer, storage.python_storer)
+        from stratoflow.pig.storage.text import PigStorage
+
+        storer = self._storage(spec, "pig.default.store.func", storage.find_storer, storage.python_storer)
+        if isinstance(storer, PigStorage):
+            storer.compression = self._properties.compression
+        return storer
 
     def stream_format(self, spec: ast.FunctionSpec | None) -> Any:
         if spec is None:

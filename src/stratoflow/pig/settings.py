@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 STOP_ON_FAILURE = "stop.on.failure"
 SHARE_SCANS = "opt.multiquery"
 _PARALLEL = ("default_parallel", "mapreduce.job.reduces", "mapred.reduce.tasks")
+_CODECS = {"GzipCodec": ".gz", "BZip2Codec": ".bz2"}
 _ZONE = "pig.datetime.default.tz"
 _PROPERTY = r"\s*((?:[^\\=:\s]|\\.)+)\s*[=:]?\s*(.*)"
 
@@ -58,6 +59,12 @@ class Properties:
     @property
     def zone(self) -> str | None:
         return self.values.get(_ZONE)
+
+    @property
+    def compression(self) -> str:
+        """The extension of PigStorage's parts. A codec that only Hadoop could read back leaves them plain."""
+        codec = self.values.get("output.compression.codec", "").rpartition(".")[2]
+        return _CODECS.get(codec, "") if self.is_on("output.compression.enabled") else ""
 
     @property
     def packages(self) -> list[str]:

@@ -1,3 +1,4 @@
+import gzip
 import os
 import subprocess
 from pathlib import Path
@@ -127,6 +128,14 @@ def test_default_parallel_sets_the_parts_after_a_shuffle(pig):
     assert pig(script).lines == ["default_parallel=3"]
     assert [len(list(Path(name).glob("part-*"))) for name in ("ages", "plain")] == [3, 1]
     assert sorted(stored("ages")) == ["25", "36"]
+
+
+def test_properties_compress_the_output(pig):
+    script = f"""SET output.compression.enabled true;
+        SET output.compression.codec org.apache.hadoop.io.compress.GzipCodec;
+        {LOAD}STORE people INTO 'out';"""
+    assert pig(script).status == 0
+    assert gzip.decompress(Path("out/part-m-00000.gz").read_bytes()).decode() == PEOPLE
 
 
 def test_exec_hides_aliases_both_ways(pig):

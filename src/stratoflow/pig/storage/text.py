@@ -127,6 +127,8 @@ def _typed(column: e.Expr, field: t.Field) -> t.Typed:
 
 
 class PigStorage(Loader, Storer):
+    compression = ""  # the extension that the script's properties ask for
+
     def __init__(self, delimiter: str = "\t", options: str = "") -> None:
         self._delimiter = delimiter_in(delimiter)
         self._options = _options_in(options)
@@ -164,7 +166,7 @@ class PigStorage(Loader, Storer):
     def _output(self, row: t.Typed, path: str, parts: Parts) -> tuple[e.Expr, JobOutput]:
         assert isinstance(row.type, t.TupleType)
         beside = schema_files.files_for(self.stored_schema(row.type.fields), bytes([self._delimiter]))
-        writer = BytesWriter(compression_of(path))
+        writer = BytesWriter(self.compression or compression_of(path))
         return self.line(row), JobOutput(path, writer, parts, "-overwrite" in self._options, beside)
 
 
