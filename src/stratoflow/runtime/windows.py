@@ -29,7 +29,7 @@ def window(
     context: TaskContext, node: Window, batches: Iterator[Batch], project: Projection
 ) -> Iterator[Batch]:
     [parts], order = parts_of(node), order_of(node)
-    if order and node.limit and node.limit <= _MOST_CONTENDERS:
+    if order and node.limit and node.limit <= _MOST_CONTENDERS and node.ties is not Ties.SHARE_DENSELY:
         batches = _contenders(context, batches, parts, order[0], node.limit)
     ordered = sort(context, batches, node.input.shape, [*map(SortKey, parts), *order])
     peers = [] if node.ties is Ties.BREAK else [key.value for key in order]

@@ -174,7 +174,8 @@ def test_top_with_ties_nulls_and_nan(direction, mode):
     draw = random.Random(3)
     drawn = [(draw.randrange(60), draw.randrange(len(values)), index) for index in range(400)]
     text = f"""a = LOAD 'a' AS (k:int, v:double, id:int);
-        r = FOREACH (GROUP a BY k) {{ o = ORDER a BY v {direction}; l = LIMIT o 2; GENERATE FLATTEN(l.id); }};"""
+        g = GROUP a BY k;
+        r = FOREACH g {{ o = ORDER a BY v {direction}; l = LIMIT o 2; GENERATE FLATTEN(l.id); }};"""
     ranked = sorted(drawn, key=lambda row: row[1], reverse=direction == "DESC")
     expected = [(row[2],) for key in range(60) for row in [x for x in ranked if x[0] == key][:2]]
     assert Script(text, a=[(k, values[v], i) for k, v, i in drawn]).rows("r", MODES[mode]) == expected

@@ -49,6 +49,6 @@ def first(item: Shape) -> e.Function:
         "first",
         optional(item),
         _first,
-        "{0}[1]" if item.nullable or item.width == 1 else None,
+        "{0}[1]" if optional(item).width == item.width else None,
         over_group=_first_of_group,
     )
