@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from stratoflow.errors import (
     CancelledError,
-    Reject,
-    RejectsError,
     ClusterError,
     EmptyError,
     FunctionError,
     InputError,
     OutputError,
     PlanError,
+    Reject,
+    RejectsError,
     ResourceError,
     ShippingError,
     StratoflowError,
@@ -20,24 +20,24 @@ from stratoflow.errors import (
 
 if TYPE_CHECKING:
     from stratoflow import aggregators
-    from stratoflow.pipeline import Collection, Deferred, Grouped, Pipeline, Report
-    from stratoflow.pipeline.functions import DoFn, Emit, FilterFn, MapFn, all_of, any_of, negate
-    from stratoflow.pipeline.execution import Execution, Status
-    from stratoflow.pipeline.rejects import Rejects
-    from stratoflow.lifecycle import Context, accumulator, increment
     from stratoflow.accumulators import Accumulator, Histogram, Total
-    from stratoflow.pipeline.user_formats import InputFormat, OutputFormat
     from stratoflow.encodings import register_encoding
+    from stratoflow.lifecycle import Context, accumulator, increment
+    from stratoflow.pipeline import Collection, Deferred, Grouped, Pipeline, Report
+    from stratoflow.pipeline.execution import Execution, Status
+    from stratoflow.pipeline.functions import DoFn, Emit, FilterFn, MapFn, all_of, any_of, negate
+    from stratoflow.pipeline.rejects import Rejects
+    from stratoflow.pipeline.user_formats import InputFormat, OutputFormat
 else:
     _HOMES = {
-        'pipeline': ('Collection', 'Deferred', 'Grouped', 'Pipeline', 'Report'),
-        'pipeline.functions': ('DoFn', 'Emit', 'FilterFn', 'MapFn', 'all_of', 'any_of', 'negate'),
-        'pipeline.execution': ('Execution', 'Status'),
-        'pipeline.rejects': ('Rejects',),
-        'lifecycle': ('Context', 'accumulator', 'increment'),
-        'accumulators': ('Accumulator', 'Histogram', 'Total'),
-        'pipeline.user_formats': ('InputFormat', 'OutputFormat'),
-        'encodings': ('register_encoding',),
+        "pipeline": ("Collection", "Deferred", "Grouped", "Pipeline", "Report"),
+        "pipeline.functions": ("DoFn", "Emit", "FilterFn", "MapFn", "all_of", "any_of", "negate"),
+        "pipeline.execution": ("Execution", "Status"),
+        "pipeline.rejects": ("Rejects",),
+        "lifecycle": ("Context", "accumulator", "increment"),
+        "accumulators": ("Accumulator", "Histogram", "Total"),
+        "pipeline.user_formats": ("InputFormat", "OutputFormat"),
+        "encodings": ("register_encoding",),
     }
 
     def __getattr__(name: str) -> Any:
@@ -52,41 +52,41 @@ else:
 
 
 __all__ = [
-    "DoFn",
-    "Emit",
-    "FilterFn",
-    "MapFn",
-    "all_of",
-    "any_of",
-    "negate",
-    "Execution",
-    "Status",
-    "Rejects",
-    "Context",
-    "accumulator",
-    "increment",
     "Accumulator",
-    "Histogram",
-    "Total",
-    "InputFormat",
-    "OutputFormat",
-    "register_encoding",
-    "aggregators",
     "CancelledError",
-    "Reject",
-    "RejectsError",
     "ClusterError",
     "Collection",
+    "Context",
     "Deferred",
+    "DoFn",
+    "Emit",
     "EmptyError",
+    "Execution",
+    "FilterFn",
     "FunctionError",
     "Grouped",
+    "Histogram",
     "InputError",
+    "InputFormat",
+    "MapFn",
     "OutputError",
+    "OutputFormat",
     "Pipeline",
     "PlanError",
+    "Reject",
+    "Rejects",
+    "RejectsError",
     "Report",
     "ResourceError",
     "ShippingError",
+    "Status",
     "StratoflowError",
+    "Total",
+    "accumulator",
+    "aggregators",
+    "all_of",
+    "any_of",
+    "increment",
+    "negate",
+    "register_encoding",
 ]

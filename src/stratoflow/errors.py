@@ -54,6 +54,10 @@ class ClusterError(StratoflowError):
     """The cluster cannot be reached, or cannot run this job as it is set up."""
 
 
+class DataLost(ClusterError):
+    """Stored rows went with a node, and could not be made again just as they were."""
+
+
 class Reject(NamedTuple):
     """A record that a step or a reader failed on."""
 

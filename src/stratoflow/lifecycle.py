@@ -158,10 +158,15 @@ class Stateful(abc.ABC):
             pass
 
 
+def has_side_input(name: Hashable) -> bool:
+    task = _running.get()
+    return task is not None and name in task.side_inputs
+
+
 class SideInput(Generic[T]):
     """Stands in a shipped function for a value made of the rows of one of its step's side inputs."""
 
-    def __init__(self, name: bytes, finish: Callable[[list[Any]], T]) -> None:
+    def __init__(self, name: Hashable, finish: Callable[[list[Any]], T]) -> None:
         self._name = name
         self._finish = finish
 
@@ -173,6 +178,7 @@ class SideInput(Generic[T]):
         task = _running.get()
         if task is None or self._name not in task.side_inputs:
             raise PlanError(
-                "a deferred value can be read only by the step that uses it, on its task's thread"
+                "a deferred value cannot be computed for a reducer or an aggregator, nor read on a thread "
+                "of your own. Call its get() before adding the step"
             )
         return task.shared(self._name, lambda: self._finish(task.side_inputs[self._name]()))

@@ -11,18 +11,49 @@ import os
 import pickle
 import sys
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 
 _tokens: weakref.WeakKeyDictionary[type, bytes] = weakref.WeakKeyDictionary()
 _classes: dict[bytes, type] = {}
 _definitions: dict[bytes, bytes] = {}
+_successors: dict[bytes, bytes] = {}  # for a class in an earlier run's rows, the same class in this run
 
 
-def _importable(cls: type) -> bool:
+class Encoding(NamedTuple):
+    """How the instances of a user's class are stored and compared."""
+
+    token: bytes
+    cls: type
+    encode: Callable[[Any], Any]
+    decode: Callable[[Any], Any]
+
+
+_encodings: dict[type, Encoding] = {}
+_known_encodings: dict[bytes, tuple[Encoding, bytes]] = {}  # by token, each with its pickle
+
+
+def add_encoding(encoding: Encoding, pickled: bytes | None = None) -> None:
+    _known_encodings[encoding.token] = encoding, pickled or dumps(encoding, redefine=True)
+    _encodings[encoding.cls] = encoding
+
+
+def encodings() -> list[Encoding]:
+    return list(_encodings.values())
+
+
+def encoding_of(cls: type) -> Encoding | None:
+    return next(filter(None, map(_encodings.get, cls.__mro__)), None) if _encodings else None
+
+
+def _decoded(token: bytes, encoded: Any) -> Any:
+    return _known_encodings[token][0].decode(encoded)
+
+
+def is_importable(cls: type) -> bool:
     if cls.__module__ == "builtins":
         return True
     by_value = cloudpickle.list_registry_pickle_by_value()
@@ -34,7 +65,7 @@ def _importable(cls: type) -> bool:
     return found is cls
 
 
-def _token(cls: type) -> bytes:
+def token_of(cls: type) -> bytes:
     token = _tokens.setdefault(cls, os.urandom(8))
     _classes[token] = cls
     return token
@@ -57,8 +88,8 @@ class _DefinitionPickler(_CodePickler):
         self.met: dict[bytes, type] = {}
 
     def reducer_override(self, value: object) -> Any:
-        if isinstance(value, type) and not _importable(value):
-            self.met[_token(value)] = value
+        if isinstance(value, type) and not is_importable(value):
+            self.met[token_of(value)] = value
         return super().reducer_override(value)
 
 
@@ -72,6 +103,8 @@ def _define(cls: type) -> None:
 
 
 def _class_of(token: bytes) -> type:
+    for _ in _successors:
+        token = _successors.get(token, token)
     if token not in _classes:
         unpickler = pickle.Unpickler(io.BytesIO(_definitions[token]))
         unpickler.load()
@@ -87,9 +120,11 @@ class _Pickler(_CodePickler):
         self._redefine = redefine
 
     def reducer_override(self, value: object) -> Any:
-        if not isinstance(value, type) or _importable(value):
+        if _encodings and (encoding := encoding_of(type(value))):
+            return _decoded, (encoding.token, encoding.encode(value))
+        if not isinstance(value, type) or is_importable(value):
             return super().reducer_override(value)
-        token = _token(value)
+        token = token_of(value)
         if self._redefine or token not in _definitions:
             _define(value)
         return _class_of, (token,)
@@ -126,13 +161,23 @@ def dumps_each(values: Iterable[object]) -> list[bytes | None]:
 
 
 def seal(value: object) -> bytes:
-    """A message for another process: the value, and every class that it or a stored row may name."""
+    """A message for another process: the value, and the classes and encodings that stored rows may need."""
     payload = dumps(value)
-    return pickle.dumps((dict(_definitions), payload))
+    encodings = {token: pickled for token, (_, pickled) in _known_encodings.items()}
+    return pickle.dumps((dict(_definitions), dict(_successors), encodings, payload))
 
 
-def unseal(message: bytes) -> Any:
-    definitions, payload = pickle.loads(message)
+def unseal(message: bytes, same_classes: Mapping[bytes, type] | None = None) -> Any:
+    """`same_classes` has the present class for tokens of the run that sealed the message."""
+    definitions, successors, encodings, payload = pickle.loads(message)
+    _successors.update(successors)
+    for token, cls in (same_classes or {}).items():
+        if not is_importable(cls):
+            _define(cls)
+            _successors.update(dict.fromkeys([token, token_of(cls)], token_of(cls)))
     for token, definition in definitions.items():
         _definitions.setdefault(token, definition)
+    for token, pickled in encodings.items():
+        if token not in _known_encodings:
+            add_encoding(pickle.loads(pickled), pickled)
     return pickle.loads(payload)

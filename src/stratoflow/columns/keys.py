@@ -9,6 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from stratoflow.errors import shorten
+from stratoflow.shipping import encoding_of
 
 _END = b"\x00"
 _NONE, _NUMBER, _STR, _BYTES, _DATE, _DATETIME, _TIME, _DURATION = (bytes([tag]) for tag in range(1, 9))
@@ -23,7 +24,8 @@ class NotAKey(TypeError):
         super().__init__(
             f"{shorten(value)} cannot be a key: it is of type {type(value).__name__}. Keys are None, "
             "numbers, str, bytes, dates and times, UUIDs, enums, and tuples, frozensets and frozen "
-            "dataclasses of these. Use a key function that gives one, such as `tuple` for a list"
+            "dataclasses of these. Use a key function that gives one, such as `tuple` for a list, "
+            "or give the class an encoding with `register_encoding`"
         )
 
 
@@ -31,6 +33,8 @@ def key_bytes(value: Any, for_sorting: bool = False) -> bytes:
     """No form is a prefix of another. For sorting, lists and ordered dataclasses will do as well."""
     if value is None:
         return _NONE
+    if encoding := encoding_of(type(value)):
+        return _RECORD + _class_name(encoding.cls) + key_bytes(encoding.encode(value), for_sorting)
     if isinstance(value, str):
         return _STR + _terminated(str.encode(value, "utf-8", "surrogatepass"))
     if isinstance(value, numbers.Real | Decimal):
@@ -46,12 +50,12 @@ def key_bytes(value: Any, for_sorting: bool = False) -> bytes:
         return _UUID + value.bytes
     if isinstance(value, enum.Enum):
         member = value.value if isinstance(value, enum.Flag) else value.name
-        return _ENUM + _class_name(value) + key_bytes(member)
+        return _ENUM + _class_name(type(value)) + key_bytes(member)
     if isinstance(value, frozenset):
         return _SET + _integer(len(value)) + b"".join(sorted(map(key_bytes, value)))
     if is_record_key(type(value), for_sorting):
         compared = tuple(getattr(value, field.name) for field in dataclasses.fields(value) if field.compare)
-        return _RECORD + _class_name(value) + key_bytes(compared, for_sorting)
+        return _RECORD + _class_name(type(value)) + key_bytes(compared, for_sorting)
     raise NotAKey(value)
 
 
@@ -64,8 +68,8 @@ def is_record_key(cls: type, for_sorting: bool) -> bool:
     return bool(method.__code__.co_filename.startswith("<string>"))
 
 
-def _class_name(value: object) -> bytes:
-    return _terminated(f"{type(value).__module__}.{type(value).__qualname__}".encode())
+def _class_name(cls: type) -> bytes:
+    return _terminated(f"{cls.__module__}.{cls.__qualname__}".encode())
 
 
 def _terminated(data: bytes) -> bytes:

@@ -6,29 +6,28 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, MutableMapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from functools import partial
+from itertools import chain, pairwise
 from typing import Any
 
 from stratoflow.accumulators import Accumulator, Tally
-from stratoflow.backends.base import Backend
-from stratoflow.backends.local import LocalBackend
 from stratoflow.columns.batches import decode_all
 from stratoflow.counters import Counts
-from stratoflow.driver import scratch
 from stratoflow.driver.measuring import measured
 from stratoflow.driver.options import Options
+from stratoflow.driver.placing import open_backend, share_of
 from stratoflow.driver.progress import Progress
-from stratoflow.driver.routing import task_inputs
+from stratoflow.driver.routing import Piped, is_piped, task_inputs
 from stratoflow.driver.watching import Bulletin
-from stratoflow.errors import ResourceError, StratoflowError
+from stratoflow.errors import DataLost, ResourceError, StratoflowError
 from stratoflow.lifecycle import Superstep
 from stratoflow.optimizer.chart import Chart
 from stratoflow.optimizer.explain import explain
 from stratoflow.optimizer.lanes import Knowledge, Result
 from stratoflow.optimizer.planner import JobGraph, plan_job
-from stratoflow.optimizer.stages import Stage, calls_python
+from stratoflow.optimizer.stages import Stage
 from stratoflow.plan.datasets import Dataset, Layout
 from stratoflow.plan.description import PlanData
 from stratoflow.plan.endpoints import Staging
@@ -38,12 +37,13 @@ from stratoflow.plan.operators import Cache, Limit, Node, Sink, Source
 from stratoflow.plan.physical import Exchange, Input, Ship, Spool
 from stratoflow.plan.shapes import refine, widen_all
 from stratoflow.plan.steps import Misfit
+from stratoflow.runtime import scratch
 from stratoflow.runtime.blocks import read_blocks
-from stratoflow.runtime.context import Limits
 from stratoflow.runtime.kernel import OutOfMemory
 from stratoflow.runtime.task import Task, TaskResult, work_for
 
 _MOST_SHORTAGES = 3
+_MOST_RESTARTS = 2
 
 # The rows of cached nodes. It belongs to the front end, and a job adds to it.
 Caches = MutableMapping[Node, Dataset]
@@ -158,15 +158,14 @@ class Job:
         self._scratch = scratch.Scratch()
         cleanup.callback(self._scratch.remove)
         self._stagings = cleanup.enter_context(ExitStack())  # closed after the tasks have stopped
-        helping = not options.workers
-        self._backend: Backend = LocalBackend(self._settings.slots - helping, helping)
+        self._backend = open_backend(self._roots, options, self._settings)
         cleanup.callback(self._backend.close)
         self._chart, self._bulletin = Chart(self._roots), Bulletin()
         self._progress = Progress()
         cleanup.callback(self._progress.close)
 
     def run(self) -> dict[Node, Dataset]:
-        self._finish_roots()
+        self._finish_or_restart()
         self.report.plan = self._chart.as_run()
         self._bulletin.post(self._chart.as_run, final=True)
         total = Tally(self.report.counters, self.report.gathered)
@@ -182,6 +181,15 @@ class Job:
         return {
             root: self._knowledge.stored[Result(root)] for root in self._roots if not isinstance(root, Sink)
         }
+
+    def _finish_or_restart(self) -> None:
+        """Rows that cannot be rebuilt as they were may be at odds with all that was made of them."""
+        for _ in range(_MOST_RESTARTS):
+            with suppress(DataLost):
+                return self._finish_roots()
+            for made in self._knowledge.stored, self._caches, self._pruned, self._written, self._settled:
+                made.clear()
+        return self._finish_roots()
 
     def _finish_roots(self) -> None:
         while unfinished := [root for root in self._roots if not self._is_finished(root)]:
@@ -201,7 +209,7 @@ class Job:
         try:
             yield
         except StratoflowError as error:
-            if self.failures is None:
+            if self.failures is None or isinstance(error, DataLost):
                 raise
             for target in targets:
                 self.failures.setdefault(target, error)
@@ -292,16 +300,29 @@ class Job:
     ) -> Dataset:
         folder = self._scratch.folder()
         if exchange.ship in (Ship.HASH, Ship.RANGE):
+            from stratoflow.driver import passes
             from stratoflow.runtime.shuffle import Partitioner, boundaries_of
 
             boundaries = None
             if exchange.ship is Ship.RANGE:
                 boundaries = boundaries_of(self._keys.pop(stage.producers[0]), exchange.partitions)
-            work = work_for(
-                stage.root, folder, partitioner=Partitioner(exchange.keys, exchange.partitions, boundaries)
+            whole, senders = (
+                Partitioner(exchange.keys, exchange.partitions, boundaries),
+                stage.layout.partitions,
             )
-            results = self._run_tasks(stage, work, outputs, job)
-            partitions = [list(chain(*bucket)) for bucket in zip(*(x.buckets for x in results), strict=True)]
+            strides = passes.strides(senders, whole.buckets) if self._settings.on_cluster else [1]
+            work = work_for(stage.root, folder, partitioner=whole.part(0, whole.buckets, strides[0]))
+            partitions = passes.gathered(self._run_tasks(stage, work, outputs, job))
+            for span, stride in pairwise(strides):
+                limits, _ = share_of(stage, self._settings, self._scratch.path)
+                again = passes.Pass(stage, whole, span, stride, partitions, folder, limits)
+                watch = lambda *_: self._bulletin.post(partial(self._chart.planned, job))
+                partitions = again.buckets(self._backend.run(again.tasks, False, watch))
+        elif self._settings.on_cluster and is_piped(stage, job.stages):
+            tasks = self._tasks(stage, work_for(stage.root, folder), outputs)
+            self._count(stage, [])
+            self._chart.finish(stage, job, measured(stage, [], 0))
+            return Piped(exchange.shape, [], stage.layout, owner=folder, tasks=tasks)
         else:
             results = self._run_tasks(
                 stage, work_for(stage.root, folder, sampled_keys=exchange.keys), outputs, job
@@ -310,16 +331,16 @@ class Job:
             self._keys[stage] = [key for result in results for key in result.keys]
         return Dataset(exchange.shape, partitions, Layout(len(partitions)), owner=folder)
 
+    def _tasks(self, stage: Stage, work: bytes, outputs: dict[Stage, Dataset]) -> list[Task]:
+        limits, resources = share_of(stage, self._settings, self._scratch.path)
+        inputs = task_inputs(stage, outputs)
+        rest = limits, len(inputs), self._superstep, resources, stage.channel
+        return [Task(work, partition, own, *rest) for partition, own in enumerate(inputs)]
+
     def _run_tasks(
         self, stage: Stage, work: bytes, outputs: dict[Stage, Dataset], job: JobGraph
     ) -> list[TaskResult]:
-        settings = self._settings
-        at_once = min(settings.slots, stage.layout.partitions) if stage.python else 1
-        # A function that DuckDB calls must be entered by one thread at a time.
-        threads = 1 if any(map(calls_python, stage.originals)) else max(1, settings.cores // at_once)
-        limits = Limits(threads, settings.memory // at_once, self._scratch.path)
-        inputs = task_inputs(stage, outputs)
-        tasks = [Task(work, at, own, limits, len(inputs), self._superstep) for at, own in enumerate(inputs)]
+        tasks = self._tasks(stage, work, outputs)
         leaves = [stage.originals[node] for node in walk([stage.root]) if isinstance(node, Source | Input)]
         rows_a_task = max(1.0, sum(job.estimator(leaf).rows for leaf in leaves) / len(tasks))
         results: list[TaskResult] = []

@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import chain, count
 from typing import Any
 
@@ -22,6 +23,7 @@ from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry, InputFile
 from stratoflow.formats.files.target import Part
 from stratoflow.formats.schemas import BadRow
+from stratoflow.formats.sifting import Sifted, sift_records
 from stratoflow.formats.spelling import Spelling
 from stratoflow.plan.endpoints import Statistics, Target
 from stratoflow.plan.shapes import UNKNOWN, Shape
@@ -65,6 +67,15 @@ class AvroReader(FileReader):
                 before = sum(len(earlier) for _, earlier in _blocks(Piece(piece.file, 0, piece.start)))
                 place = f"{piece.file.path}, row {before + done + bad.index + 1}"
                 raise InputError(f"{place}: {bad.with_field()}") from bad.__cause__
+            done += len(records)
+
+    def _sifted(self, piece: Piece) -> Sifted:
+        make_rows, done = self._typing.for_file(piece.file), 0
+        before = cache(lambda: sum(len(each) for _, each in _blocks(Piece(piece.file, 0, piece.start))))
+        for _, records in _blocks(piece):
+            yield from sift_records(
+                records, make_rows, lambda i: f"{piece.file.path}, row {before() + i + 1}", done
+            )
             done += len(records)
 
     def _measure(self, file: Entry, places: int) -> Statistics:

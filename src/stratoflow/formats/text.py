@@ -17,6 +17,7 @@ from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, Job, measu
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.records import rendered
+from stratoflow.formats.sifting import Sifted, sift_blocks
 from stratoflow.plan.endpoints import Condition, Records, Statistics, Target
 from stratoflow.plan.shapes import NONE, STR, Shape
 
@@ -39,6 +40,9 @@ class TextReader(FileReader):
 
     def _chunks(self, piece: Piece) -> Iterator[list[str]]:
         return map(lines_of, self._blocks(piece, PYTHON_BLOCK))
+
+    def _sifted(self, piece: Piece) -> Sifted:
+        return sift_blocks(self._blocks(piece, PYTHON_BLOCK), lines_of)
 
     def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
         return (partial(_batch_of, block, shape) for block in self._blocks(piece, size))

@@ -1,5 +1,6 @@
 """Rows that the driver holds in memory."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import pyarrow as pa
 
 from stratoflow.columns.batches import Batch, decode_all, encode_all
 from stratoflow.plan.endpoints import Condition, Reader, Statistics
-from stratoflow.plan.shapes import Shape, widen_all
+from stratoflow.plan.shapes import ANY, Shape, widen_all
 
 _SAMPLE_ROWS = 400
 _SAMPLE_BYTES = 1 << 20
@@ -45,6 +46,11 @@ class MemoryReader(Reader):
 
     def describe(self) -> str:
         return f"{self._length:,} {'value' if self._length == 1 else 'values'} in memory"
+
+    def version(self) -> object:
+        if ANY.kind.value in str(self._shape):  # pickles of equal values may differ
+            return self._shape, list(decode_all(self._batches))
+        return [(x.shape, hashlib.sha256(x.data.serialize()).digest()) for x in self._batches]
 
     def statistics(self) -> Statistics:
         size = sum(batch.nbytes for batch in self._batches)

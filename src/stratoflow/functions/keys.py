@@ -5,8 +5,21 @@ from collections.abc import Sequence
 from functools import partial
 
 from stratoflow.columns.keys import is_record_key, key_bytes
-from stratoflow.plan.expressions import FALSE, TRUE, Call, Convert, Expr, Function, If, IsNull, field
-from stratoflow.plan.shapes import ANY, BYTES, NONE, ListOf, Scalar, Shape, Struct, optional, widen_all
+from stratoflow.functions.python.basics import not_none
+from stratoflow.plan.expressions import FALSE, TRUE, Call, Convert, Expr, Function, If, IsNull, field, make
+from stratoflow.plan.shapes import (
+    ANY,
+    BYTES,
+    INT,
+    NONE,
+    ListOf,
+    Scalar,
+    Shape,
+    Struct,
+    optional,
+    required,
+    widen_all,
+)
 from stratoflow.plan.steps import Step
 
 
@@ -16,6 +29,8 @@ def _form(value: object, for_sorting: bool) -> bytes | None:
 
 KEY_FORM = Function("key", optional(BYTES), partial(_form, for_sorting=False), total=False)
 SORT_FORM = Function("sort key", optional(BYTES), partial(_form, for_sorting=True), total=False)
+# As the first part of a key, it stands in for the key's hash, and so chooses the partition.
+PARTITION_NUMBER = Function("partition", INT, int, "{0}")
 
 
 def key_parts(keys: Sequence[Expr], step: Step | None, for_sorting: bool = False) -> list[tuple[Expr, ...]]:
@@ -55,6 +70,17 @@ def _shared_width(shapes: Sequence[Shape], for_sorting: bool) -> int | None:
     if classes or not is_record_key(cls, for_sorting):
         return None
     return len(structs[0].items) if all(item.compare for item in dataclasses.fields(cls)) else None
+
+
+def without_none(key: Expr, step: Step) -> Expr:
+    """A sort key whose scalars may be None but rarely are, as one that fails on None."""
+    shape = key.shape
+    if isinstance(shape, Struct) and issubclass(shape.cls, tuple) and not always_comparable(shape):
+        items = (without_none(field(key, index), step) for index in range(len(shape.items)))
+        return key if shape.nullable else make(*items)
+    if isinstance(shape, Scalar) and required(shape) != shape:
+        return Call(not_none(required(shape)), (key,), step)
+    return key
 
 
 def always_comparable(shape: Shape) -> bool:

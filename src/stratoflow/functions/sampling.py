@@ -20,9 +20,14 @@ _BELOW = Function("below", BOOL, lambda x, bound: x < bound, "{0} < {1}")
 
 
 def is_sampled(position: Expr, fraction: float, seed: object) -> Expr:
+    return _BELOW(draw(position, seed), Literal(round(fraction * (1 << 32)), INT))
+
+
+def draw(position: Expr, seed: object) -> Expr:
+    """An integer from 0 to 2**32 - 1."""
     salts = hashlib.sha256(repr(seed).encode()).digest()
     bits: Expr = _FOLD(position)
     for index, multiplier in enumerate(_MULTIPLIERS):
         salt = int.from_bytes(salts[4 * index : 4 * index + 4])
         bits = _MIX(bits, Literal(salt, INT), Literal(multiplier, INT))
-    return _BELOW(bits, Literal(round(fraction * (1 << 32)), INT))
+    return bits

@@ -7,8 +7,22 @@ from functools import reduce
 from typing import Any
 
 from stratoflow import shipping, udf
+from stratoflow.optimizer.lifting import lift_apply
 from stratoflow.optimizer.rules.aggregate_groups import as_aggregate
-from stratoflow.plan.expressions import Convert, Expr, Make, Reducer, Reduction, attribute_to, field, make
+from stratoflow.plan.combiners import Combiner
+from stratoflow.plan.expressions import (
+    Convert,
+    Expr,
+    Make,
+    Reducer,
+    Reduction,
+    attribute_to,
+    field,
+    make,
+    substitute,
+    walk,
+)
+from stratoflow.plan.group_reducers import GroupReducer
 from stratoflow.plan.operators import Aggregate, Apply, Group, Mode, Node, Project, Reduce
 from stratoflow.plan.physical import Input
 from stratoflow.plan.shapes import INT, Shape
@@ -22,6 +36,8 @@ def _grouped(node: Reduce) -> Group:
 
 def lift_reduce(node: Reduce) -> Node:
     """Raises `Unliftable`."""
+    if isinstance(reducer := (node.add or node.merge).value, GroupReducer):
+        return _aggregated(node, reducer.over_group(field(node.input.row, 1)))
     groups = _grouped(node)
     key, values = field(groups.row, 0), field(groups.row, 1)
     if node.add and node.start:
@@ -36,12 +52,22 @@ def lift_reduce(node: Reduce) -> Node:
     return aggregated
 
 
+def _aggregated(node: Reduce, state: Expr) -> Node:
+    state = attribute_to(node.steps[0], state)
+    reductions = tuple(part for part in walk(state) if isinstance(part, Reduction))
+    totals = Aggregate(node.input, field(node.input.row, 0), reductions, steps=node.steps, hints=node.hints)
+    places: dict[Expr, Expr] = {each: field(totals.row, 1, index) for index, each in enumerate(reductions)}
+    return Project(totals, make(field(totals.row, 0), substitute(state, places)))
+
+
 @dataclass
 class _Reducing:
     function: Captured
     start: Captured | None
 
     def __call__(self, values: Iterable[Any]) -> Any:
+        if isinstance(self.function.value, GroupReducer):
+            return self.function.value(values)
         if self.start is None:
             return reduce(self.function.value, values)
         return reduce(self.function.value, values, self.start.copy())
@@ -66,12 +92,22 @@ def _looks_neutral(start: object) -> bool:
     return start is None or (isinstance(start, str | bytes | list | set | frozenset | dict) and not start)
 
 
-def combiner_for(template: Aggregate | Reduce, shape: Shape, lift: bool) -> tuple[Node, Input]:
+def lift_combiner(node: Combiner, function: Captured) -> Node | None:
+    """The combiner's function, or its reducer, as an aggregate; None if it is none."""
+    try:
+        return lift_apply(node.over_groups(function))
+    except udf.Unliftable:
+        return None
+
+
+def combiner_for(template: Aggregate | Reduce | Combiner, shape: Shape, lift: bool) -> tuple[Node, Input]:
     """The first half, for rows of the shape that they turned out to have, and the leaf that reads them."""
     rows = Input(shape)
     node = template.with_inputs([rows])
     if isinstance(node, Aggregate):
         return node, rows
+    if isinstance(node, Combiner):
+        return (lift_combiner(node, node.function) if lift else None) or node.over_groups(node.function), rows
     try:
         return lift_reduce(node) if lift else reduce_in_python(node), rows
     except udf.Unliftable:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from stratoflow import udf
+from stratoflow.functions.keys import without_none
 from stratoflow.optimizer import combining
 from stratoflow.optimizer.lifting import lift_apply
+from stratoflow.plan.combiners import Combiner
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.endpoints import Reader, Statistics
 from stratoflow.plan.graph import rebuilt, walk
@@ -34,6 +37,7 @@ from stratoflow.plan.operators import (
     Window,
 )
 from stratoflow.plan.physical import Combine, Input, Spool, Stored, in_python_lane
+from stratoflow.plan.positions import as_fields
 from stratoflow.plan.shapes import UNKNOWN, is_pair
 from stratoflow.plan.steps import Step
 
@@ -141,13 +145,22 @@ class _Assigner:
                 return self._apply(node.with_inputs([self._read(node.input), *sides]))
             case Aggregate() | Reduce():
                 return self._by_key(node)
+            case Combiner():
+                return self._combiner(node)
         takes_any_shape = isinstance(node, Limit | Shard) or (
             isinstance(node, Sink) and not node.target.needs_shape
         )
         inputs = [self._read(each, needs_shape=not takes_any_shape) for each in node.inputs]
         if node in self._needs_fixed_order:
             inputs = [Sort(inputs[0], ())]
-        return rebuilt(node, inputs)
+        return self._without_none(as_fields(rebuilt(node, inputs)))
+
+    def _without_none(self, node: Node) -> Node:
+        """Keys that may be None are checked pair by pair in Python, so only once one has turned out to be."""
+        if not isinstance(node, Sort) or not node.strict or node.steps[0] in self._knowledge.misfits:
+            return node
+        keys = (key.changed(partial(without_none, step=node.steps[0])) for key in node.keys)
+        return replace(node, keys=tuple(keys))
 
     def _apply(self, node: Apply) -> Node:
         if node.mode is Mode.PAIR and is_pair(node.input.shape):
@@ -202,6 +215,17 @@ class _Assigner:
             return in_halves()
         whole = self._uncombined(node.with_inputs([self._read(node.input, needs_shape=True)]))
         return in_halves() if combines and isinstance(whole, Apply) else whole
+
+    def _combiner(self, node: Combiner) -> Node:
+        source = self._read(node.input)
+        if not self._optimize:
+            return source
+        may_lift = not in_python_lane(source) and node.steps[0] not in self._knowledge.misfits
+        if may_lift and (
+            not source.shape.known or combining.lift_combiner(node.with_inputs([source]), node.reducer)
+        ):
+            return source
+        return Combine(source, node.with_inputs([Input(source.shape)]), steps=node.steps)
 
     def _uncombined(self, node: Node) -> Node:
         if not isinstance(node, Reduce):

@@ -1,8 +1,9 @@
 """The Python front end: pipelines of collections."""
 
 from stratoflow.driver.job import Report
-from stratoflow.pipeline.collection import Collection, Grouped
+from stratoflow.pipeline.collection import Collection
+from stratoflow.pipeline.deferred import Deferred
+from stratoflow.pipeline.grouped import Grouped
 from stratoflow.pipeline.pipeline import Pipeline
-from stratoflow.pipeline.runner import Deferred
 
 __all__ = ["Collection", "Deferred", "Grouped", "Pipeline", "Report"]

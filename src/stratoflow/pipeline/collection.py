@@ -2,116 +2,134 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
+from stratoflow.composing import Column, key_selector
 from stratoflow.driver.options import MOST_PARTITIONS, check_count
-from stratoflow.errors import PlanError, shorten
-from stratoflow.functions.sampling import is_sampled
-from stratoflow.pipeline import keyed, plumbing
 from stratoflow.pipeline.iterating import Iterating
-from stratoflow.pipeline.results import Results, applied
-from stratoflow.pipeline.runner import Runner
-from stratoflow.pipeline.steps import capture, capture_value, step
+from stratoflow.pipeline.joining import Joining
+from stratoflow.pipeline.ordering import Ordering
+from stratoflow.pipeline.pairs import Pairs
+from stratoflow.pipeline.results import Results
+from stratoflow.pipeline.sampling import Sampling
+from stratoflow.pipeline.sets import Sets
+from stratoflow.pipeline.steps import step
 from stratoflow.pipeline.writing import Writing
 from stratoflow.plan import operators as op
-from stratoflow.plan.expressions import TRUE, Reducer, Reduction, field, make
-from stratoflow.plan.steps import Step
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from stratoflow.aggregators import Aggregator
+    from stratoflow.pipeline.functions import DoFn, Emit
+    from stratoflow.pipeline.rejects import Rejects
 
 T_co = TypeVar("T_co", covariant=True)
 U = TypeVar("U")
 K = TypeVar("K")
-V = TypeVar("V")
-W = TypeVar("W")
-
-Strategy = Literal["broadcast", "repartition", "merge"] | None
+S = TypeVar("S")
 
 
-class Collection(Results[T_co], Writing, Iterating):
-    """An immutable, lazily computed sequence of elements."""
+class Collection(
+    Pairs[T_co], Joining[T_co], Ordering[T_co], Sampling[T_co], Sets[T_co], Results[T_co], Writing, Iterating
+):
+    """An immutable, lazily computed sequence of elements.
 
-    def __init__(self, runner: Runner, node: op.Node) -> None:
-        self._runner = runner
-        self._node = node
+    `name` names a step in plans and errors. With `rejects`, the elements that a function fails on go to
+    that collection, and the job goes on.
+    """
 
-    def _then(self, node: op.Node) -> Collection[Any]:
-        return Collection(self._runner, node)
+    def map(
+        self, f: Callable[[T_co], U], *, name: str = "map", rejects: Rejects | None = None
+    ) -> Collection[U]:
+        return self._apply(name, op.Mode.MAP, f, rejects)
 
-    def _apply(self, name: str, mode: op.Mode, function: object) -> Collection[Any]:
-        return self._then(applied(self._node, step(name), mode, function))
-
-    def _node_of(self, where: Step, other: object) -> op.Node:
-        if not isinstance(other, Collection):
-            raise PlanError(f"{where} needs a collection, not {shorten(other)}; Pipeline.create makes one")
-        if other._runner is not self._runner:
-            raise PlanError(f"{where} was given a collection of another pipeline")
-        return other._node
-
-    def map(self, f: Callable[[T_co], U]) -> Collection[U]:
-        return self._apply("map", op.Mode.MAP, f)
-
-    def starmap(self, f: Callable[..., U]) -> Collection[U]:
+    def starmap(
+        self, f: Callable[..., U], *, name: str = "starmap", rejects: Rejects | None = None
+    ) -> Collection[U]:
         """`f(*element)` for each element."""
-        return self._apply("starmap", op.Mode.STARMAP, f)
+        return self._apply(name, op.Mode.STARMAP, f, rejects)
 
-    def flat_map(self, f: Callable[[T_co], Iterable[U]]) -> Collection[U]:
+    def flat_map(
+        self, f: Callable[[T_co], Iterable[U]], *, name: str = "flat_map", rejects: Rejects | None = None
+    ) -> Collection[U]:
         """Each item of `f(element)`, which must not be a str, bytes or dict."""
-        return self._apply("flat_map", op.Mode.FLAT_MAP, f)
+        return self._apply(name, op.Mode.FLAT_MAP, f, rejects)
 
-    def filter(self, f: Callable[[T_co], object]) -> Collection[T_co]:
-        return self._apply("filter", op.Mode.FILTER, f)
+    def filter(
+        self, f: Callable[[T_co], object], *, name: str = "filter", rejects: Rejects | None = None
+    ) -> Collection[T_co]:
+        return self._apply(name, op.Mode.FILTER, f, rejects)
 
-    def key_by(self, f: Callable[[T_co], K]) -> Collection[tuple[K, T_co]]:
+    def key_by(
+        self, f: Callable[[T_co], K], *, name: str = "key_by", rejects: Rejects | None = None
+    ) -> Collection[tuple[K, T_co]]:
         """Pairs `(f(element), element)`."""
-        return self._apply("key_by", op.Mode.KEY_BY, f)
+        return self._apply(name, op.Mode.KEY_BY, f, rejects)
 
-    def union(self, *others: Collection[U]) -> Collection[T_co | U]:
-        """These elements and then the others', duplicates included."""
-        where = step("union")
-        sides = self._node.inputs if isinstance(self._node, op.Union) else (self._node,)
-        return self._then(op.Union((*sides, *(self._node_of(where, x) for x in others)), steps=(where,)))
+    def parallel_do(
+        self,
+        fn: DoFn[T_co, U] | Callable[[T_co, Emit[U]], object],
+        *,
+        name: str | None = None,
+        rejects: Rejects | None = None,
+    ) -> Collection[U]:
+        """What a `DoFn`, or a function `fn(element, emit)`, emits."""
+        from stratoflow.pipeline.functions import as_do_fn
 
-    def cross(self, other: Collection[U]) -> Collection[tuple[T_co, U]]:
-        """Every pair of an element of each."""
-        where = step("cross")
-        return self._then(op.Cross(self._node, self._node_of(where, other), steps=(where,)))
+        do_fn = as_do_fn(step("parallel_do"), fn)
+        return self._apply(name or "parallel_do", op.Mode.FLAT_MAP, do_fn, rejects)
 
-    def distinct(self, key: Callable[[T_co], object] | None = None) -> Collection[T_co]:
-        """One of each set of equal elements, or of elements with equal keys."""
-        where = step("distinct")
-        if key is None:
-            keys = op.Aggregate(self._node, self._node.row, steps=(where,))
-            return self._then(op.Project(keys, field(keys.row, 0)))
-        pairs = applied(self._node, where, op.Mode.KEY_BY, key)
-        first = Reduction(Reducer.FIRST, field(pairs.row, 1))
-        chosen = op.Aggregate(pairs, field(pairs.row, 0), (first,), steps=(where,))
-        return self._then(op.Project(chosen, field(chosen.row, 1, 0)))
+    @overload
+    def map_batches(
+        self, f: Callable[[list[T_co]], Iterable[U]], *, size: int = ..., format: Literal["list"] = "list"
+    ) -> Collection[U]: ...
+    @overload
+    def map_batches(
+        self,
+        f: Callable[[list[T_co], S], Iterable[U]],
+        *,
+        size: int = ...,
+        format: Literal["list"] = "list",
+        setup: Callable[[], S],
+    ) -> Collection[U]: ...
+    @overload
+    def map_batches(
+        self, f: Callable[[pa.Table], object], *, size: int = ..., format: Literal["arrow"]
+    ) -> Collection[Any]: ...
+    @overload
+    def map_batches(
+        self,
+        f: Callable[[pa.Table, S], object],
+        *,
+        size: int = ...,
+        format: Literal["arrow"],
+        setup: Callable[[], S],
+    ) -> Collection[Any]: ...
+    def map_batches(
+        self,
+        f: Callable[..., Any],
+        *,
+        size: int = 1024,
+        format: str = "list",
+        setup: Callable[[], Any] | None = None,
+    ) -> Collection[Any]:
+        """The results of `f(batch)`, or of `f(batch, setup())` with `setup` called once in each process.
 
-    def frequencies(self) -> Collection[tuple[T_co, int]]:
-        """Each different element, and how often it occurs."""
-        count = Reduction(Reducer.COUNT, TRUE)
-        counts = op.Aggregate(self._node, self._node.row, (count,), steps=(step("frequencies"),))
-        return self._then(op.Project(counts, make(field(counts.row, 0), field(counts.row, 1, 0))))
+        A batch is a list or an Arrow table of up to `size` elements. For a table, `f` returns Arrow data.
+        """
+        from stratoflow.pipeline.batching import in_batches
 
-    def sort(self, key: Callable[[T_co], object] | None = None, reverse: bool = False) -> Collection[T_co]:
-        """As `sorted`: ties keep their order."""
-        where = step("sort")
-        if key is None:
-            keys = (op.SortKey(self._node.row, reverse),)
-            return self._then(op.Sort(self._node, keys, strict=True, steps=(where,)))
-        pairs = applied(self._node, where, op.Mode.KEY_BY, key)
-        ordered = op.Sort(pairs, (op.SortKey(field(pairs.row, 0), reverse),), strict=True, steps=(where,))
-        return self._then(op.Project(ordered, field(ordered.row, 1)))
+        return self._then(in_batches(self._node, step("map_batches"), f, size, format, setup))
 
-    def sample(self, fraction: float, seed: int | str | None = None) -> Collection[T_co]:
-        """Each element with this probability. The same ones every time, and in every run given a seed."""
-        where = step("sample")
-        if not isinstance(fraction, int | float) or not 0 <= fraction <= 1:
-            raise PlanError(f"{where} needs a fraction from 0 to 1, not {fraction!r}")
-        numbered = op.Number(self._node, steps=(where,))
-        chosen = is_sampled(field(numbered.row, 1), fraction, os.urandom(16) if seed is None else seed)
-        return self._then(op.Project(op.Filter(numbered, chosen, steps=(where,)), field(numbered.row, 0)))
+    def aggregate_by(
+        self, key: Column[T_co] | list[Column[T_co]], /, **aggregators: Aggregator[Any]
+    ) -> Collection[Any]:
+        """A named tuple for each key: `key`, and then each aggregator's result under its name."""
+        from stratoflow.pipeline.aggregating import by_key
+
+        return self._then(by_key(self._node, step("aggregate_by"), key_selector(key), aggregators))
 
     def shard(self, n: int) -> Collection[T_co]:
         """The same elements in the same order, spread evenly over `n` partitions, and so `n` part files."""
@@ -119,106 +137,13 @@ class Collection(Results[T_co], Writing, Iterating):
         return self._then(op.Shard(self._node, n, steps=(step("shard"),)))
 
     def cache(self) -> Collection[T_co]:
-        """Computed when first needed, and kept on disk until the pipeline's `with` block ends."""
+        """Computed when first needed, and kept on disk until the pipeline is done."""
         return self._then(op.Cache(self._node, steps=(step("cache"),)))
-
-    def keys(self: Collection[tuple[K, object]]) -> Collection[K]:
-        where = step("keys")
-        return self._then(applied(keyed.pairs(self._node, where), where, op.Mode.MAP, plumbing.key_of))
-
-    def values(self: Collection[tuple[object, V]]) -> Collection[V]:
-        where = step("values")
-        return self._then(applied(keyed.pairs(self._node, where), where, op.Mode.MAP, plumbing.value_of))
-
-    def map_values(self: Collection[tuple[K, V]], f: Callable[[V], W]) -> Collection[tuple[K, W]]:
-        return self._apply("map_values", op.Mode.MAP_VALUES, f)
-
-    def group_by_key(
-        self: Collection[tuple[K, V]], sort_by: Callable[[V], object] | None = None
-    ) -> Grouped[K, V]:
-        """Each key with its values, in the order of `sort_by` if that is given."""
-        return Grouped(self._runner, keyed.group(self._node, step("group_by_key"), sort_by))
-
-    def reduce_by_key(self: Collection[tuple[K, V]], f: Callable[[V, V], V]) -> Collection[tuple[K, V]]:
-        """Each key's values reduced with `f`, which must be associative and commutative."""
-        where = step("reduce_by_key")
-        return self._then(op.Reduce(keyed.pairs(self._node, where), capture(where, f), steps=(where,)))
-
-    def fold_by_key(
-        self: Collection[tuple[K, V]], start: W, add: Callable[[W, V], W], merge: Callable[[W, W], W]
-    ) -> Collection[tuple[K, W]]:
-        """Each key's values added to its own copy of `start`. `merge` joins the results for two parts."""
-        where = step("fold_by_key")
-        functions = capture(where, merge), capture(where, add), capture_value(where, start)
-        return self._then(op.Reduce(keyed.pairs(self._node, where), *functions, steps=(where,)))
-
-    @overload
-    def cogroup(
-        self: Collection[tuple[K, V]], other: Collection[tuple[K, W]], /
-    ) -> Collection[tuple[K, tuple[list[V], list[W]]]]: ...
-    @overload
-    def cogroup(
-        self: Collection[tuple[K, V]], second: Collection[tuple[K, W]], third: Collection[tuple[K, U]], /
-    ) -> Collection[tuple[K, tuple[list[V], list[W], list[U]]]]: ...
-    @overload
-    def cogroup(
-        self: Collection[tuple[K, object]], *others: Collection[tuple[K, object]]
-    ) -> Collection[tuple[K, tuple[list[Any], ...]]]: ...
-    def cogroup(self, *others: Collection[Any]) -> Collection[Any]:
-        """Each key of any of the collections, with its values in each: `(key, (values, values, ...))`."""
-        where = step("cogroup")
-        return self._then(keyed.cogroup([self._node, *(self._node_of(where, x) for x in others)], where))
-
-    @overload
-    def join(
-        self: Collection[tuple[K, V]],
-        other: Collection[tuple[K, W]],
-        how: Literal["inner"] = "inner",
-        strategy: Strategy = None,
-    ) -> Collection[tuple[K, tuple[V, W]]]: ...
-    @overload
-    def join(
-        self: Collection[tuple[K, V]],
-        other: Collection[tuple[K, W]],
-        how: Literal["left"],
-        strategy: Strategy = None,
-    ) -> Collection[tuple[K, tuple[V, W | None]]]: ...
-    @overload
-    def join(
-        self: Collection[tuple[K, V]],
-        other: Collection[tuple[K, W]],
-        how: Literal["right"],
-        strategy: Strategy = None,
-    ) -> Collection[tuple[K, tuple[V | None, W]]]: ...
-    @overload
-    def join(
-        self: Collection[tuple[K, V]],
-        other: Collection[tuple[K, W]],
-        how: Literal["outer"],
-        strategy: Strategy = None,
-    ) -> Collection[tuple[K, tuple[V | None, W | None]]]: ...
-    @overload
-    def join(
-        self: Collection[tuple[K, V]],
-        other: Collection[tuple[K, object]],
-        how: Literal["semi", "anti"],
-        strategy: Strategy = None,
-    ) -> Collection[tuple[K, V]]: ...
-    def join(self, other: Collection[Any], how: str = "inner", strategy: Strategy = None) -> Collection[Any]:
-        """`(key, (left, right))` for each two pairs with equal keys, and None for a missing side.
-
-        "semi" and "anti" give the left pairs that have, or lack, a match.
-        """
-        where = step("join")
-        return self._then(keyed.join(self._node, self._node_of(where, other), where, how, strategy))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}; collect() or take(n) gives its elements>"
 
+    def _repr_html_(self) -> str:
+        from stratoflow.pipeline.display import as_html
 
-class Grouped(Collection[tuple[K, list[V]]]):
-    """Each key with its values. A group too large for memory acts as a list but stays on disk."""
-
-    def flat_map(self, f: Callable[[K, list[V]], Iterable[U]]) -> Collection[U]:  # type: ignore[override]
-        """Each item of `f(key, values)`."""
-        return self._apply("flat_map", op.Mode.FLAT_STARMAP, f)
+        return as_html(self)

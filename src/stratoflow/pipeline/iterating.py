@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from stratoflow.errors import PlanError, StratoflowError, shorten
 from stratoflow.pipeline import steps
-from stratoflow.pipeline.runner import Deferred
+from stratoflow.pipeline.deferred import Deferred
 from stratoflow.plan import iterations
 from stratoflow.plan.iterations import Outcome, Placeholder
 from stratoflow.plan.physical import Stored

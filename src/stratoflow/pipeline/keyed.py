@@ -1,63 +1,112 @@
-"""The plans of the operations on pairs."""
+"""The plans that group pairs."""
 
-import enum
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
+from stratoflow.composing import Formula
+from stratoflow.driver.options import MOST_PARTITIONS, check_count
 from stratoflow.errors import PlanError
+from stratoflow.functions.keys import PARTITION_NUMBER
 from stratoflow.pipeline import plumbing
-from stratoflow.pipeline.results import applied
+from stratoflow.pipeline.steps import applied
 from stratoflow.plan import operators as op
-from stratoflow.plan.expressions import If, IsNull, field, make
+from stratoflow.plan.expressions import Expr, field, make
+from stratoflow.plan.hinting import hinted
+from stratoflow.plan.hints import Hints
 from stratoflow.plan.steps import Step
 
-E = TypeVar("E", bound=enum.Enum)
+
+@dataclass(frozen=True)
+class Grouping:
+    """The options of `group_by_key`."""
+
+    sort_by: Callable[[Any], object] | None = None
+    _: KW_ONLY
+    reverse: bool = False
+    partitions: int | None = None
+    partitioner: Callable[[Any, int], int] | None = None
+    key_order: Callable[[Any], object] | None = None
+    group_by: Callable[[Any], object] | None = None
 
 
 def pairs(node: op.Node, where: Step) -> op.Node:
     return op.Apply(node, op.Mode.PAIR, None, steps=(where,))
 
 
-def group(node: op.Node, where: Step, sort_by: object) -> op.Node:
-    source = pairs(node, where)
-    if sort_by is None:
-        return op.Group((source,), (field(source.row, 0),), (field(source.row, 1),), steps=(where,))
-    source = applied(source, where, op.Mode.KEY_BY_VALUE, sort_by)
-    key, rank, value = (field(source.row, index) for index in range(3))
-    return op.Group((source,), (key,), (value,), (op.SortKey(rank),), steps=(where,))
+def _ranked(source: op.Node, where: Step, rank: object) -> tuple[op.Node, Expr, Expr, Expr]:
+    """Rows with a key, a rank and a value, and where those are. By default a value is its own rank."""
+    if rank is None:
+        return source, field(source.row, 0), field(source.row, 1), field(source.row, 1)
+    node = applied(source, where, op.Mode.KEY_BY_VALUE, rank)
+    return node, field(node.row, 0), field(node.row, 1), field(node.row, 2)
+
+
+def group(source: op.Node, where: Step, options: Grouping) -> op.Node:
+    """`source` gives pairs."""
+    if options.partitions is not None:
+        check_count("partitions", options.partitions, 1, MOST_PARTITIONS)
+    elif options.partitioner:
+        raise PlanError(f"{where} needs partitions= with partitioner=")
+    if options.reverse and not (options.sort_by or options.group_by):
+        raise PlanError(f"{where} needs sort_by= with reverse=")
+    if options.group_by is None:
+        node, key, rank, value = _ranked(source, where, options.sort_by)
+    else:
+        regroup = "lambda pair: (group_by(pair[0]), (pair[0], sort_by(pair[1])), pair[1])"
+        sort_by = options.sort_by or plumbing.zero
+        node = applied(
+            source, where, op.Mode.MAP, Formula(regroup, group_by=options.group_by, sort_by=sort_by)
+        )
+        key, rank, value = (field(node.row, index) for index in range(3))
+    arranged = bool(options.partitioner or options.key_order)
+    if arranged:
+        keyed = op.Project(node, make(key, make(rank, value)))
+        node = applied(keyed, where, op.Mode.MAP, _arranging(options))
+        key, rank, value = field(node.row, 0), field(node.row, 1, 0), field(node.row, 1, 1)
+    if options.partitioner:
+        key = make(PARTITION_NUMBER(field(key, 0)), field(key, 1), field(key, 2))
+    order = (op.SortKey(rank, options.reverse),) if options.sort_by or options.group_by else ()
+    groups = op.Group((node,), (key,), (value,), order, steps=(where,))
+    groups = hinted(groups, Hints(parallelism=options.partitions))
+    return applied(groups, where, op.Mode.MAP, plumbing.under_own_key) if arranged else groups
+
+
+def _arranging(options: Grouping) -> Formula:
+    """Makes each key `(partition, place in the partition, key)`. Groups come in the order of their keys."""
+    partition = "within(partitioner(pair[0], count), count)" if options.partitioner else "0"
+    return Formula(
+        f"lambda pair: (({partition}, key_order(pair[0]), pair[0]), pair[1])",
+        within=plumbing.partition_within,
+        partitioner=options.partitioner,
+        count=options.partitions,
+        key_order=options.key_order or plumbing.zero,
+    )
 
 
 def cogroup(nodes: Sequence[op.Node], where: Step) -> op.Node:
+    """Rows `(key, values, values, ...)`."""
     sides = tuple(pairs(node, where) for node in nodes)
     keys, values = (tuple(field(side.row, index) for side in sides) for index in (0, 1))
-    return applied(
-        op.Group(sides, keys, values, steps=(where,)), where, op.Mode.MAP, plumbing.groups_together
-    )
+    return op.Group(sides, keys, values, steps=(where,))
 
 
-def join(left: op.Node, right: op.Node, where: Step, how: str, strategy: str | None) -> op.Node:
-    kind = _choice(where, "how", op.How, how)
-    chosen = None if strategy is None else _choice(where, "strategy", op.JoinStrategy, strategy)
-    if chosen is op.JoinStrategy.BROADCAST and kind.pads_left:
-        raise PlanError(
-            f'{where} cannot broadcast its right side with how="{how}"; swap the sides, or omit strategy'
-        )
-    left, right = pairs(left, where), pairs(right, where)
-    joined = op.Join(
-        left, right, field(left.row, 0), field(right.row, 0), kind, strategy=chosen, steps=(where,)
-    )
-    lefts, rights = field(joined.row, 0), field(joined.row, 1)
-    if kind.only_left:
-        return op.Project(joined, lefts)
-    key = field(rights if kind is op.How.RIGHT else lefts, 0)
-    if kind is op.How.OUTER:
-        key = If(IsNull(lefts), field(rights, 0), key)
-    return op.Project(joined, make(key, make(field(lefts, 1), field(rights, 1))))
+def best(node: op.Node, where: Step, n: int, rank: object, largest: bool) -> op.Node:
+    check_count("n", n, 1)
+    return best_of(*_ranked(pairs(node, where), where, rank), where, n, largest)
 
 
-def _choice(where: Step, name: str, choices: type[E], value: str) -> E:
-    try:
-        return choices(value)
-    except ValueError:
-        allowed = ", ".join(repr(choice.value) for choice in choices)
-        raise PlanError(f"{where}: {name} must be one of {allowed}, not {value!r}") from None
+def best_of(node: op.Node, key: Expr, rank: Expr, value: Expr, where: Step, n: int, largest: bool) -> op.Node:
+    rows = op.Project(node, make(key, rank, value))
+    order = (op.SortKey(field(rows.row, 1), largest),)
+    kept = op.Window(rows, field(rows.row, 0), order, limit=n, steps=(where,))
+    return op.Group((kept,), (field(kept.row, 0, 0),), (field(kept.row, 0, 2),), steps=(where,))
+
+
+def quantiles(node: op.Node, where: Step, fractions: Sequence[float]) -> op.Node:
+    from stratoflow.aggregators.gatherers import NearestRanks
+
+    source = pairs(node, where)
+    key, value = field(source.row, 0), field(source.row, 1)
+    groups = op.Group((source,), (key,), (value,), (op.SortKey(value),), steps=(where,))
+    return applied(groups, where, op.Mode.MAP_VALUES, NearestRanks(fractions))

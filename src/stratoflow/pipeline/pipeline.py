@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from types import TracebackType
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from stratoflow.driver.job import Report
 from stratoflow.driver.options import Options
 from stratoflow.pipeline.reading import Reading
 from stratoflow.pipeline.runner import Runner
+from stratoflow.pipeline.steps import check_function, step
 from stratoflow.plan.description import PlanData
+
+if TYPE_CHECKING:
+    from stratoflow.pipeline.execution import Execution
+    from stratoflow.pipeline.rejects import Rejects
 
 
 class Pipeline(Reading):
@@ -18,19 +27,76 @@ class Pipeline(Reading):
     `workers`: by default a job starts in this process and spreads to all cores once that pays; N always
     runs Python functions in N processes; 0 never leaves this process, for pdb.
     `memory`: the job's budget, such as "2GB"; by default half of what the machine or container has.
+    `cluster`: the HOST:PORT of a running Ray cluster, or "auto". `workers` is then the tasks that a node runs
+    at once, and `memory` the budget on each node.
+    `max_nodes`: the most nodes of the cluster that a stage uses.
+    `recovery`: a folder or URI that every node can write, for what goes through a file channel.
     `optimize`: if false, nothing is lifted or rewritten and every join is a repartition.
     `partitions`: the number of tasks a stage; by default it follows the data's size and the cores.
+    `configuration`: entries of your own, for every `DoFn`.
     """
 
     def __init__(
         self,
         workers: int | None = None,
         memory: int | str | None = None,
-        *,
+        cluster: str | None = None,
         optimize: bool = True,
+        *,
         partitions: int | None = None,
+        max_nodes: int | None = None,
+        recovery: str | os.PathLike[str] | None = None,
+        configuration: Mapping[str, Any] | None = None,
     ) -> None:
-        super().__init__(Runner(Options(workers, memory, partitions, optimize).overridden()))
+        options = Options(workers, memory, partitions, optimize, cluster=cluster, max_nodes=max_nodes)
+        super().__init__(Runner(replace(options, recovery=recovery and os.fspath(recovery)).overridden()))
+        self._runner.configuration.update(configuration or {})
+        self._executions: list[Execution] = []
+
+    @property
+    def last_report(self) -> Report:
+        """That of the latest run, whether `run`, the end of the `with` block or a result started it."""
+        return self._runner.last_report
+
+    def rejects(self, *, max_share: float | None = None, max_count: int | None = None) -> Rejects:
+        """A new collection, for the records that fail in the steps and readers given it as `rejects=`.
+
+        If any of those rejects more than `max_share` of its records, or more than `max_count`, the run fails.
+        """
+        from stratoflow.pipeline.rejects import Rejects
+
+        return Rejects(self._runner, step("rejects"), max_share, max_count)
+
+    def sequential_do(self, action: Callable[[], object]) -> None:
+        """Have `run` call `action` here in the driver: once the writes added so far are committed, and
+        before any added later start."""
+        where = step("sequential_do")
+        check_function(where, action)
+        self._runner.add_barrier(where, action)
+
+    def run_async(self) -> Execution:
+        """Start `run` in the background."""
+        from stratoflow.pipeline.execution import Execution
+
+        runner = self._runner
+        plan, phases = runner.describe(), runner.take_pending()
+        self._executions.append(Execution(plan, partial(runner.run_phases, phases)))
+        return self._executions[-1]
+
+    def done(self) -> Report:
+        """Wait for the runs in the background, `run`, and remove the caches."""
+        try:
+            while self._executions:
+                self._executions.pop(0).finish()
+            return self.run()
+        finally:
+            self._discard()
+
+    def _discard(self) -> None:
+        while self._executions:
+            self._executions.pop().cancel()
+        self._runner.drop_writes()
+        self._runner.caches.clear()
 
     def run(self) -> Report:
         """Compute the pending writes and deferred values together. Either all the writes commit or none."""
@@ -53,10 +119,7 @@ class Pipeline(Reading):
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        try:
-            if error is None:
-                self.run()
-            else:
-                self._runner.take_sinks()
-        finally:
-            self._runner.caches.clear()
+        if error is None:
+            self.done()
+        else:
+            self._discard()

@@ -1,5 +1,6 @@
 """The small functions that collections use between the user's. They are lifted like any other."""
 
+import math
 from typing import Any
 
 
@@ -33,3 +34,41 @@ def greatest(left: Any, right: Any) -> Any:
 
 def groups_together(row: Any) -> Any:
     return row[0], row[1:]
+
+
+def zero(record: Any) -> int:
+    return 0
+
+
+def swapped(pair: Any) -> Any:
+    return pair[1], pair[0]
+
+
+def is_present(record: Any) -> bool:
+    return record is not None
+
+
+def pairs_of_group(key: Any, values: Any) -> Any:
+    return ((key, value) for value in values)
+
+
+def under_own_key(group: Any) -> Any:
+    return group[0][2], group[1]
+
+
+def partition_within(partition: Any, count: int) -> int:
+    if not isinstance(partition, int) or not 0 <= partition < count:
+        raise ValueError(f"the partitioner gave {partition!r}, and not a whole number from 0 to {count - 1}")
+    return int(partition)
+
+
+def count_and_value(counted: Any) -> Any:
+    return counted[0][0], (counted[1], counted[0][1])
+
+
+def has_weight(drawn: Any) -> Any:
+    return drawn[2] > 0
+
+
+def with_weighted_lot(drawn: Any) -> Any:
+    return drawn[0], math.log((drawn[1] + 0.5) / 2**32) / float(drawn[2])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Never, TypedDict, TypeVar, Unpack, overload
 
 from stratoflow.driver.options import MOST_PARTITIONS, check_count
 from stratoflow.errors import PlanError, shorten
@@ -13,6 +13,11 @@ from stratoflow.pipeline.runner import Runner
 from stratoflow.pipeline.steps import step
 from stratoflow.plan.endpoints import Reader
 from stratoflow.plan.operators import Source
+
+if TYPE_CHECKING:
+    from stratoflow.formats.files.reader import FileReader
+    from stratoflow.pipeline.rejects import Rejects
+    from stratoflow.pipeline.user_formats import InputFormat
 
 T = TypeVar("T")
 
@@ -37,13 +42,26 @@ class JsonOptions(TypedDict, total=False):
 
 
 class Reading:
-    """A path is a file, a folder, a glob or a list of these. With `with_path`, rows are `(path, row)`."""
+    """A path is a file, a folder, a glob or a list of these. With `with_path`, rows are `(path, row)`.
+
+    With `rejects`, the records that cannot be read go to that collection, and the job goes on.
+    """
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
 
     def _source(self, name: str, reader: Reader, partitions: int | None = None) -> Collection[Any]:
         return Collection(self._runner, Source(reader, partitions=partitions, steps=(step(name),)))
+
+    def _files(self, name: str, reader: FileReader, rejects: Rejects | None) -> Collection[Any]:
+        if rejects is None:
+            return self._source(name, reader)
+        from stratoflow.formats.sifting import SiftingReader
+        from stratoflow.pipeline.rejects import checked_rejects
+
+        outcomes, where = self._source(name, SiftingReader(reader)), step(name)
+        outcomes._node_of(where, checked_rejects(where, rejects))
+        return outcomes._then(rejects._divide(outcomes._node, where))
 
     def create(self, values: Iterable[T], partitions: int | None = None) -> Collection[T]:
         """The values as they are now."""
@@ -59,27 +77,46 @@ class Reading:
 
         return self._source("from_arrow", ArrowReader(data))
 
-    def read(self, format: Reader) -> Collection[Any]:
-        """The rows of a reader of your own."""
-        if not isinstance(format, Reader):
+    def empty(self) -> Collection[Never]:
+        return self.create(())
+
+    def read(self, format: InputFormat[T] | Reader) -> Collection[T]:
+        """The elements of an `InputFormat` of your own."""
+        from stratoflow.pipeline.user_formats import InputFormat, UserReader
+
+        if not isinstance(format, InputFormat | Reader):
             raise PlanError(
-                f"read takes a Reader, not {shorten(format)}. For files, use read_text or the like"
+                f"read takes an InputFormat, not {shorten(format)}. For files, use read_text or the like"
             )
-        return self._source("read", format)
+        return self._source(
+            "read", format if isinstance(format, Reader) else UserReader(format, step("read"))
+        )
 
     @overload
     def read_text(
-        self, path: Paths, *, encoding: str = "utf-8", with_path: Literal[False] = False
+        self,
+        path: Paths,
+        *,
+        encoding: str = "utf-8",
+        with_path: Literal[False] = False,
+        rejects: Rejects | None = None,
     ) -> Collection[str]: ...
     @overload
     def read_text(
-        self, path: Paths, *, encoding: str = "utf-8", with_path: Literal[True]
+        self,
+        path: Paths,
+        *,
+        encoding: str = "utf-8",
+        with_path: Literal[True],
+        rejects: Rejects | None = None,
     ) -> Collection[tuple[str, str]]: ...
-    def read_text(self, path: Paths, *, encoding: str = "utf-8", with_path: bool = False) -> Collection[Any]:
+    def read_text(
+        self, path: Paths, *, encoding: str = "utf-8", with_path: bool = False, rejects: Rejects | None = None
+    ) -> Collection[Any]:
         """The lines of files, without their line ends."""
         from stratoflow.formats.text import TextReader
 
-        return self._source("read_text", TextReader(path, encoding=encoding, with_path=with_path))
+        return self._files("read_text", TextReader(path, encoding=encoding, with_path=with_path), rejects)
 
     @overload
     def read_csv(
@@ -88,11 +125,18 @@ class Reading:
         schema: type[T],
         *,
         with_path: Literal[False] = False,
+        rejects: Rejects | None = None,
         **options: Unpack[CsvOptions],
     ) -> Collection[T]: ...
     @overload
     def read_csv(
-        self, path: Paths, schema: type[T], *, with_path: Literal[True], **options: Unpack[CsvOptions]
+        self,
+        path: Paths,
+        schema: type[T],
+        *,
+        with_path: Literal[True],
+        rejects: Rejects | None = None,
+        **options: Unpack[CsvOptions],
     ) -> Collection[tuple[str, T]]: ...
     @overload
     def read_csv(
@@ -101,11 +145,18 @@ class Reading:
         schema: None = None,
         *,
         with_path: Literal[False] = False,
+        rejects: Rejects | None = None,
         **options: Unpack[CsvOptions],
     ) -> Collection[dict[str, str]]: ...
     @overload
     def read_csv(
-        self, path: Paths, schema: None = None, *, with_path: Literal[True], **options: Unpack[CsvOptions]
+        self,
+        path: Paths,
+        schema: None = None,
+        *,
+        with_path: Literal[True],
+        rejects: Rejects | None = None,
+        **options: Unpack[CsvOptions],
     ) -> Collection[tuple[str, dict[str, str]]]: ...
     def read_csv(
         self,
@@ -113,12 +164,13 @@ class Reading:
         schema: type | None = None,
         *,
         with_path: bool = False,
+        rejects: Rejects | None = None,
         **options: Unpack[CsvOptions],
     ) -> Collection[Any]:
         """Dicts of strings, or instances of a NamedTuple or dataclass whose fields name the columns."""
         from stratoflow.formats.csv import CsvReader
 
-        return self._source("read_csv", CsvReader(path, schema, with_path=with_path, **options))
+        return self._files("read_csv", CsvReader(path, schema, with_path=with_path, **options), rejects)
 
     @overload
     def read_json(
@@ -127,11 +179,18 @@ class Reading:
         schema: type[T],
         *,
         with_path: Literal[False] = False,
+        rejects: Rejects | None = None,
         **options: Unpack[JsonOptions],
     ) -> Collection[T]: ...
     @overload
     def read_json(
-        self, path: Paths, schema: type[T], *, with_path: Literal[True], **options: Unpack[JsonOptions]
+        self,
+        path: Paths,
+        schema: type[T],
+        *,
+        with_path: Literal[True],
+        rejects: Rejects | None = None,
+        **options: Unpack[JsonOptions],
     ) -> Collection[tuple[str, T]]: ...
     @overload
     def read_json(
@@ -140,11 +199,18 @@ class Reading:
         schema: None = None,
         *,
         with_path: Literal[False] = False,
+        rejects: Rejects | None = None,
         **options: Unpack[JsonOptions],
     ) -> Collection[Any]: ...
     @overload
     def read_json(
-        self, path: Paths, schema: None = None, *, with_path: Literal[True], **options: Unpack[JsonOptions]
+        self,
+        path: Paths,
+        schema: None = None,
+        *,
+        with_path: Literal[True],
+        rejects: Rejects | None = None,
+        **options: Unpack[JsonOptions],
     ) -> Collection[tuple[str, Any]]: ...
     def read_json(
         self,
@@ -152,57 +218,88 @@ class Reading:
         schema: type | None = None,
         *,
         with_path: bool = False,
+        rejects: Rejects | None = None,
         **options: Unpack[JsonOptions],
     ) -> Collection[Any]:
         """The values of JSON lines or of one top-level array, or instances of a NamedTuple or dataclass."""
         from stratoflow.formats.json import JsonReader
 
-        return self._source("read_json", JsonReader(path, schema, with_path=with_path, **options))
+        return self._files("read_json", JsonReader(path, schema, with_path=with_path, **options), rejects)
 
     @overload
     def read_parquet(
-        self, path: Paths, schema: type[T], *, with_path: Literal[False] = False
+        self,
+        path: Paths,
+        schema: type[T],
+        *,
+        with_path: Literal[False] = False,
+        rejects: Rejects | None = None,
     ) -> Collection[T]: ...
     @overload
     def read_parquet(
-        self, path: Paths, schema: type[T], *, with_path: Literal[True]
+        self, path: Paths, schema: type[T], *, with_path: Literal[True], rejects: Rejects | None = None
     ) -> Collection[tuple[str, T]]: ...
     @overload
     def read_parquet(
-        self, path: Paths, schema: None = None, *, with_path: Literal[False] = False
+        self,
+        path: Paths,
+        schema: None = None,
+        *,
+        with_path: Literal[False] = False,
+        rejects: Rejects | None = None,
     ) -> Collection[dict[str, Any]]: ...
     @overload
     def read_parquet(
-        self, path: Paths, schema: None = None, *, with_path: Literal[True]
+        self, path: Paths, schema: None = None, *, with_path: Literal[True], rejects: Rejects | None = None
     ) -> Collection[tuple[str, dict[str, Any]]]: ...
     def read_parquet(
-        self, path: Paths, schema: type | None = None, *, with_path: bool = False
+        self,
+        path: Paths,
+        schema: type | None = None,
+        *,
+        with_path: bool = False,
+        rejects: Rejects | None = None,
     ) -> Collection[Any]:
         """Dicts, or instances of a NamedTuple or dataclass. Only what the job uses is read."""
         from stratoflow.formats.parquet import ParquetReader
 
-        return self._source("read_parquet", ParquetReader(path, schema, with_path=with_path))
+        return self._files("read_parquet", ParquetReader(path, schema, with_path=with_path), rejects)
 
     @overload
     def read_avro(
-        self, path: Paths, schema: type[T], *, with_path: Literal[False] = False
+        self,
+        path: Paths,
+        schema: type[T],
+        *,
+        with_path: Literal[False] = False,
+        rejects: Rejects | None = None,
     ) -> Collection[T]: ...
     @overload
     def read_avro(
-        self, path: Paths, schema: type[T], *, with_path: Literal[True]
+        self, path: Paths, schema: type[T], *, with_path: Literal[True], rejects: Rejects | None = None
     ) -> Collection[tuple[str, T]]: ...
     @overload
     def read_avro(
-        self, path: Paths, schema: None = None, *, with_path: Literal[False] = False
+        self,
+        path: Paths,
+        schema: None = None,
+        *,
+        with_path: Literal[False] = False,
+        rejects: Rejects | None = None,
     ) -> Collection[dict[str, Any]]: ...
     @overload
     def read_avro(
-        self, path: Paths, schema: None = None, *, with_path: Literal[True]
+        self, path: Paths, schema: None = None, *, with_path: Literal[True], rejects: Rejects | None = None
     ) -> Collection[tuple[str, dict[str, Any]]]: ...
     def read_avro(
-        self, path: Paths, schema: type | None = None, *, with_path: bool = False
+        self,
+        path: Paths,
+        schema: type | None = None,
+        *,
+        with_path: bool = False,
+        rejects: Rejects | None = None,
     ) -> Collection[Any]:
         """Dicts, or instances of a NamedTuple or dataclass."""
         from stratoflow.formats.avro import AvroReader
 
-        return self._source("read_avro", AvroReader(path, schema, with_path=with_path))
+        return self._files("read_avro", AvroReader(path, schema, with_path=with_path), rejects)

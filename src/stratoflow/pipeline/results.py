@@ -2,35 +2,37 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from stratoflow.driver.job import rows_of
 from stratoflow.driver.options import check_count
-from stratoflow.errors import EmptyError
-from stratoflow.pipeline import plumbing
-from stratoflow.pipeline.runner import Deferred, Runner
-from stratoflow.pipeline.steps import capture, capture_value, step
+from stratoflow.errors import EmptyError, StratoflowError, shorten
+from stratoflow.pipeline import keyed, plumbing
+from stratoflow.pipeline.base import Base
+from stratoflow.pipeline.deferred import Deferred
+from stratoflow.pipeline.steps import applied, capture, capture_value, step
 from stratoflow.plan.expressions import TRUE, Reducer, Reduction, make
-from stratoflow.plan.operators import Aggregate, Apply, Limit, Mode, Node, Reduce
+from stratoflow.plan.operators import Aggregate, Limit, Mode, Reduce
 from stratoflow.plan.steps import Step
 from stratoflow.runtime.blocks import read_blocks
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from stratoflow.aggregators import Aggregator, Quantiles
+
 T_co = TypeVar("T_co", covariant=True)
+K = TypeVar("K")
+V = TypeVar("V")
+R = TypeVar("R")
 
 
-def applied(node: Node, where: Step, mode: Mode, function: object) -> Apply:
-    return Apply(node, mode, capture(where, function), steps=(where,))
-
-
-class Results(Generic[T_co]):
-    _runner: Runner
-    _node: Node
-
+class Results(Base[T_co]):
     def collect(self) -> list[T_co]:
         """All the elements. Runs now, and only what they need."""
         return list(self.materialize())
@@ -51,6 +53,16 @@ class Results(Generic[T_co]):
         dataset = self._runner.compute(self._node)
         batches = (batch.converted(dataset.shape) for batch in read_blocks(chain(*dataset.partitions)))
         return to_table(dataset.shape, batches)
+
+    def to_pandas(self) -> Any:
+        """A pandas DataFrame. A column of integers with None among them stays exact, as objects."""
+        return self.to_arrow().to_pandas(integer_object_nulls=True)
+
+    def to_polars(self) -> Any:
+        return import_module("polars").from_arrow(self.to_arrow())
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def explain(self, format: Literal["text", "json"] = "text", optimized: bool = True) -> str:
         """The plan that `collect` would start with or, if that was the last run, what it did."""
@@ -79,6 +91,45 @@ class Results(Generic[T_co]):
     def max(self) -> Deferred[T_co]:
         return self._extreme(step("max"), plumbing.greatest)
 
+    def first(self) -> Deferred[T_co | None]:
+        """None if there are no elements."""
+        return self._runner.defer(Limit(self._node, 1, steps=(step("first"),)), _first)
+
+    def as_list(self) -> Deferred[list[T_co]]:
+        return self._runner.defer(self._node, list, step("as_list"))
+
+    def as_set(self) -> Deferred[set[T_co]]:
+        return self._runner.defer(self._node, set, step("as_set"))
+
+    def as_dict(self: Results[tuple[K, V]]) -> Deferred[dict[K, V]]:
+        """A key that occurs twice is an error."""
+        where = step("as_dict")
+        return self._runner.defer(keyed.pairs(self._node, where), partial(_as_dict, where), where)
+
+    def aggregate(self, aggregator: Aggregator[R]) -> Deferred[R]:
+        """The aggregator's result for all the elements."""
+        from stratoflow.pipeline.aggregating import of_all
+
+        return self._runner.defer(*of_all(self._node, step("aggregate"), aggregator))
+
+    def mean(self) -> Deferred[Any]:
+        """The mean of the elements other than None, and None if there are none."""
+        from stratoflow import aggregators
+
+        return self.aggregate(aggregators.mean())
+
+    def quantiles(self, *fractions: float) -> Deferred[Quantiles]:
+        """The count and the quantiles, by nearest rank, of the elements other than None."""
+        from stratoflow.aggregators import Quantiles
+
+        where = step("quantiles")
+        found = keyed.quantiles(
+            applied(self._node, where, Mode.MAP, plumbing.under_one_key), where, fractions
+        )
+        return self._runner.defer(
+            found, lambda rows: rows[0][1] if rows else Quantiles(0, [None] * len(fractions))
+        )
+
     def _extreme(self, where: Step, pick: Callable[[Any, Any], Any]) -> Deferred[Any]:
         def finish(rows: list[Any]) -> Any:
             if not rows:
@@ -87,3 +138,16 @@ class Results(Generic[T_co]):
 
         pairs = applied(self._node, where, Mode.MAP, plumbing.under_one_key)
         return self._runner.defer(Reduce(pairs, capture(where, pick), steps=(where,)), finish)
+
+
+def _first(rows: list[Any]) -> Any:
+    return rows[0] if rows else None
+
+
+def _as_dict(where: Step, pairs: list[Any]) -> dict[Any, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        [(key, count)] = Counter(key for key, _ in pairs).most_common(1)
+        raise StratoflowError(
+            f"{where} met the key {shorten(key)} {count} times; use group_by_key or reduce_by_key first"
+        )
+    return found

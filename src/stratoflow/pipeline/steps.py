@@ -3,16 +3,24 @@
 import inspect
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import partial
 from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any
 
 from stratoflow import shipping
+from stratoflow.composing import Formula
 from stratoflow.errors import PlanError, ShippingError, shorten
+from stratoflow.lifecycle import Stateful
+from stratoflow.plan.hinting import hinted
+from stratoflow.plan.hints import NO_HINTS, Hints
+from stratoflow.plan.operators import Apply, Mode, Node
 from stratoflow.plan.steps import Captured, Step
 from stratoflow.runtime.failures import is_engine_frame
+
+_side_inputs: ContextVar[dict[Hashable, Node] | None] = ContextVar("side inputs", default=None)
 
 
 def step(name: str) -> Step:
@@ -25,9 +33,30 @@ def step(name: str) -> Step:
     return Step(name, file, frame.f_lineno, has_function=True)
 
 
-def capture(where: Step, function: object) -> Captured:
-    if not callable(function):
+def applied(node: Node, where: Step, mode: Mode, function: object, hints: Hints = NO_HINTS) -> Apply:
+    """A step that calls a function. The deferred values that the function uses become its side inputs."""
+    sides: dict[Hashable, Node] = {}
+    token = _side_inputs.set(sides)
+    try:
+        captured = capture(where, function)
+    finally:
+        _side_inputs.reset(token)
+    return hinted(Apply(node, mode, captured, sides=tuple(sides.items()), steps=(where,)), hints)
+
+
+def use_side_input(name: Hashable, node: Node) -> None:
+    """Called while a function is being captured."""
+    if (sides := _side_inputs.get()) is not None:
+        sides[name] = node
+
+
+def check_function(where: Step, function: object) -> None:
+    if not callable(function) and not isinstance(function, Stateful):
         raise PlanError(f"{where} needs a function, not {shorten(function)}")
+
+
+def capture(where: Step, function: object) -> Captured:
+    check_function(where, function)
     name = getattr(function, "__name__", type(function).__name__)
     internal = getattr(function, "__module__", None) == "stratoflow.pipeline.plumbing"
     return Captured("" if internal else name, capture_value(where, function).pickled)
@@ -43,7 +72,7 @@ def capture_value(where: Step, value: object) -> Captured:
         )
         raise ShippingError(
             f"{where} uses {what}, and that cannot be sent to a worker ({error}). "
-            "Create it inside the function instead"
+            "Create it inside the function instead, or in a DoFn's initialize"
         ) from None
 
 
@@ -55,7 +84,7 @@ def _unshippable(value: object) -> tuple[list[str], object]:
         (x for x in _parts(value) if id(x[1]) not in seen and not shipping.can_ship(x[1])), None
     ):
         name, value = found
-        path.append(name)
+        path += [name] if name else []
         seen.add(id(value))
     return path, value
 
@@ -75,6 +104,10 @@ def _parts(value: Any) -> Iterator[tuple[str, object]]:
         yield "func", value.func
         yield from ((f"args[{index}]", argument) for index, argument in enumerate(value.args))
         yield from value.keywords.items()
+    elif isinstance(value, Formula):
+        yield from (("", part) for part in value.parts.values())
+    elif isinstance(value, Stateful) and type(value).__module__.startswith("stratoflow."):
+        yield from (("", part) for part in vars(value).values())
     elif not type(value).__module__.startswith("stratoflow."):
         yield from getattr(value, "__dict__", {}).items()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from stratoflow.errors import PlanError, shorten
 from stratoflow.pipeline.runner import Runner
@@ -12,8 +12,11 @@ from stratoflow.pipeline.steps import step
 from stratoflow.plan.endpoints import Target
 from stratoflow.plan.operators import Node, Sink
 
+if TYPE_CHECKING:
+    from stratoflow.pipeline.user_formats import OutputFormat
+
 Path = str | os.PathLike[str]
-WriteMode = Literal["error", "overwrite", "append", "replace_partitions"]
+WriteMode = Literal["error", "overwrite", "append", "replace_partitions", "checkpoint"]
 Compression = Literal["gzip", "bzip2", "zstd"]
 
 
@@ -29,13 +32,15 @@ class Writing:
     def _write(self, name: str, target: Target) -> None:
         self._runner.add_sink(Sink(self._node, target, steps=(step(name),)))
 
-    def write(self, format: Target) -> None:
-        """Write to a target of your own."""
-        if not isinstance(format, Target):
+    def write(self, format: OutputFormat[Any] | Target) -> None:
+        """Write to an `OutputFormat` of your own."""
+        from stratoflow.pipeline.user_formats import OutputFormat, UserTarget
+
+        if not isinstance(format, OutputFormat | Target):
             raise PlanError(
-                f"write takes a Target, not {shorten(format)}. For files, use write_text or the like"
+                f"write takes an OutputFormat, not {shorten(format)}. For files, use write_text or the like"
             )
-        self._write("write", format)
+        self._write("write", format if isinstance(format, Target) else UserTarget(format, step("write")))
 
     def write_text(
         self,

@@ -59,6 +59,14 @@ class Reader(abc.ABC):
     def statistics(self) -> Statistics:
         """Cheap at any size, and never an error for malformed data."""
 
+    def witnesses(self) -> Sequence[str]:
+        """A few of the files that it reads, by which to tell whether another machine can see them all."""
+        return ()
+
+    def version(self) -> object:
+        """A value that changes whenever the rows do, for checkpoints; None if there is no telling."""
+        return None
+
     @abc.abstractmethod
     def splits(self, count: int) -> Sequence[Any]:
         """From 1 to `count` picklable parts of similar size, which in order make up the whole input."""

@@ -157,6 +157,7 @@ class Mode(enum.Enum):
     KEY_BY_VALUE = "(k, f(v), v)"
     PAIR = "(k, v)"  # no function: makes sure that the row is a pair
     PARTITION = "each of f(an iterator over a partition)"
+    BATCHES = "the rows of each batch of f(an iterator over a partition's batches)"
 
     @property
     def flattens(self) -> bool:
@@ -335,7 +336,7 @@ class Join(Binary):
     how: How = How.INNER
     nulls_match: bool = True  # if not, a key that is or holds None matches nothing
     strategy: JoinStrategy | None = None  # asked for by the user
-    options: JoinOptions = JoinOptions()  # noqa: RUF009
+    options: JoinOptions = JoinOptions()
     build_left: bool = False  # which side the hash table holds; set by the optimizer
 
     @cached_property

@@ -13,6 +13,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import TypeAlias
 
+from stratoflow.shipping import encoding_of
+
 
 class Kind(enum.Enum):
     NONE = "None"  # takes no column, so a pruned field has this kind too
@@ -179,6 +181,8 @@ def refine(declared: Shape, learned: Shape) -> Shape:
 
 def record_fields(cls: type) -> tuple[str, ...] | None:
     """The fields of a NamedTuple or dataclass whose instances can be rebuilt from them alone."""
+    if encoding_of(cls):
+        return None
     if issubclass(cls, tuple):
         return getattr(cls, "_fields", None) if not cls.__dictoffset__ else None
     if not dataclasses.is_dataclass(cls) or not all(map(dataclasses.is_dataclass, cls.__mro__[:-1])):

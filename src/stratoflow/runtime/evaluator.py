@@ -23,7 +23,7 @@ from stratoflow.runtime.blocks import in_chunks, read_blocks
 from stratoflow.runtime.context import TaskContext
 from stratoflow.runtime.failures import function_error
 from stratoflow.runtime.instances import Instance
-from stratoflow.runtime.loop import run_steps
+from stratoflow.runtime.loop import over_whole, run_steps
 from stratoflow.runtime.sql.queries import QueryBuilder, is_sql
 
 
@@ -97,15 +97,17 @@ class Evaluator:
                 from stratoflow.runtime.attach import attach
 
                 return attach(node, self.batches(node.left), self.batches(node.right), context.limits)
+            case op.Apply(mode=op.Mode.BATCHES):
+                return over_whole(self._instance(node), self.batches(node.input))
             case Combine():
                 return self._combined(node)
         return self._encoded(node)
 
     def rows(self, node: op.Node) -> Iterator[Any]:
         match node:
-            case op.Apply():
+            case op.Apply() if _in_loop(node):
                 steps: list[op.Apply] = [node]
-                while isinstance(source := steps[-1].input, op.Apply):
+                while isinstance(source := steps[-1].input, op.Apply) and _in_loop(source):
                     steps.append(source)
                 return run_steps([self._instance(step) for step in reversed(steps)], self.rows(source))
             case op.Source() if not node.shape.known:
@@ -185,6 +187,10 @@ class Evaluator:
                 yield from combine(chunk, lift=False)
 
 
+def _in_loop(node: op.Apply) -> bool:
+    return node.mode is not op.Mode.BATCHES
+
+
 def _gives_rows(node: op.Limit) -> bool:
     """Whether it should pull Python rows, one by one, so that no function is called for more."""
     return isinstance(node.input, op.Apply) or not node.shape.known
@@ -218,12 +224,14 @@ def _picked_columns(value: e.Expr) -> list[int] | None:
 
 def _checked(batches: Iterator[Batch], node: op.Sort) -> Iterator[Batch]:
     """Python's sort compares every two keys that end up side by side, so it fails if any such two do."""
-    [key] = node.keys
+    value = e.make(*(key.value for key in node.keys))
     last: list[Any] = []
     for batch in batches:
         for piece in batch.pieces():
-            keys = last + [evaluate(key.value, {node.input.row: row}) for row in piece.rows()]
-            for before, after in pairwise(keys):
+            keys = last + [evaluate(value, {node.input.row: row}) for row in piece.rows()]
+            for pair in pairwise(keys):
+                parts = list(zip(node.keys, *pair, strict=True))
+                key, before, after = next((each for each in parts[:-1] if each[1] != each[2]), parts[-1])
                 try:
                     if before < after if key.descending else after < before:
                         raise TypeError("the keys have an order of their own; sort by their plain values")

@@ -39,7 +39,7 @@ def run_steps(steps: Sequence[Instance], rows: Iterable[Any]) -> Iterator[Any]:
     fused: list[Instance] = []
     for step in steps:
         if step.node.mode is Mode.PARTITION:
-            rows, fused = _over_partition(step, chain.from_iterable(_loops(fused, rows))), []
+            rows, fused = over_whole(step, chain.from_iterable(_loops(fused, rows))), []
             continue
         fused.append(step)
         if sum(each.node.mode.flattens for each in fused) == _MOST_NESTED:
@@ -86,11 +86,24 @@ def _fuse(steps: Sequence[Apply], functions: Sequence[object], rows: Iterable[An
     return loop(rows)
 
 
-def _over_partition(step: Instance, rows: Iterator[Any]) -> Iterator[Any]:
+def results_of(mode: Mode, function: Callable[..., Any] | None) -> Callable[[Any], list[Any]]:
+    """A step as a function from one record to a list of its results."""
+    lines, indent = ["def results(x):", " found = []", " for _ in (None,):"], "  "
+    for statement in _STATEMENTS[mode]:
+        lines.append(indent + statement.format(x="x", y="y", f="f"))
+        indent += " " * statement.endswith(":")
+    namespace: dict[str, Any] = {"__name__": __name__, "f": function, "iterable": _iterable, "pair": _pair}
+    exec("\n".join([*lines, f"{indent}found.append(y)", " return found"]), namespace)
+    results: Callable[[Any], list[Any]] = namespace["results"]
+    return results
+
+
+def over_whole(step: Instance, items: Iterator[Any]) -> Iterator[Any]:
+    """Runs a function of all of a partition's rows, or batches."""
     function = step.start()
     assert function is not None
     with step.blamed():
-        yield from function(rows)
+        yield from function(items)
     if step.has_last_results:
         yield from step.finish()
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from stratoflow.columns.batches import Batch, decode_all
+from stratoflow.functions.keys import PARTITION_NUMBER
 from stratoflow.plan.datasets import Block
 from stratoflow.plan.operators import SortKey
 from stratoflow.plan.shapes import BYTES, INT, Shape, tuple_of
@@ -23,6 +24,8 @@ from stratoflow.runtime.sql.text import constant, select_list
 KeySample = list[tuple[bytes, float]]
 
 _SAMPLED_ROWS = 1024
+_FEWEST_SAMPLED = 64
+_SAMPLED_IN_ALL = 1 << 20
 _SAMPLED_BYTES = 4 << 20
 
 
@@ -50,13 +53,25 @@ class Partitioner:
     keys: Sequence[SortKey]
     buckets: int
     boundaries: Sequence[bytes] | None = None  # where each range starts, after the first; None to hash
+    digit: str = ""  # for one pass of several: SQL that makes a bucket of the hash, `key`
+
+    def part(self, first: int, span: int, stride: int) -> Partitioner:
+        """For the rows of `span` buckets from `first` on: one bucket for every `stride` of them."""
+        if span == self.buckets and stride == 1:
+            return self
+        count = -(-min(span, self.buckets - first) // stride)
+        if self.boundaries is not None:
+            return Partitioner(self.keys, count, self.boundaries[first + stride - 1 :: stride][: count - 1])
+        return Partitioner(self.keys, count, digit=f"(key % {self.buckets} - {first}) // {stride}")
 
     def assign(self, query: QueryBuilder, relation: str, shape: Shape) -> Iterator[Batch]:
         """Rows `(row, bucket)`."""
         compiler = query.compiler(*(key.value for key in self.keys))
         if self.boundaries is None:
             parts = ", ".join(compiler.scalar(key.value) for key in self.keys) or "0"
-            key, bucket = f"hash({parts})", f"key % {self.buckets}"
+            key, bucket = f"hash({parts})", self.digit or f"key % {self.buckets}"
+            if self.keys and getattr(first := self.keys[0].value, "function", None) == PARTITION_NUMBER:
+                key = compiler.scalar(first)
         else:
             key, bucket = _comparable(compiler, self.keys), _range_of("key", self.boundaries)
         columns = select_list([*names(shape), f"({bucket})::BIGINT"])
@@ -88,9 +103,15 @@ class Partitioner:
 class RowSampler:
     """Keeps a bounded, evenly spaced sample of the rows that pass through it."""
 
+    least: int = _SAMPLED_ROWS
     _stride: int = 1
     _seen: int = 0
     _rows: list[Batch] = field(default_factory=list)
+
+    @staticmethod
+    def among(tasks: int) -> RowSampler:
+        """The driver gets the keys of them all."""
+        return RowSampler(max(_FEWEST_SAMPLED, min(_SAMPLED_ROWS, _SAMPLED_IN_ALL // tasks)))
 
     def watch(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
@@ -102,7 +123,7 @@ class RowSampler:
 
     def _thin(self) -> None:
         self._rows = [rows := concatenate(self._rows)]
-        while len(rows) > 2 * _SAMPLED_ROWS or (rows.nbytes > _SAMPLED_BYTES and len(rows) > 16):
+        while len(rows) > 2 * self.least or (rows.nbytes > _SAMPLED_BYTES and len(rows) > 16):
             self._rows = [rows := Batch(rows.shape, rows.data.take(pa.array(np.arange(0, len(rows), 2))))]
             self._stride *= 2
 

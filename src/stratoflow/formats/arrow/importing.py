@@ -131,21 +131,28 @@ class ArrowReader(MemoryReader):
     """A table, data frame or stream gives dicts; an array or series gives its values."""
 
     def __init__(self, data: Any) -> None:
-        if hasattr(data, "__arrow_c_stream__"):
-            arrays = pa.chunked_array(data)
-        elif hasattr(data, "__arrow_c_array__"):
-            arrays = pa.chunked_array([pa.array(data)])
-        else:
+        if (arrays := as_arrays(data)) is None:
             raise PlanError(
                 f"a {type(data).__name__} is not Arrow data, such as a pyarrow Table or a pandas or Polars "
                 "DataFrame. For Python values, use create"
             )
         try:
-            batches = [Batch.of_columns(*named("value", piece), len(piece)) for piece in _pieces(arrays)]
+            batches = list(batches_of(arrays))
             empty_shape = None if batches else declared_shape(pa.field("value", arrays.type, nullable=False))
         except Unreadable as error:
             raise InputError(f"from_arrow: {error}") from None
         super().__init__(batches, empty_shape)
+
+
+def as_arrays(data: Any) -> pa.ChunkedArray | None:
+    """None if it is not Arrow data. A table's arrays are of structs."""
+    if hasattr(data, "__arrow_c_stream__"):
+        return pa.chunked_array(data)
+    return pa.chunked_array([pa.array(data)]) if hasattr(data, "__arrow_c_array__") else None
+
+
+def batches_of(arrays: pa.ChunkedArray) -> Iterator[Batch]:
+    return (Batch.of_columns(*named("value", piece), len(piece)) for piece in _pieces(arrays))
 
 
 def _pieces(arrays: pa.ChunkedArray) -> Iterator[pa.Array]:

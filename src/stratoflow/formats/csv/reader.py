@@ -26,6 +26,7 @@ from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, Job, measu
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.schemas import BadRow, Field, Schema, match_columns
+from stratoflow.formats.sifting import Sifted, sift_blocks
 from stratoflow.formats.spelling import Spelling, no_text_form
 from stratoflow.plan.endpoints import Condition, Statistics
 from stratoflow.plan.shapes import UNKNOWN, Shape
@@ -80,6 +81,10 @@ class CsvReader(FileReader):
     def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
         if file := self._open(piece.file):
             yield from map(file.rows, file.blocks(piece, 8 * PYTHON_BLOCK))
+
+    def _sifted(self, piece: Piece) -> Sifted:
+        if file := self._open(piece.file):
+            yield from sift_blocks(file.blocks(piece, PYTHON_BLOCK), file.rows)
 
     def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
         if file := self._open(piece.file):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import os
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -19,6 +20,7 @@ from stratoflow.formats.files.blocks import Block, Lines, TextFile
 from stratoflow.formats.files.listing import Listing, Paths
 from stratoflow.formats.files.splits import Piece, Split, cut
 from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.sifting import Sifted
 from stratoflow.plan.endpoints import Condition, Reader, Statistics
 from stratoflow.plan.shapes import NONE, STR, Shape, Struct, tuple_of
 from stratoflow.plan.steps import Misfit
@@ -64,6 +66,9 @@ class FileReader(Reader):
         """For each batch of a piece, a function that makes it on any thread."""
         raise Misfit(f"{self.format_name} rows have no fixed shape")
 
+    def _sifted(self, piece: Piece) -> Sifted:
+        return self._chunks(piece)
+
     def _folder_values(self, file: Entry) -> dict[str, Any]:
         """The fields whose values a file's folders give."""
         return {}
@@ -94,6 +99,12 @@ class FileReader(Reader):
 
     def describe(self) -> str:
         return f"{self.format_name} {self._listing}"
+
+    def witnesses(self) -> Sequence[str]:
+        return list({os.path.dirname(file.path): file.path for file in self._listing.files()}.values())
+
+    def version(self) -> object:
+        return type(self), self._with_path, self._options, self._row_shape, self._listing.files()
 
     def splits(self, count: int) -> Sequence[Split]:
         return cut(self._listing.files(), count, self._can_cut)
@@ -128,6 +139,13 @@ class FileReader(Reader):
                     yield zip(repeat(piece.file.path), chunk) if self._with_path else chunk
 
         return chain.from_iterable(chunks())
+
+    def sifted(self, split: Split) -> Sifted:
+        """Like `rows`, but with a `Reject` in place of an error for each record that can be told apart."""
+        for piece in split:
+            for found in self._sifted(piece):
+                named = self._with_path and isinstance(found, list)
+                yield list(zip(repeat(piece.file.path), found)) if named else found
 
     def batches(
         self, split: Split, shape: Shape, conditions: Sequence[Condition], threads: int, batch_bytes: int

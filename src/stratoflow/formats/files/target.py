@@ -23,7 +23,7 @@ from stratoflow.plan.endpoints import Records, Staging, Target
 
 Columns = str | Sequence[str]
 
-MODES = ("error", "overwrite", "append", "replace_partitions")
+MODES = ("error", "overwrite", "append", "replace_partitions", "checkpoint")
 _FILE_EXTENSIONS = {
     *(".txt", ".text", ".log", ".csv", ".tsv", ".tab", ".psv"),
     *(".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".avro"),

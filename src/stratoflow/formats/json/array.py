@@ -24,6 +24,11 @@ class _Characters(Lines):
         return max(0, len(data.rstrip(bytes(range(0x80, 0xC0)))) - 1)
 
 
+def starts_with_bracket(file: TextFile) -> bool:
+    blocks = replace(file, framing=_Characters()).blocks(Piece.whole(file.entry), PYTHON_BLOCK)
+    return next(filter(None, (block.data.lstrip(b" \t\r\n")[:1] for block in blocks)), None) == b"["
+
+
 class Cursor:
     """A place in a file's text, of which little more than one value is held."""
 

@@ -14,9 +14,10 @@ from stratoflow.formats.files.listing import Paths
 from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, measure_text
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
-from stratoflow.formats.json.array import Cursor
+from stratoflow.formats.json.array import Cursor, starts_with_bracket
 from stratoflow.formats.json.lines import SPACE, numbered_lines, values_of
 from stratoflow.formats.schemas import BadRow
+from stratoflow.formats.sifting import Sifted, sift_blocks, sift_records
 from stratoflow.formats.spelling import Spelling
 from stratoflow.plan.endpoints import Statistics
 from stratoflow.plan.shapes import UNKNOWN, Shape
@@ -65,6 +66,17 @@ class JsonReader(FileReader):
             return self._array_rows(file, make_rows)
         return map(partial(self._line_rows, make_rows), file.blocks(piece, PYTHON_BLOCK))
 
+    def _sifted(self, piece: Piece) -> Sifted:
+        file = TextFile(piece.file, self._encoding)
+        make_rows = self._typing.for_file(piece.file)
+        if piece != Piece.whole(piece.file) or not self._is_array(file):
+            yield from sift_blocks(file.blocks(piece, PYTHON_BLOCK), partial(self._line_rows, make_rows))
+            return
+        done = 0
+        for items in self._array_rows(file, list):
+            yield from sift_records(items, make_rows, lambda i: f"{file.entry.path}, item {i + 1}", done)
+            done += len(items)
+
     def _measure(self, file: Entry, places: int) -> Statistics:
         text, make_rows = TextFile(file, self._encoding), self._typing.for_file(file)
         if not self._is_array(text):
@@ -100,7 +112,7 @@ class JsonReader(FileReader):
     def _is_array(self, file: TextFile) -> bool:
         if self._lines is not None:
             return not self._lines
-        if Cursor(file, json.JSONDecoder()).peek() != "[":
+        if not starts_with_bracket(file):
             return False
         return bool(self._typing.schema) or not _is_lines_of_arrays(file)  # a schema's rows are objects
 

@@ -22,6 +22,7 @@ from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.parquet.file import ParquetFile, open_parquet, reporting
 from stratoflow.formats.schemas import BadRow, Constant, Field, Schema, match_columns
+from stratoflow.formats.sifting import Sifted, sift_records
 from stratoflow.formats.spelling import Spelling
 from stratoflow.plan.endpoints import Condition, Statistics
 from stratoflow.plan.shapes import ANY, UNKNOWN, ListOf, Scalar, Shape, Struct, optional, widen
@@ -60,6 +61,16 @@ class ParquetReader(FileReader):
             columns = mapping.columns_of(range(len(mapping.sources)))
             for first, batch in file.batches(file.rows_of(piece), columns, 8 * PYTHON_BLOCK):
                 yield mapping.rows(first, batch)
+
+    def _sifted(self, piece: Piece) -> Sifted:
+        with open_parquet(piece.file) as file:
+            mapping = self._mapping(piece.file, file)
+            columns = mapping.columns_of(range(len(mapping.sources)))
+            for first, batch in file.batches(file.rows_of(piece), columns, 8 * PYTHON_BLOCK):
+                with reporting(piece.file):
+                    yield from sift_records(
+                        batch, mapping.built, lambda i: f"{piece.file.path}, row {i + 1}", first
+                    )
 
     def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
         with open_parquet(piece.file) as file:
@@ -139,9 +150,12 @@ class _Mapping:
 
     def rows(self, first: int, batch: pa.RecordBatch) -> list[Any]:
         with self._locating(first):
-            columns = [self._column(index, batch) for index in range(len(self.sources))]
-            lists = [c if isinstance(c, list) else codec.decode(*c, len(batch)) for c in columns]
-            return self.schema.build(lists, len(batch))
+            return self.built(batch)
+
+    def built(self, batch: pa.RecordBatch) -> list[Any]:
+        columns = [self._column(index, batch) for index in range(len(self.sources))]
+        lists = [c if isinstance(c, list) else codec.decode(*c, len(batch)) for c in columns]
+        return self.schema.build(lists, len(batch))
 
     def batch(self, first: int, batch: pa.RecordBatch, shape: Shape) -> Batch:
         arrays: list[pa.Array] = []

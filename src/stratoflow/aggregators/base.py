@@ -1,0 +1,132 @@
+"""What an aggregator is, and aggregators side by side."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+from stratoflow.composing import Column, selector, tuple_of_calls
+from stratoflow.errors import PlanError, shorten
+from stratoflow.plan.expressions import Expr, field, make
+from stratoflow.plan.group_reducers import GroupReducer
+from stratoflow.udf import Unliftable
+
+R_co = TypeVar("R_co", covariant=True)
+
+_CHUNK = 8192  # values held at once, of a group that may be of any size
+
+
+class Aggregator(abc.ABC, Generic[R_co]):
+    """Sums up values in a state. Parts of a group are added up apart, and their states then merged.
+
+    `add` and `merge` return the new state, and may change the first one that they are given.
+    """
+
+    of: Column[Any] | None = None  # picks the value to add from a record
+    several: bool = False  # whether `result` is a list, whose items `combine_values` makes a pair each
+
+    @abc.abstractmethod
+    def start(self) -> Any:
+        """A new state, for no values."""
+
+    @abc.abstractmethod
+    def add(self, state: Any, value: Any) -> Any: ...
+
+    @abc.abstractmethod
+    def merge(self, state: Any, later: Any) -> Any: ...
+
+    def result(self, state: Any) -> R_co:
+        return state  # type: ignore[no-any-return]
+
+    def add_all(self, state: Any, values: Sequence[Any]) -> Any:
+        return reduce(self.add, values, state)
+
+    def _finisher(self) -> Callable[[Any], Any]:
+        """`result`, in a form that can be lifted."""
+        return self.result
+
+    def _state_of_values(self, value: Expr) -> Expr:
+        """A group's state made of `Reduction`s, given an expression for one value."""
+        raise Unliftable("an aggregator other than count, sum, mean, min and max")
+
+    def _state_of_states(self, state: Expr) -> Expr:
+        raise Unliftable("an aggregator other than count, sum, mean, min and max")
+
+
+class Bulk(Aggregator[R_co]):
+    """One that is quicker with many values at a time."""
+
+    @abc.abstractmethod
+    def add_all(self, state: Any, values: Sequence[Any]) -> Any: ...
+
+    def add(self, state: Any, value: Any) -> Any:
+        return self.add_all(state, [value])
+
+
+def present(values: Iterable[Any]) -> list[Any]:
+    return [value for value in values if value is not None]
+
+
+def checked(aggregator: object) -> Aggregator[Any]:
+    if not isinstance(aggregator, Aggregator):
+        raise PlanError(f"{shorten(aggregator)} is not an aggregator, such as stratoflow.aggregators.sum()")
+    return aggregator
+
+
+class SideBySide(Bulk[tuple[Any, ...]]):
+    """Several aggregators, each given `argument` of a record `x`, with `{}` as its position."""
+
+    def __init__(self, parts: Iterable[object], argument: str) -> None:
+        self.parts = list(map(checked, parts))
+        self.of = tuple_of_calls(argument, [selector(part.of) for part in self.parts])
+
+    def start(self) -> tuple[Any, ...]:
+        return tuple([part.start() for part in self.parts])
+
+    def add_all(self, state: Any, values: Sequence[Any]) -> tuple[Any, ...]:
+        columns = zip(self.parts, state, zip(*values, strict=True), strict=True)
+        return tuple([part.add_all(own, column) for part, own, column in columns])
+
+    def merge(self, state: Any, later: Any) -> tuple[Any, ...]:
+        return tuple([part.merge(a, b) for part, a, b in zip(self.parts, state, later, strict=True)])
+
+    def result(self, state: Any) -> tuple[Any, ...]:
+        return tuple([part.result(own) for part, own in zip(self.parts, state, strict=True)])
+
+    def _finisher(self) -> Callable[[Any], Any]:
+        return tuple_of_calls("x[{}]", [part._finisher() for part in self.parts])
+
+    def _state_of_values(self, value: Expr) -> Expr:
+        return make(*(part._state_of_values(field(value, i)) for i, part in enumerate(self.parts)))
+
+    def _state_of_states(self, state: Expr) -> Expr:
+        return make(*(part._state_of_states(field(state, i)) for i, part in enumerate(self.parts)))
+
+
+@dataclass
+class Adding(GroupReducer):
+    aggregator: Aggregator[Any]
+
+    def __call__(self, values: Iterable[Any]) -> Any:
+        state, rest = self.aggregator.start(), iter(values)
+        while chunk := list(islice(rest, _CHUNK)):
+            state = self.aggregator.add_all(state, chunk)
+        return state
+
+    def over_group(self, value: Expr) -> Expr:
+        return self.aggregator._state_of_values(value)
+
+
+@dataclass
+class Merging(GroupReducer):
+    aggregator: Aggregator[Any]
+
+    def __call__(self, values: Iterable[Any]) -> Any:
+        return reduce(self.aggregator.merge, values)
+
+    def over_group(self, value: Expr) -> Expr:
+        return self.aggregator._state_of_states(value)

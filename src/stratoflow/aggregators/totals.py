@@ -1,0 +1,137 @@
+"""The aggregators that SQL can compute. Like SQL's, they skip None."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+from stratoflow.aggregators.base import Bulk, present
+from stratoflow.composing import Column
+from stratoflow.functions.python.numbers import WIDE_TO_INT
+from stratoflow.plan import expressions as e
+from stratoflow.plan.expressions import Expr, Reducer, Reduction
+from stratoflow.plan.shapes import ANY, BOOL, FLOAT, INT, NONE, WIDE, Scalar, required
+from stratoflow.udf import Unliftable
+
+
+def _reduced(reducer: Reducer, value: Expr, finish: Callable[[Expr], Expr] = lambda total: total) -> Expr:
+    """None where a group has only None, which no group has if the value cannot be None."""
+    if value.shape == NONE:
+        return e.NULL
+    total = Reduction(reducer, value)
+    found = finish(e.Convert(total, required(total.shape)))
+    return e.If(e.IsNull(total), e.NULL, found) if value.shape.nullable else found
+
+
+def _total(value: Expr) -> Expr:
+    shape = required(value.shape)
+    if shape == BOOL:
+        number: Expr = e.If(value, e.Literal(1, INT), e.Literal(0, INT))
+        return _total(e.If(e.IsNull(value), e.NULL, number) if value.shape.nullable else number)
+    if shape in (INT, WIDE):
+        return _reduced(Reducer.SUM, value, WIDE_TO_INT)
+    if shape not in (FLOAT, NONE):
+        raise Unliftable(f"a sum of {shape}")
+    return _reduced(Reducer.SUM, value)
+
+
+def _added(total: Any, values: list[Any]) -> Any:
+    if total is None and values:
+        total = timedelta() if isinstance(values[0], timedelta) else 0
+    return sum(values, total)
+
+
+@dataclass
+class Count(Bulk[int]):
+    of: Column[Any] | None = field()
+
+    def start(self) -> int:
+        return 0
+
+    def add_all(self, state: int, values: Sequence[Any]) -> int:
+        return state + len(present(values))
+
+    def merge(self, state: int, later: int) -> int:
+        return state + later
+
+    def _state_of_values(self, value: Expr) -> Expr:
+        return Reduction(Reducer.COUNT, value)
+
+    def _state_of_states(self, state: Expr) -> Expr:
+        return _total(state)
+
+
+@dataclass
+class Sum(Bulk[Any]):
+    of: Column[Any] | None = field()
+
+    def start(self) -> None:
+        return None
+
+    def add_all(self, state: Any, values: Sequence[Any]) -> Any:
+        return _added(state, present(values))
+
+    def merge(self, state: Any, later: Any) -> Any:
+        return self.add(state, later)
+
+    def result(self, state: Any) -> Any:
+        return 0 if state is None else state
+
+    def _state_of_values(self, value: Expr) -> Expr:
+        return _total(value)
+
+    _state_of_states = _state_of_values  # type: ignore[assignment]
+
+
+@dataclass
+class Mean(Bulk[Any]):
+    """Its state is a sum and a count."""
+
+    of: Column[Any] | None = field()
+
+    def start(self) -> tuple[Any, int]:
+        return None, 0
+
+    def add_all(self, state: Any, values: Sequence[Any]) -> tuple[Any, int]:
+        numbers = present(values)
+        return _added(state[0], numbers), state[1] + len(numbers)
+
+    def merge(self, state: Any, later: Any) -> tuple[Any, int]:
+        return _added(state[0], present(later[:1])), state[1] + later[1]
+
+    def result(self, state: Any) -> Any:
+        return None if state[0] is None else state[0] / state[1]
+
+    def _state_of_values(self, value: Expr) -> Expr:
+        return e.make(_total(value), Reduction(Reducer.COUNT, value))
+
+    def _state_of_states(self, state: Expr) -> Expr:
+        return e.make(_total(e.field(state, 0)), _total(e.field(state, 1)))
+
+
+@dataclass
+class Extreme(Bulk[Any]):
+    of: Column[Any] | None = field()
+    greatest: bool
+    key: Callable[[Any], Any] | None
+
+    def start(self) -> None:
+        return None
+
+    def add_all(self, state: Any, values: Sequence[Any]) -> Any:
+        pick: Any = max if self.greatest else min
+        return pick(present((state, *values)), key=self.key, default=None)
+
+    def merge(self, state: Any, later: Any) -> Any:
+        return self.add(state, later)
+
+    def _state_of_values(self, value: Expr) -> Expr:
+        if self.key is not None:
+            raise Unliftable("a minimum or maximum by a key")
+        if not isinstance(value.shape, Scalar) or value.shape == ANY:
+            raise Unliftable(f"a minimum or maximum of {value.shape}")
+        return _reduced(Reducer.MAX if self.greatest else Reducer.MIN, value)
+
+    _state_of_states = _state_of_values  # type: ignore[assignment]

@@ -1,0 +1,75 @@
+"""Functions made of other functions, written out as source so that the lifter can read them."""
+
+from __future__ import annotations
+
+import keyword
+import linecache
+import unicodedata
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+from stratoflow.errors import PlanError, shorten
+
+T = TypeVar("T")
+
+# A function of a record, the name of one of its fields, or a position in it.
+Column: TypeAlias = Callable[[T], Any] | str | int
+
+
+class Formula:
+    """A lambda, given as text, over named parts. A pickled copy of it is a plain function.
+
+    `Formula("lambda x: (f(x), x)", f=len)` is as quick as that lambda, and is lifted if its parts can be.
+    """
+
+    def __init__(self, source: str, /, **parts: Any) -> None:
+        self._source = source
+        self.parts = parts
+        named = (getattr(part, "__name__", "") for part in parts.values() if not isinstance(part, type))
+        self.__name__ = ", ".join(dict.fromkeys(filter(None, named)))  # for `explain`
+
+    @cached_property
+    def _function(self) -> Callable[..., Any]:
+        return _compiled(self._source, self.parts)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._function(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _compiled, (self._source, self.parts)
+
+
+def _compiled(source: str, parts: dict[str, Any]) -> Callable[..., Any]:
+    file = f"<stratoflow {source}>"
+    linecache.cache[file] = len(source), None, [source + "\n"], file
+    function: Callable[..., Any] = eval(compile(source, file, "eval"), {"__name__": __name__, **parts})
+    return function
+
+
+def selector(column: Column[Any] | None) -> Callable[[Any], Any]:
+    """A column as a function. None stands for the whole record."""
+    if column is None:
+        return Formula("lambda record: record")
+    if callable(column):
+        return column
+    if type(column) is int:
+        return Formula("lambda record: record[position]", position=column)
+    if not isinstance(column, str):
+        raise PlanError(f"{shorten(column)} is not a function, a field's name or a position")
+    spellable = column.isidentifier() and unicodedata.is_normalized("NFKC", column)
+    attribute = f"record.{column}" if spellable and not keyword.iskeyword(column) else "getattr(record, name)"
+    return Formula(f"lambda record: record[name] if isinstance(record, dict) else {attribute}", name=column)
+
+
+def tuple_of_calls(argument: str, functions: list[Callable[..., Any]]) -> Formula:
+    """`lambda x: (f0(argument), f1(argument), ...)`, where `{}` in the argument is each one's position."""
+    calls = "".join(f"f{index}({argument.format(index)}), " for index in range(len(functions)))
+    return Formula(f"lambda x: ({calls})", **{f"f{index}": f for index, f in enumerate(functions)})
+
+
+def key_selector(key: Column[Any] | list[Column[Any]] | tuple[Column[Any], ...]) -> Callable[[Any], Any]:
+    """Like `selector`; several columns give a tuple."""
+    if key is None:
+        raise PlanError("None is not a function, a field's name or a position")
+    return tuple_of_calls("x", list(map(selector, key))) if isinstance(key, list | tuple) else selector(key)

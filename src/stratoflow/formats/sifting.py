@@ -1,0 +1,121 @@
+"""Reading on past bad records. A row is `(results, rejects)`: two lists, with one item between them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from stratoflow.counters import increment
+from stratoflow.errors import InputError, Reject
+from stratoflow.formats.files.blocks import Block, Lines, TextFile
+from stratoflow.formats.schemas import BadRow
+from stratoflow.plan.endpoints import Reader, Statistics
+from stratoflow.plan.shapes import UNKNOWN, Shape
+from stratoflow.plan.steps import Misfit
+
+if TYPE_CHECKING:
+    from stratoflow.formats.files.reader import FileReader
+
+# Runs of good rows, and the bad records between them.
+Sifted: TypeAlias = Iterator[list[Any] | Reject]
+
+
+class SiftingReader(Reader):
+    def __init__(self, reader: FileReader) -> None:
+        self._reader = reader
+
+    @property
+    def shape(self) -> Shape:
+        return UNKNOWN
+
+    def describe(self) -> str:
+        return f"{self._reader.describe()}, with rejects"
+
+    def statistics(self) -> Statistics:
+        return replace(self._reader.statistics(), sample=())
+
+    def version(self) -> object:
+        return self._reader.version()
+
+    def splits(self, count: int) -> Sequence[Any]:
+        return self._reader.splits(count)
+
+    def batches(self, *arguments: Any, **options: Any) -> Iterator[Any]:
+        raise Misfit("rows with their rejects have no fixed shape")
+
+    def rows(self, split: Any) -> Iterator[tuple[list[Any], list[Reject]]]:
+        for found in self._reader.sifted(split):
+            if isinstance(found, Reject):
+                increment("stratoflow", "rejects")
+                yield [], [found]
+            else:
+                yield from (([row], []) for row in found)
+
+
+def sift_records(
+    records: Any, make_rows: Callable[[Any], list[Any]], place_of: Callable[[int], str], start: int = 0
+) -> Sifted:
+    """For a list or an Arrow batch of records that have been parsed, and may not fit a schema."""
+    try:
+        yield make_rows(records)
+    except BadRow as bad:
+        if (half := len(records) // 2) == 0:
+            yield Reject(
+                records[0] if isinstance(records, list) else records.to_pylist()[0],
+                bad.with_field(),
+                place_of(start),
+            )
+        else:
+            yield from sift_records(records[:half], make_rows, place_of, start)
+            yield from sift_records(records[half:], make_rows, place_of, start + half)
+
+
+@dataclass(frozen=True)
+class _Located(TextFile):
+    """Knows the line that a block starts on, so that an error need not read the file up to it."""
+
+    line: int = 0
+
+    def line_at(self, offset: int) -> int:
+        return self.line
+
+
+def sift_blocks(blocks: Iterable[Block], rows_of: Callable[[Block], list[Any]]) -> Sifted:
+    """Halves a block that cannot be read, until each bad record stands alone."""
+    line = 0  # found at the first bad record, and counted on from there
+    for whole in blocks:
+        file, pending = whole.file, [(whole.offset, whole.data)]
+        while pending:
+            offset, data = pending.pop()
+            try:
+                yield rows_of(Block(_Located(file.entry, file.encoding, file.framing, line), offset, data))
+            except InputError as error:
+                if not line:
+                    line = file.line_at(offset)
+                    pending.append((offset, data))
+                    continue
+                if cut := _boundary(file.framing, data):
+                    pending += [(offset + cut, data[cut:]), (offset, data[:cut])]
+                    continue
+                if _lines_in(data.rstrip(), file.framing) and data.count(b'"') % 2:
+                    raise  # an open quote has swallowed the records after it
+                yield _reject(file.entry.path, data, error)
+            line += line and _lines_in(data, file.framing)
+
+
+def _boundary(framing: Lines, data: bytearray) -> int:
+    """The start of a record near the middle, or 0 if there is only one."""
+    for end in len(data) // 2, len(data) * 3 // 4, len(data) - 1:
+        if cut := framing.whole_records(data[:end]):
+            return cut
+    return 0
+
+
+def _lines_in(data: bytearray, framing: Lines) -> int:
+    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if framing.lone_cr else 0)
+
+
+def _reject(path: str, data: bytearray, error: InputError) -> Reject:
+    place, _, problem = str(error).removeprefix(path).partition(": ")
+    return Reject(data.decode(errors="backslashreplace").rstrip("\r\n"), problem, path + place)

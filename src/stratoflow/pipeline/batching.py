@@ -1,0 +1,87 @@
+"""The plans of `map_batches`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from stratoflow.columns.batches import Batch
+from stratoflow.driver.options import check_count
+from stratoflow.errors import PlanError, shorten
+from stratoflow.lifecycle import Context, Stateful
+from stratoflow.pipeline.steps import applied, capture_value, check_function
+from stratoflow.plan.operators import Apply, Mode, Node
+from stratoflow.plan.shapes import widen_all
+from stratoflow.plan.steps import Step
+
+
+def in_batches(
+    node: Node, where: Step, f: Callable[..., Any], size: int, format: str, setup: Callable[[], Any] | None
+) -> Node:
+    check_count("size", size, 1)
+    for function in (f, setup) if setup is not None else (f,):
+        check_function(where, function)
+    if format == "arrow":
+        return applied(node, where, Mode.BATCHES, _OverTables(f, setup, size))
+    if format != "list":
+        raise PlanError(f'{where}: format must be "list" or "arrow", not {format!r}')
+    lists = Apply(node, Mode.PARTITION, capture_value(where, partial(_lists, size)), steps=(where,))
+    return applied(lists, where, Mode.FLAT_MAP, _OverLists(f, setup))
+
+
+def _lists(size: int, rows: Iterator[Any]) -> Iterator[list[Any]]:
+    return iter(lambda: list(islice(rows, size)), [])
+
+
+class _OverLists(Stateful):
+    def __init__(self, f: Callable[..., Any], setup: Callable[[], Any] | None) -> None:
+        self.f = f
+        self.setup = setup
+        self.__name__ = getattr(f, "__name__", type(f).__name__)
+
+    def start(self, context: Context) -> Callable[..., Any]:
+        if (setup := self.setup) is None:
+            return self.f
+        return lambda batch: self.f(batch, context.shared("setup", setup))
+
+
+class _OverTables(_OverLists):
+    """The rows go from columns to columns, and never become Python objects."""
+
+    def __init__(self, f: Callable[..., Any], setup: Callable[[], Any] | None, size: int) -> None:
+        super().__init__(f, setup)
+        self.size = size
+
+    def start(self, context: Context) -> Callable[..., Any]:
+        return partial(self._results, super().start(context))
+
+    def _results(self, call: Callable[[Any], Any], batches: Iterable[Batch]) -> Iterator[Batch]:
+        from stratoflow.formats.arrow import to_table
+        from stratoflow.formats.arrow.importing import as_arrays, batches_of
+
+        for pieces in _cut(batches, self.size):
+            result = call(to_table(widen_all(piece.shape for piece in pieces), pieces))
+            if (arrays := as_arrays(result)) is None:
+                raise TypeError(
+                    f"the function returned {shorten(result)}; return Arrow data, such as a pyarrow Table "
+                    "or Array, or a pandas or Polars DataFrame"
+                )
+            yield from batches_of(arrays)
+
+
+def _cut(batches: Iterable[Batch], size: int) -> Iterator[list[Batch]]:
+    """Pieces that add up to `size` rows, and then the rest."""
+    held: list[Batch] = []
+    room = size
+    for batch in batches:
+        start = 0
+        while start < len(batch):
+            held.append(piece := batch.slice(start, room))
+            start, room = start + len(piece), room - len(piece)
+            if not room:
+                yield held
+                held, room = [], size
+    if held:
+        yield held

@@ -1,0 +1,59 @@
+"""Single values that are computed later."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from stratoflow.lifecycle import SideInput, has_side_input
+from stratoflow.pipeline.steps import use_side_input
+from stratoflow.plan.operators import Node
+from stratoflow.plan.steps import Step
+
+if TYPE_CHECKING:
+    from stratoflow.pipeline.runner import Runner
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class _Known(Generic[T_co]):
+    value: T_co
+
+    def get(self) -> T_co:
+        return self.value
+
+
+class Deferred(Generic[T_co]):
+    """A single value. It is computed by `get`, or along with the writes when the pipeline runs.
+
+    A step's function may call `get` too. The value is then a side input, computed ahead of that step.
+    """
+
+    def __init__(self, runner: Runner, node: Node, finish: Callable[[list[Any]], T_co], where: Step) -> None:
+        self._runner = runner
+        self._node = node
+        self._finish = finish
+        self._step = where
+        self._rows: list[Any] | None = None
+        self._known: _Known[T_co] | None = None
+
+    def get(self) -> T_co:
+        if has_side_input(self._step):  # a class's methods are not copied for tasks in this process
+            return SideInput(self._step, self._finish).get()
+        if self._known is None:
+            if self._rows is None:
+                self._runner.resolve([self])
+            assert self._rows is not None
+            self._known = _Known(self._finish(self._rows))
+        return self._known.value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._rows is not None:
+            return _Known, (self.get(),)
+        use_side_input(self._step, self._node)
+        return SideInput, (self._step, self._finish)
+
+    def __repr__(self) -> str:
+        return f"<Deferred {self._step}; get() gives its value>"

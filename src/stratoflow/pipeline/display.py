@@ -1,0 +1,41 @@
+"""A collection in a notebook: its first rows and its plan."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any
+
+from stratoflow.errors import StratoflowError, shorten
+from stratoflow.formats.records import named_fields
+from stratoflow.pipeline.results import Results
+
+_ROWS = 10
+_MOST_COLUMNS = 40
+
+
+def as_html(collection: Results[Any]) -> str:
+    try:
+        plan = collection.explain()
+        rows = collection.take(_ROWS + 1)
+    except StratoflowError as error:
+        return f"<pre>{escape(f'{type(error).__name__}: {error}')}</pre>"
+    caption = f"The first {_ROWS} elements" if len(rows) > _ROWS else f"All {len(rows)} elements"
+    table = _table(rows[:_ROWS]) if rows else ""
+    details = f"<details><summary>Plan</summary><pre>{escape(plan)}</pre></details>"
+    return f"<div><p>{caption if rows else 'No elements'}</p>{table}{details}</div>"
+
+
+def _table(rows: Sequence[Any]) -> str:
+    records = list(map(_fields, rows))
+    names = list(dict.fromkeys(name for record in records for name in record))
+    shown, more = names[:_MOST_COLUMNS], ["..."] * (len(names) > _MOST_COLUMNS)
+    head = _row("th", [*map(str, shown), *more])
+    body = (_row("td", [*(shorten(x[name]) if name in x else "" for name in shown), *more]) for x in records)
+    return f"<table><thead>{head}</thead><tbody>{''.join(body)}</tbody></table>"
+
+
+def _fields(row: Any) -> dict[Any, Any]:
+    return named_fields(row) or (dict(enumerate(row)) if type(row) is tuple and row else {"value": row})
+
+
+def _row(tag: str, cells: Iterable[str]) -> str:
+    return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"

@@ -1,0 +1,124 @@
+"""A run in the background."""
+
+from __future__ import annotations
+
+import atexit
+import contextvars
+import enum
+import threading
+import warnings
+from collections.abc import Callable
+
+from stratoflow.driver.job import Report
+from stratoflow.driver.watching import watching
+from stratoflow.errors import CancelledError
+from stratoflow.plan.description import PlanData
+
+
+class Status(enum.StrEnum):
+    READY = "ready"  # no stage has started yet
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Execution:
+    """What `Pipeline.run_async` gives. Any thread may use it."""
+
+    def __init__(self, plan: PlanData, run: Callable[[Callable[[], None]], Report]) -> None:
+        """`run` is handed a function to call between its parts, which raises once it must stop."""
+        self.plan = plan  # kept up to date, with each stage's state and progress
+        self._status = Status.READY
+        self._asked = False  # whether anyone has been given the outcome
+        self._outcome: Report | BaseException | None = None
+        self._cancelled, self._ended = threading.Event(), threading.Event()
+        atexit.register(self._abandon)
+        context = contextvars.copy_context()
+        threading.Thread(
+            target=context.run, args=(self._run, run), name="stratoflow run", daemon=True
+        ).start()
+
+    @property
+    def status(self) -> Status:
+        self._asked |= self._status is Status.FAILED
+        return self._status
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Whether the run has ended, after waiting up to so many seconds for that."""
+        try:
+            return self._ended.wait(timeout)
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
+
+    def cancel(self) -> bool:
+        """Stop every task and commit nothing more. False if the run got to its end first."""
+        self._cancelled.set()
+        self._ended.wait()
+        return self._status is Status.CANCELLED
+
+    def result(self, timeout: float | None = None) -> Report:
+        """The run's report. Raises its error, `CancelledError` or `TimeoutError`."""
+        if not self.wait(timeout):
+            raise TimeoutError(f"the run is still going after {timeout} seconds")
+        self._asked = True
+        if isinstance(self._outcome, BaseException):
+            raise self._outcome
+        assert self._outcome is not None
+        return self._outcome
+
+    def finish(self) -> None:
+        """Wait, and raise the error of a failure that nobody has seen."""
+        self.wait()
+        if self._status is Status.FAILED and not self._asked:
+            self.result()
+
+    def dot(self) -> str:
+        """The plan in Graphviz's DOT language, with a box around each stage."""
+        lines = ["digraph plan {", "  node [shape=box];"]
+        for stage in self.plan["stages"]:
+            lines.append(f"  subgraph cluster_{stage['number']} {{")
+            lines.append(f'    label="Stage {stage["number"]}: {stage["state"]}";')
+            for node in self.plan["nodes"]:
+                if node["stage"] == stage["number"]:
+                    lines.append(f"    {_quoted(node['id'])};")
+            lines.append("  }")
+        for node in self.plan["nodes"]:
+            name = _quoted(node["id"])
+            lines.append(f"  {name} [label={_quoted(node['name'], node['description'])}];")
+            for edge in node["predecessors"]:
+                lines.append(f"  {_quoted(edge['id'])} -> {name} [label={_quoted(edge['ship'])}];")
+        return "\n".join([*lines, "}", ""])
+
+    def __repr__(self) -> str:
+        return f"<Execution {self._status}>"
+
+    def _check(self) -> None:
+        if self._cancelled.is_set():
+            raise CancelledError("the run was cancelled")
+
+    def _follow(self, plan: PlanData) -> None:
+        self._check()
+        self.plan, self._status = plan, Status.RUNNING
+
+    def _run(self, run: Callable[[Callable[[], None]], Report]) -> None:
+        try:
+            with watching(self._follow):
+                self._outcome, self._status = run(self._check), Status.SUCCEEDED
+        except BaseException as error:
+            self._outcome = error
+            self._status = Status.CANCELLED if isinstance(error, CancelledError) else Status.FAILED
+        finally:
+            atexit.unregister(self._abandon)
+            self._ended.set()
+
+    def _abandon(self) -> None:
+        self.cancel()
+        if self._status is not Status.SUCCEEDED:
+            warnings.warn("the program ended before its run_async() did: call result()", stacklevel=1)
+
+
+def _quoted(*lines: str) -> str:
+    text = "\n".join(lines).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{text}"'

@@ -1,0 +1,255 @@
+"""The methods that bring the elements of collections together."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, overload
+
+from stratoflow.composing import Column, Formula, key_selector
+from stratoflow.driver.options import MOST_PARTITIONS, check_count
+from stratoflow.errors import PlanError
+from stratoflow.pipeline import keyed, plumbing
+from stratoflow.pipeline.base import Base
+from stratoflow.pipeline.steps import applied, step
+from stratoflow.plan import operators as op
+from stratoflow.plan.expressions import If, IsNull, field, make
+from stratoflow.plan.steps import Step
+
+if TYPE_CHECKING:
+    from stratoflow.pipeline.collection import Collection
+
+T_co = TypeVar("T_co", covariant=True)
+T = TypeVar("T")
+K = TypeVar("K")
+L = TypeVar("L")
+V = TypeVar("V")
+W = TypeVar("W")
+U = TypeVar("U")
+E = TypeVar("E", bound=enum.Enum)
+
+Strategy = Literal["broadcast", "repartition", "merge", "sharded", "bloom"] | None
+On: TypeAlias = Column[T] | list[Column[T]]
+
+
+class JoinSettings(TypedDict, total=False):
+    shards: int
+    expected_keys: int
+    false_positive_rate: float
+
+
+class Joining(Base[T_co]):
+    def cross(self, other: Collection[U]) -> Collection[tuple[T_co, U]]:
+        """Every pair of an element of each."""
+        where = step("cross")
+        return self._then(op.Cross(self._node, self._node_of(where, other), steps=(where,)))
+
+    def cross_pairs(
+        self: Joining[tuple[K, V]], other: Collection[tuple[L, W]]
+    ) -> Collection[tuple[tuple[K, L], tuple[V, W]]]:
+        """`((key, other key), (value, other value))` for every two pairs."""
+        where = step("cross_pairs")
+        left, right = (keyed.pairs(self._node_of(where, side), where) for side in (self, other))
+        both = op.Cross(left, right, steps=(where,))
+        items = (make(field(both.row, 0, index), field(both.row, 1, index)) for index in (0, 1))
+        return self._then(op.Project(both, make(*items)))
+
+    @overload
+    def cogroup(
+        self: Joining[tuple[K, V]], other: Collection[tuple[K, W]], /
+    ) -> Collection[tuple[K, tuple[list[V], list[W]]]]: ...
+    @overload
+    def cogroup(
+        self: Joining[tuple[K, V]], second: Collection[tuple[K, W]], third: Collection[tuple[K, U]], /
+    ) -> Collection[tuple[K, tuple[list[V], list[W], list[U]]]]: ...
+    @overload
+    def cogroup(
+        self: Joining[tuple[K, object]], *others: Collection[tuple[K, object]]
+    ) -> Collection[tuple[K, tuple[list[Any], ...]]]: ...
+    def cogroup(self, *others: Collection[Any]) -> Collection[Any]:
+        """Each key of any of the collections, with its values in each: `(key, (values, values, ...))`."""
+        where = step("cogroup")
+        groups = keyed.cogroup([self._node, *(self._node_of(where, other) for other in others)], where)
+        return self._then(applied(groups, where, op.Mode.MAP, plumbing.groups_together))
+
+    def join_one_to_many(
+        self: Joining[tuple[K, V]], other: Collection[tuple[K, W]], f: Callable[[V, list[W]], Iterable[U]]
+    ) -> Collection[U]:
+        """Each item of `f(left, rights)`, for the keys that both have. Only a key's first left is used."""
+        where = step("join_one_to_many")
+        groups = keyed.cogroup([self._node, self._node_of(where, other)], where)
+        call = Formula("lambda key, lefts, rights: f(lefts[0], rights) if lefts and rights else []", f=f)
+        return self._then(applied(groups, where, op.Mode.FLAT_STARMAP, call))
+
+    @overload
+    def join(
+        self: Joining[tuple[K, V]],
+        other: Collection[tuple[K, W]],
+        how: Literal["inner"] = "inner",
+        strategy: Strategy = None,
+        **settings: Unpack[JoinSettings],
+    ) -> Collection[tuple[K, tuple[V, W]]]: ...
+    @overload
+    def join(
+        self: Joining[tuple[K, V]],
+        other: Collection[tuple[K, W]],
+        how: Literal["left"],
+        strategy: Strategy = None,
+        **settings: Unpack[JoinSettings],
+    ) -> Collection[tuple[K, tuple[V, W | None]]]: ...
+    @overload
+    def join(
+        self: Joining[tuple[K, V]],
+        other: Collection[tuple[K, W]],
+        how: Literal["right"],
+        strategy: Strategy = None,
+        **settings: Unpack[JoinSettings],
+    ) -> Collection[tuple[K, tuple[V | None, W]]]: ...
+    @overload
+    def join(
+        self: Joining[tuple[K, V]],
+        other: Collection[tuple[K, W]],
+        how: Literal["outer"],
+        strategy: Strategy = None,
+        **settings: Unpack[JoinSettings],
+    ) -> Collection[tuple[K, tuple[V | None, W | None]]]: ...
+    @overload
+    def join(
+        self: Joining[tuple[K, V]],
+        other: Collection[tuple[K, W]],
+        how: Literal["semi", "anti"],
+        strategy: Strategy = None,
+        **settings: Unpack[JoinSettings],
+    ) -> Collection[tuple[K, V]]: ...
+    def join(
+        self,
+        other: Collection[Any],
+        how: str = "inner",
+        strategy: Strategy = None,
+        **settings: Unpack[JoinSettings],
+    ) -> Collection[Any]:
+        """`(key, (left, right))` for each two pairs with equal keys, and None for a missing side.
+
+        "semi" and "anti" give the left pairs that have, or lack, a match.
+        """
+        where = step("join")
+        left, right = (keyed.pairs(self._node_of(where, side), where) for side in (self, other))
+        joined = _join(left, right, where, how, strategy, settings)
+        lefts, rights = field(joined.row, 0), field(joined.row, 1)
+        if joined.how.only_left:
+            return self._then(op.Project(joined, lefts))
+        key = field(rights if joined.how is op.How.RIGHT else lefts, 0)
+        if joined.how is op.How.OUTER:
+            key = If(IsNull(lefts), field(rights, 0), key)
+        return self._then(op.Project(joined, make(key, make(field(lefts, 1), field(rights, 1)))))
+
+    @overload
+    def join_on(
+        self,
+        other: Collection[U],
+        on: On[T_co],
+        right_on: On[U] | None = None,
+        how: Literal["inner"] = "inner",
+        strategy: Strategy = None,
+        **settings: Unpack[JoinSettings],
+    ) -> Collection[tuple[T_co, U]]: ...
+    @overload
+    def join_on(
+        self,
+        other: Collection[U],
+        on: On[T_co],
+        right_on: On[U] | None = None,
+        *,
+        how: Literal["left"],
+        strategy: Strategy = None,
+        **settings: Unpack[JoinSettings],
+    ) -> Collection[tuple[T_co, U | None]]: ...
+    @overload
+    def join_on(
+        self,
+        other: Collection[U],
+        on: On[T_co],
+        right_on: On[U] | None = None,
+        *,
+        how: Literal["right"],
+        strategy: Strategy = None,
+        **settings: Unpack[JoinSettings],
+    ) -> Collection[tuple[T_co | None, U]]: ...
+    @overload
+    def join_on(
+        self,
+        other: Collection[U],
+        on: On[T_co],
+        right_on: On[U] | None = None,
+        *,
+        how: Literal["outer"],
+        strategy: Strategy = None,
+        **settings: Unpack[JoinSettings],
+    ) -> Collection[tuple[T_co | None, U | None]]: ...
+    @overload
+    def join_on(
+        self,
+        other: Collection[U],
+        on: On[T_co],
+        right_on: On[U] | None = None,
+        *,
+        how: Literal["semi", "anti"],
+        strategy: Strategy = None,
+        **settings: Unpack[JoinSettings],
+    ) -> Collection[T_co]: ...
+    def join_on(
+        self,
+        other: Collection[Any],
+        on: On[Any],
+        right_on: On[Any] | None = None,
+        how: str = "inner",
+        strategy: Strategy = None,
+        **settings: Unpack[JoinSettings],
+    ) -> Collection[Any]:
+        """`(left, right)` for each two records with equal keys; "semi" and "anti" give left records.
+
+        A key is a function, a field's name, a position or a list of these. `right_on` defaults to `on`.
+        """
+        where = step("join_on")
+        right_key = key_selector(on if right_on is None else right_on)
+        left = applied(self._node, where, op.Mode.KEY_BY, key_selector(on))
+        right = applied(self._node_of(where, other), step("join_on"), op.Mode.KEY_BY, right_key)
+        joined = _join(left, right, where, how, strategy, settings)
+        lefts, rights = field(joined.row, 0, 1), field(joined.row, 1, 1)
+        return self._then(op.Project(joined, lefts if joined.how.only_left else make(lefts, rights)))
+
+
+def _join(
+    left: op.Node, right: op.Node, where: Step, how: str, strategy: str | None, settings: JoinSettings
+) -> op.Join:
+    """Both sides give pairs."""
+    kind = _choice(where, "how", op.How, how)
+    chosen = None if strategy is None else _choice(where, "strategy", op.JoinStrategy, strategy)
+    if chosen is op.JoinStrategy.BROADCAST and kind.pads_left:
+        raise PlanError(
+            f'{where} cannot broadcast its right side with how="{how}"; swap the sides, or omit strategy'
+        )
+    if chosen is op.JoinStrategy.SHARDED and kind is op.How.OUTER:
+        raise PlanError(f"{where} cannot shard a full outer join; omit strategy")
+    keys, options = (field(left.row, 0), field(right.row, 0)), _options(where, strategy, settings)
+    return op.Join(left, right, *keys, kind, strategy=chosen, options=options, steps=(where,))
+
+
+def _options(where: Step, strategy: str | None, settings: JoinSettings) -> op.JoinOptions:
+    options = op.JoinOptions(**settings)
+    for name in settings:
+        if strategy != (needed := "sharded" if name == "shards" else "bloom"):
+            raise PlanError(f'{where} takes {name}= only with strategy="{needed}"')
+    check_count("shards", settings.get("shards", 1), 1, MOST_PARTITIONS)
+    check_count("expected_keys", settings.get("expected_keys", 1), 1)
+    if not isinstance(rate := options.false_positive_rate, float) or not 0 < rate < 1:
+        raise PlanError(f"{where}: false_positive_rate must be between 0 and 1, not {rate!r}")
+    return options
+
+
+def _choice(where: Step, name: str, choices: type[E], value: str) -> E:
+    try:
+        return choices(value)
+    except ValueError:
+        allowed = ", ".join(repr(choice.value) for choice in choices)
+        raise PlanError(f"{where}: {name} must be one of {allowed}, not {value!r}") from None

@@ -1,0 +1,71 @@
+"""The methods that put elements in order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from stratoflow.composing import Column, key_selector
+from stratoflow.driver.options import check_count
+from stratoflow.errors import PlanError
+from stratoflow.pipeline import plumbing
+from stratoflow.pipeline.base import Base
+from stratoflow.pipeline.steps import applied, step
+from stratoflow.plan import operators as op
+from stratoflow.plan.expressions import field
+from stratoflow.plan.steps import Step
+
+if TYPE_CHECKING:
+    from stratoflow.pipeline.collection import Collection
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Ordering(Base[T_co]):
+    def sort(
+        self, key: Column[T_co] | list[Column[T_co]] | None = None, reverse: bool | Sequence[bool] = False
+    ) -> Collection[T_co]:
+        """As `sorted`: ties keep their order.
+
+        `key` is a function, a field's name, a position, or a list of these; `reverse` may be a list too.
+        """
+        return self._then(_sorted(self._node, step("sort"), key, reverse))
+
+    def top(self, n: int, key: Column[T_co] | list[Column[T_co]] | None = None) -> Collection[T_co]:
+        """The `n` largest elements, largest first."""
+        where = step("top")
+        return self._then(first(_sorted(self._node, where, key, True), where, n))
+
+    def bottom(self, n: int, key: Column[T_co] | list[Column[T_co]] | None = None) -> Collection[T_co]:
+        """The `n` smallest elements, smallest first."""
+        where = step("bottom")
+        return self._then(first(_sorted(self._node, where, key, False), where, n))
+
+    def most_common(self, n: int | None = None) -> Collection[tuple[T_co, int]]:
+        """As `Counter.most_common`: elements with their counts, the most frequent first."""
+        where = step("most_common")
+        ordered = _sorted(self._then(self._node).frequencies()._node, where, plumbing.value_of, True)
+        return self._then(ordered if n is None else first(ordered, where, n))
+
+    def limit(self, n: int) -> Collection[T_co]:
+        """The first `n` elements."""
+        return self._then(first(self._node, step("limit"), n))
+
+
+def first(node: op.Node, where: Step, n: int) -> op.Node:
+    check_count("n", n, 0)
+    return op.Limit(node, n, steps=(where,))
+
+
+def _sorted(node: op.Node, where: Step, key: Any, reverse: bool | Sequence[bool]) -> op.Node:
+    if isinstance(reverse, Sequence) and not (isinstance(key, list | tuple) and len(key) == len(reverse)):
+        raise PlanError(f"{where} needs a list of keys, with one for each item of reverse={reverse!r}")
+    if key is None:
+        return op.Sort(node, (op.SortKey(node.row, bool(reverse)),), strict=True, steps=(where,))
+    pairs = applied(node, where, op.Mode.KEY_BY, key_selector(key))
+    if isinstance(reverse, Sequence) and reverse:
+        keys = [op.SortKey(field(pairs.row, 0, index), bool(way)) for index, way in enumerate(reverse)]
+    else:
+        keys = [op.SortKey(field(pairs.row, 0), bool(reverse))]
+    ordered = op.Sort(pairs, tuple(keys), strict=True, steps=(where,))
+    return op.Project(ordered, field(ordered.row, 1))

@@ -1,0 +1,138 @@
+"""The methods of collections of `(key, value)` pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from stratoflow.composing import Formula
+from stratoflow.pipeline import keyed, plumbing
+from stratoflow.pipeline.base import Base
+from stratoflow.pipeline.steps import applied, capture, capture_value, step
+from stratoflow.plan import operators as op
+
+if TYPE_CHECKING:
+    from stratoflow.aggregators import Quantiles
+    from stratoflow.pipeline.collection import Collection
+    from stratoflow.pipeline.grouped import Grouped
+    from stratoflow.pipeline.rejects import Rejects
+
+T_co = TypeVar("T_co", covariant=True)
+K = TypeVar("K")
+V = TypeVar("V")
+W = TypeVar("W")
+U = TypeVar("U")
+
+
+class Pairs(Base[T_co]):
+    def _map_pairs(self, name: str, function: Callable[[Any], Any]) -> Collection[Any]:
+        where = step(name)
+        return self._then(applied(keyed.pairs(self._node, where), where, op.Mode.MAP, function))
+
+    def keys(self: Pairs[tuple[K, object]]) -> Collection[K]:
+        return self._map_pairs("keys", plumbing.key_of)
+
+    def values(self: Pairs[tuple[object, V]]) -> Collection[V]:
+        return self._map_pairs("values", plumbing.value_of)
+
+    def swap(self: Pairs[tuple[K, V]]) -> Collection[tuple[V, K]]:
+        return self._map_pairs("swap", plumbing.swapped)
+
+    def map_keys(self: Pairs[tuple[K, V]], f: Callable[[K], W]) -> Collection[tuple[W, V]]:
+        return self._map_pairs("map_keys", Formula("lambda pair: (f(pair[0]), pair[1])", f=f))
+
+    def map_values(
+        self: Pairs[tuple[K, V]],
+        f: Callable[[V], W],
+        *,
+        name: str = "map_values",
+        rejects: Rejects | None = None,
+    ) -> Collection[tuple[K, W]]:
+        return self._apply(name, op.Mode.MAP_VALUES, f, rejects)
+
+    def channels(self: Pairs[tuple[K | None, V | None]]) -> tuple[Collection[K], Collection[V]]:
+        """The first items and the second, without None: say, the good and the bad results of one step."""
+        sides = (self._map_pairs("channels", pick) for pick in (plumbing.key_of, plumbing.value_of))
+        first, second = (side._apply("channels", op.Mode.FILTER, plumbing.is_present) for side in sides)
+        return first, second
+
+    @overload
+    def group_by_key(
+        self: Pairs[tuple[K, V]],
+        sort_by: Callable[[V], object] | None = None,
+        *,
+        reverse: bool = False,
+        partitions: int | None = None,
+        partitioner: Callable[[K, int], int] | None = None,
+        key_order: Callable[[K], object] | None = None,
+    ) -> Grouped[K, V]: ...
+    @overload
+    def group_by_key(
+        self: Pairs[tuple[K, V]],
+        sort_by: Callable[[V], object] | None = None,
+        *,
+        reverse: bool = False,
+        partitions: int | None = None,
+        partitioner: Callable[[W, int], int] | None = None,
+        key_order: Callable[[W], object] | None = None,
+        group_by: Callable[[K], W],
+    ) -> Grouped[W, V]: ...
+    def group_by_key(
+        self, sort_by: Callable[[Any], object] | None = None, **options: Any
+    ) -> Grouped[Any, Any]:
+        """Each key with its values: in the order of `sort_by`, falling with `reverse`, or else of arrival.
+
+        `partitions` fixes their number, and `partitioner(key, partitions)` says which a key goes to.
+        A partition's keys come in rising order, or in that of `key_order(key)`.
+        With `group_by`, keys are grouped by `group_by(key)`, and a group's values come in their keys' order.
+        """
+        from stratoflow.pipeline.grouped import Grouped
+
+        where = step("group_by_key")
+        chosen, pairs = keyed.Grouping(sort_by, **options), keyed.pairs(self._node, where)
+        plain = chosen == keyed.Grouping()
+        return Grouped(self._runner, keyed.group(pairs, where, chosen), pairs if plain else None)
+
+    def reduce_by_key(self: Pairs[tuple[K, V]], f: Callable[[V, V], V]) -> Collection[tuple[K, V]]:
+        """Each key's values reduced with `f`, which must be associative and commutative."""
+        where = step("reduce_by_key")
+        return self._then(op.Reduce(keyed.pairs(self._node, where), capture(where, f), steps=(where,)))
+
+    def fold_by_key(
+        self: Pairs[tuple[K, V]], start: W, add: Callable[[W, V], W], merge: Callable[[W, W], W]
+    ) -> Collection[tuple[K, W]]:
+        """Each key's values added to its own copy of `start`. `merge` joins the results for two parts."""
+        where = step("fold_by_key")
+        functions = capture(where, merge), capture(where, add), capture_value(where, start)
+        return self._then(op.Reduce(keyed.pairs(self._node, where), *functions, steps=(where,)))
+
+    def mean_by_key(self: Pairs[tuple[K, object]]) -> Collection[tuple[K, Any]]:
+        """The mean of each key's values other than None."""
+        from stratoflow import aggregators
+        from stratoflow.pipeline.aggregating import of_pairs
+
+        where = step("mean_by_key")
+        return self._then(of_pairs(keyed.pairs(self._node, where), where, aggregators.mean()))
+
+    def quantiles_by_key(self: Pairs[tuple[K, object]], *fractions: float) -> Collection[tuple[K, Quantiles]]:
+        """The count and the quantiles, by nearest rank, of each key's values other than None."""
+        return self._then(keyed.quantiles(self._node, step("quantiles_by_key"), fractions))
+
+    def top_by_key(
+        self: Pairs[tuple[K, V]], n: int, key: Callable[[V], object] | None = None
+    ) -> Collection[tuple[K, list[V]]]:
+        """Each key with a list of its `n` largest values, largest first."""
+        return self._then(keyed.best(self._node, step("top_by_key"), n, key, largest=True))
+
+    def bottom_by_key(
+        self: Pairs[tuple[K, V]], n: int, key: Callable[[V], object] | None = None
+    ) -> Collection[tuple[K, list[V]]]:
+        """Each key with a list of its `n` smallest values, smallest first."""
+        return self._then(keyed.best(self._node, step("bottom_by_key"), n, key, largest=False))
+
+    def most_common_by_key(self: Pairs[tuple[K, V]], n: int) -> Collection[tuple[K, list[tuple[int, V]]]]:
+        """Each key with `(count, value)` for its `n` most frequent values."""
+        where = step("most_common_by_key")
+        counts = self._then(keyed.pairs(self._node, where)).frequencies()._node
+        counted = applied(counts, where, op.Mode.MAP, plumbing.count_and_value)
+        return self._then(keyed.best(counted, where, n, plumbing.key_of, largest=True))

@@ -1,0 +1,159 @@
+"""Records that a step or a reader fails on, as a collection.
+
+A tolerant step gives a row `(results, rejects)` for each record, and each list is unnested apart.
+"""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from stratoflow import counters
+from stratoflow.driver.options import check_count
+from stratoflow.errors import PlanError, Reject, RejectsError, StratoflowError, shorten
+from stratoflow.lifecycle import Context, Stateful
+from stratoflow.pipeline.collection import Collection
+from stratoflow.pipeline.runner import Runner
+from stratoflow.pipeline.steps import applied, capture_value, check_function
+from stratoflow.plan import expressions as e
+from stratoflow.plan import operators as op
+from stratoflow.plan.graph import walk
+from stratoflow.plan.hints import Hints
+from stratoflow.plan.shapes import UNKNOWN, Shape
+from stratoflow.plan.steps import Step
+from stratoflow.runtime.loop import results_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Gathering(op.Node):
+    """A union that steps can join until it is planned."""
+
+    sides: list[op.Node] = field(default_factory=list)
+
+    @cached_property
+    def shape(self) -> Shape:
+        return UNKNOWN
+
+    @property
+    def inputs(self) -> tuple[op.Node, ...]:
+        if not self.sides:
+            raise PlanError(
+                f"no step sends its rejects to {self.steps[0]}. Each call of rejects() makes a new "
+                "collection: keep it in a variable, and pass that as rejects="
+            )
+        return tuple(self.sides)
+
+    def with_inputs(self, inputs: Sequence[op.Node]) -> Any:
+        return op.Union(tuple(inputs), steps=self.steps)
+
+
+class Rejects(Collection[Reject]):
+    """What the steps that were given it as `rejects=` failed on."""
+
+    def __init__(self, runner: Runner, where: Step, max_share: float | None, max_count: int | None) -> None:
+        if max_share is not None and not (type(max_share) in (int, float) and 0 <= max_share <= 1):
+            raise PlanError(f"{where}: max_share must be a fraction from 0 to 1, not {max_share!r}")
+        if max_count is not None:
+            check_count("max_count", max_count, 0)
+        self._gathering = _Gathering(steps=(where,))
+        self._ceilings = max_share, max_count
+        super().__init__(runner, self._gathering)
+
+    def _divide(self, outcomes: op.Node, where: Step) -> op.Node:
+        """Takes the rejects among a step's outcomes, and gives its results."""
+        if self._gathering in walk([outcomes], lambda x: x.sides if isinstance(x, _Gathering) else x.inputs):
+            raise PlanError(f"{where} cannot send its rejects to a collection that it reads")
+        good, bad = _items(outcomes, 0), _items(outcomes, 1)
+        self._gathering.sides.append(bad)
+        if self._ceilings == (None, None):
+            return good
+        # No result goes on before the verdict is in, so nothing later can run or be written.
+        ceiling = capture_value(where, _Ceiling(str(where), *self._ceilings))
+        sides = ("rejected", _counted(bad, where)), ("first", op.Limit(bad, 1, steps=(where,)))
+        verdict = op.Apply(_counted(outcomes, where), op.Mode.PARTITION, ceiling, sides=sides, steps=(where,))
+        approved = op.Attach(good, verdict, "", steps=(where,))
+        return op.Project(approved, e.field(approved.row, 0))
+
+
+def _items(outcomes: op.Node, index: int) -> op.Node:
+    pairs = op.Unnest(outcomes, e.field(outcomes.row, index))
+    return op.Project(pairs, e.field(pairs.row, 1))
+
+
+def _counted(node: op.Node, where: Step) -> op.Node:
+    blanks = op.Project(node, e.NULL)
+    total = op.Aggregate(blanks, e.make(), (e.Reduction(e.Reducer.COUNT, e.TRUE),), steps=(where,))
+    return op.Project(total, e.field(total.row, 1, 0))
+
+
+@dataclass
+class _Ceiling(Stateful):
+    step: str
+    max_share: float | None
+    max_count: int | None
+
+    def start(self, context: Context) -> Callable[..., Any]:
+        def check(totals: Iterable[int]) -> Iterable[None]:
+            for total in totals:
+                self._check(total, sum(context.side_input("rejected")), context.side_input("first"))
+            return ()
+
+        return check
+
+    def _check(self, total: int, rejected: int, first: list[Reject]) -> None:
+        if self.max_count is not None and rejected > self.max_count:
+            ceiling = f"max_count={self.max_count}"
+        elif self.max_share is not None and rejected / total > self.max_share:
+            ceiling = f"max_share={self.max_share}"
+        else:
+            return
+        [(record, error, place)] = first
+        raise RejectsError(
+            f"{self.step} rejected {rejected:,} of {total:,} records ({rejected / total:.2%}), which is more "
+            f"than {ceiling}. The first, from {place}: {error}\n  record: {shorten(record)}"
+        )
+
+
+class _Tolerant(Stateful):
+    def __init__(self, function: Any, mode: op.Mode, place: str) -> None:
+        self.function = function
+        self.mode = mode
+        self.place = place
+        self.configuration = function.configuration if isinstance(function, Stateful) else {}
+        self.__name__ = getattr(function, "__name__", type(function).__name__)
+
+    def start(self, context: Context) -> Callable[..., Any]:
+        inner = self.function
+        results = results_of(self.mode, inner.start(context) if isinstance(inner, Stateful) else inner)
+
+        def outcome(record: Any) -> tuple[list[Any], list[Reject]]:
+            try:
+                return results(record), []
+            except (StratoflowError, MemoryError):  # no fault of the record's
+                raise
+            except Exception as error:
+                counters.increment("stratoflow", "rejects")
+                return [], [Reject(record, traceback.format_exception_only(error)[0].strip(), self.place)]
+
+        return outcome
+
+    def finish(self) -> Iterator[Any]:
+        if isinstance(self.function, Stateful) and (last := list(self.function.finish())):
+            yield last, []
+
+
+def checked_rejects(where: Step, rejects: object) -> Rejects:
+    if not isinstance(rejects, Rejects):
+        raise PlanError(f"{where} needs what Pipeline.rejects() gives as rejects=, not {shorten(rejects)}")
+    return rejects
+
+
+def tolerantly(
+    node: op.Node, where: Step, mode: op.Mode, function: object, hints: Hints, rejects: Rejects
+) -> op.Node:
+    check_function(where, function)
+    outcomes = applied(node, where, op.Mode.MAP, _Tolerant(function, mode, str(where)), hints)
+    return rejects._divide(outcomes, where)

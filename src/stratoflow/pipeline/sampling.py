@@ -1,0 +1,79 @@
+"""Samples. Each has the same elements every time it is used, and in every run given a seed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from stratoflow.composing import Formula
+from stratoflow.driver.options import check_count
+from stratoflow.errors import PlanError
+from stratoflow.functions.sampling import draw, is_sampled
+from stratoflow.pipeline import keyed, plumbing
+from stratoflow.pipeline.base import Base
+from stratoflow.pipeline.ordering import first
+from stratoflow.pipeline.steps import applied, step
+from stratoflow.plan import operators as op
+from stratoflow.plan.expressions import field, make
+from stratoflow.plan.steps import Step
+
+if TYPE_CHECKING:
+    from stratoflow.pipeline.collection import Collection
+
+T_co = TypeVar("T_co", covariant=True)
+K = TypeVar("K")
+V = TypeVar("V")
+
+Seed = int | str | None
+
+
+class Sampling(Base[T_co]):
+    def sample(self, fraction: float, seed: Seed = None) -> Collection[T_co]:
+        """Each element with this probability."""
+        where = step("sample")
+        if not isinstance(fraction, int | float) or not 0 <= fraction <= 1:
+            raise PlanError(f"{where} needs a fraction from 0 to 1, not {fraction!r}")
+        numbered = op.Number(self._node, steps=(where,))
+        chosen = is_sampled(field(numbered.row, 1), fraction, _settled(seed))
+        return self._then(op.Project(op.Filter(numbered, chosen, steps=(where,)), field(numbered.row, 0)))
+
+    def sample_n(
+        self, n: int, seed: Seed = None, *, weight: Callable[[T_co], Any] | None = None
+    ) -> Collection[T_co]:
+        """`n` elements, drawn one after another in proportion to their weights, and not put back.
+
+        An element whose weight is not above 0 is never drawn.
+        """
+        where = step("sample_n")
+        drawn = _with_lots(self._node, where, seed, weight)
+        ordered = op.Sort(drawn, (op.SortKey(field(drawn.row, 1), descending=True),), steps=(where,))
+        return self._then(first(op.Project(ordered, field(ordered.row, 0)), where, n))
+
+    def sample_by_key(
+        self: Sampling[tuple[K, V]], n: int, seed: Seed = None, *, weight: Callable[[V], Any] | None = None
+    ) -> Collection[tuple[K, list[V]]]:
+        """Each key with a list of `n` of its values, drawn as by `sample_n`."""
+        where = step("sample_by_key")
+        check_count("n", n, 1)
+        of_pair = weight and Formula("lambda pair: weight(pair[1])", weight=weight)
+        drawn = _with_lots(keyed.pairs(self._node, where), where, seed, of_pair)
+        key, value, lot = field(drawn.row, 0, 0), field(drawn.row, 0, 1), field(drawn.row, 1)
+        return self._then(keyed.best_of(drawn, key, lot, value, where, n, largest=True))
+
+
+def _settled(seed: Seed) -> object:
+    return os.urandom(16) if seed is None else seed
+
+
+def _with_lots(node: op.Node, where: Step, seed: Seed, weight: Callable[[Any], Any] | None) -> op.Node:
+    """Rows `(row, lot)`, where the highest lots make a sample (Efraimidis and Spirakis, 2006)."""
+    numbered = op.Number(node, steps=(where,))
+    drawn = op.Project(numbered, make(field(numbered.row, 0), draw(field(numbered.row, 1), _settled(seed))))
+    if weight is None:
+        return drawn
+    weighing = Formula("lambda row: (row[0], row[1], weight(row[0]))", weight=weight)
+    weighty = applied(
+        applied(drawn, where, op.Mode.MAP, weighing), where, op.Mode.FILTER, plumbing.has_weight
+    )
+    return applied(weighty, where, op.Mode.MAP, plumbing.with_weighted_lot)

@@ -1,0 +1,74 @@
+"""The methods that treat collections as bags and sets. Elements are equal when they are equal keys."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeVar
+
+from stratoflow.composing import Column, key_selector
+from stratoflow.pipeline.base import Base
+from stratoflow.pipeline.steps import applied, step
+from stratoflow.plan import operators as op
+from stratoflow.plan.expressions import NULL, TRUE, If, IsNull, Reducer, Reduction, field, make
+from stratoflow.plan.steps import Step
+
+if TYPE_CHECKING:
+    from stratoflow.pipeline.collection import Collection
+
+T_co = TypeVar("T_co", covariant=True)
+U = TypeVar("U")
+
+
+class Sets(Base[T_co]):
+    def union(self, *others: Collection[U]) -> Collection[T_co | U]:
+        """These elements and then the others', duplicates included."""
+        where = step("union")
+        sides = self._node.inputs if isinstance(self._node, op.Union) else (self._node,)
+        return self._then(op.Union((*sides, *(self._node_of(where, x) for x in others)), steps=(where,)))
+
+    def distinct(self, key: Column[T_co] | list[Column[T_co]] | None = None) -> Collection[T_co]:
+        """One of each set of equal elements, or of elements with equal keys."""
+        where = step("distinct")
+        if key is None:
+            keys = _different(self._node, where)
+            return self._then(op.Project(keys, field(keys.row, 0)))
+        pairs = applied(self._node, where, op.Mode.KEY_BY, key_selector(key))
+        first = Reduction(Reducer.FIRST, field(pairs.row, 1))
+        chosen = op.Aggregate(pairs, field(pairs.row, 0), (first,), steps=(where,))
+        return self._then(op.Project(chosen, field(chosen.row, 1, 0)))
+
+    def frequencies(self) -> Collection[tuple[T_co, int]]:
+        """Each different element, and how often it occurs."""
+        count = Reduction(Reducer.COUNT, TRUE)
+        counts = op.Aggregate(self._node, self._node.row, (count,), steps=(step("frequencies"),))
+        return self._then(op.Project(counts, make(field(counts.row, 0), field(counts.row, 1, 0))))
+
+    def difference(self, other: Collection[object]) -> Collection[T_co]:
+        """The different elements that `other` lacks."""
+        joined = self._matched(step("difference"), other, op.How.ANTI)
+        return self._then(op.Project(joined, field(joined.row, 0, 0)))
+
+    def intersection(self, other: Collection[object]) -> Collection[T_co]:
+        """The different elements that `other` has too."""
+        joined = self._matched(step("intersection"), other, op.How.SEMI)
+        return self._then(op.Project(joined, field(joined.row, 0, 0)))
+
+    def comm(self, other: Collection[U]) -> Collection[tuple[T_co | None, U | None, T_co | None]]:
+        """For each different element `(x, None, None)` if it is only here, `(None, x, None)` if it is only
+        in `other`, and `(None, None, x)` if it is in both."""
+        joined = self._matched(step("comm"), other, op.How.OUTER)
+        left, right = field(joined.row, 0), field(joined.row, 1)
+        only_left, only_right = (
+            If(IsNull(right), field(left, 0), NULL),
+            If(IsNull(left), field(right, 0), NULL),
+        )
+        in_both = If(IsNull(right), NULL, field(left, 0))
+        return self._then(op.Project(joined, make(only_left, only_right, in_both)))
+
+    def _matched(self, where: Step, other: object, how: op.How) -> op.Node:
+        left, right = (_different(self._node_of(where, side), where) for side in (self, other))
+        return op.Join(left, right, field(left.row, 0), field(right.row, 0), how, steps=(where,))
+
+
+def _different(node: op.Node, where: Step) -> op.Node:
+    """Rows `(element, ())`."""
+    return op.Aggregate(node, node.row, steps=(where,))

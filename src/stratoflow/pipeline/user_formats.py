@@ -1,0 +1,172 @@
+"""Sources and sinks of the user's own, in terms of plain Python values."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any, Generic, TypeVar
+
+from stratoflow.errors import StratoflowError
+from stratoflow.pipeline.steps import capture_value
+from stratoflow.plan.endpoints import UNKNOWN_SIZE, Reader, Records, Staging, Statistics, Target
+from stratoflow.plan.shapes import UNKNOWN, Shape
+from stratoflow.plan.steps import Misfit, Step
+from stratoflow.runtime.failures import function_error
+
+T_co = TypeVar("T_co", covariant=True)
+T_contra = TypeVar("T_contra", contravariant=True)
+
+_TYPICAL_ROW = 100  # bytes
+
+
+class InputFormat(abc.ABC, Generic[T_co]):
+    """For `Pipeline.read`. Tasks get pickled copies of it and of its splits."""
+
+    def splits(self, count: int) -> Iterable[Any]:
+        """The parts of the input, in order. About `count` would suit; by default there is one, None."""
+        return [None]
+
+    @abc.abstractmethod
+    def read(self, split: Any) -> Iterable[T_co]:
+        """A split's elements. It is called again if its task is retried."""
+
+    def size(self) -> int | None:
+        """About how many bytes there are, if that is known."""
+        return None
+
+    def version(self) -> object:
+        """A value that changes whenever the data does. Without one, no checkpoint after it is trusted."""
+        return None
+
+
+class OutputFormat(abc.ABC, Generic[T_contra]):
+    """For `Collection.write`. Tasks get pickled copies of it, as it is after `begin`."""
+
+    def begin(self) -> None:
+        """Called in the driver, before any `write`."""
+
+    @abc.abstractmethod
+    def write(self, partition: int, elements: Iterator[T_contra]) -> Any:
+        """Write one partition, in a task, and return a receipt. It is called again if the task is retried."""
+
+    def commit(self, receipts: list[Any]) -> None:
+        """Called in the driver once all the run's outputs are written, with a receipt for each partition."""
+
+    def abort(self) -> None:
+        """Called in the driver instead of `commit`, or after one that failed."""
+
+
+@contextmanager
+def _blaming(where: Step) -> Iterator[None]:
+    try:
+        yield
+    except StratoflowError:
+        raise
+    except Exception as error:
+        raise function_error(where, error)  # noqa: B904
+
+
+class UserReader(Reader):
+    def __init__(self, format: InputFormat[Any], where: Step) -> None:
+        self._format = capture_value(where, format)
+        self._name = type(format).__name__
+        self._step = where
+
+    @property
+    def shape(self) -> Shape:
+        return UNKNOWN
+
+    def describe(self) -> str:
+        return self._name
+
+    def statistics(self) -> Statistics:
+        with _blaming(self._step):
+            size = self._format.copy().size()
+        return UNKNOWN_SIZE if size is None else Statistics(size / _TYPICAL_ROW, size)
+
+    def version(self) -> object:
+        with _blaming(self._step):
+            version = self._format.copy().version()
+        return None if version is None else (self._format, version)
+
+    def splits(self, count: int) -> Sequence[Any]:
+        with _blaming(self._step):
+            splits = list(self._format.copy().splits(count))
+        count = max(1, min(count, len(splits)))
+        bounds = (len(splits) * index // count for index in range(count + 1))
+        return [splits[start:end] for start, end in pairwise(bounds)]
+
+    def batches(self, *arguments: Any, **options: Any) -> Iterator[Any]:
+        raise Misfit(f"the rows of {self._name} have no fixed shape")
+
+    def rows(self, split: list[Any]) -> Iterator[Any]:
+        own = self._format.copy()
+        with _blaming(self._step):
+            for each in split:
+                yield from own.read(each)
+
+
+class UserTarget(Target):
+    def __init__(self, format: OutputFormat[Any], where: Step) -> None:
+        capture_value(where, format)  # to refuse it now, if it cannot be shipped
+        self._format = format
+        self._step = where
+
+    @property
+    def location(self) -> str:
+        return self.describe()
+
+    @property
+    def exclusive(self) -> bool:
+        return False
+
+    def describe(self) -> str:
+        return type(self._format).__name__
+
+    def check(self) -> None:
+        return
+
+    def stage(self) -> Staging:
+        with _blaming(self._step):
+            self._format.begin()
+        return _UserStaging(self._format, self._step)
+
+
+class _UserStaging(Staging):
+    def __init__(self, format: OutputFormat[Any], where: Step) -> None:
+        self._format = format
+        self._step = where
+        self._receipts: list[Any] = []
+        self._committed = False
+
+    def write(self, partition: int, records: Records) -> Any:
+        upstream: list[Exception] = []
+
+        def elements() -> Iterator[Any]:
+            try:
+                yield from records.rows()
+            except Exception as error:
+                upstream.append(error)
+                raise
+
+        try:
+            with _blaming(self._step):
+                return self._format.write(partition, elements())
+        finally:
+            if upstream:  # whatever the format made of it
+                raise upstream[0] from upstream[0].__cause__
+
+    def prepare(self, receipts: Sequence[Any]) -> None:
+        self._receipts = list(receipts)
+
+    def commit(self) -> None:
+        with _blaming(self._step):
+            self._format.commit(self._receipts)
+        self._committed = True
+
+    def close(self) -> None:
+        if not self._committed:
+            with _blaming(self._step):
+                self._format.abort()

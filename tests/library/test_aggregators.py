@@ -1,0 +1,199 @@
+import random
+from collections import Counter, defaultdict
+from datetime import timedelta
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import stratoflow as sf
+from stratoflow import aggregators as agg
+
+
+class Sale(NamedTuple):
+    shop: str
+    units: int
+    price: float | None
+    item: str
+
+
+_random = random.Random(1)
+SALES = [
+    Sale(
+        _random.choice("abcde"),
+        _random.randrange(-5, 30),
+        _random.choice([None, _random.randrange(400) / 4]),
+        _random.choice(["tea", "pot", "cup"]),
+    )
+    for _ in range(300)
+] + [Sale("no prices", 1, None, "tea")]
+BY_SHOP = defaultdict(list)
+for sale in SALES:
+    BY_SHOP[sale.shop].append(sale)
+
+TOTALS = {
+    "count": agg.count(),
+    "teas": agg.count(where=lambda sale: sale.item == "tea"),
+    "units": agg.sum("units"),
+    "large": agg.sum(lambda sale: sale.units > 9),
+    "paid": agg.sum("price"),
+    "mean": agg.mean(2),
+    "least": agg.min("price"),
+    "last_item": agg.max("item"),
+}
+
+
+def totals_of(shop, sales):
+    prices = [sale.price for sale in sales if sale.price is not None]
+    return (
+        shop,
+        len(sales),
+        sum(sale.item == "tea" for sale in sales),
+        sum(sale.units for sale in sales),
+        sum(sale.units > 9 for sale in sales),
+        sum(prices),
+        sum(prices) / len(prices) if prices else None,
+        min(prices, default=None),
+        max(sale.item for sale in sales),
+    )
+
+
+@pytest.mark.parametrize("after_python", [False, True])
+def test_totals_equal_a_loop(p, after_python):
+    sales = p.create(SALES).map(lambda sale: eval("sale")) if after_python else p.create(SALES)
+    rows = sorted(sales.aggregate_by("shop", **TOTALS).collect())
+    assert repr(list(map(tuple, rows))) == repr(sorted(totals_of(*each) for each in BY_SHOP.items()))
+    assert rows[0]._fields == ("key", *TOTALS)
+
+
+def test_totals_are_sql_aggregates(local):
+    sales = local.create([sale._replace(price=1.5) for sale in SALES])
+    plan = sales.aggregate_by(["shop", "item"], **TOTALS).explain()
+    assert "aggregate" in plan
+    assert "python" not in plan.lower()
+
+
+def test_aggregators_that_keep_values_equal_a_loop(p):
+    rows = p.create(SALES).aggregate_by(
+        lambda sale: sale.shop,
+        top=agg.largest(3, "units"),
+        low=agg.smallest(3, "units", distinct=True),
+        best=agg.max(key="units"),
+        first=agg.first(2, "units"),
+        last=agg.last(2, "units"),
+        items=agg.unique("item"),
+        kinds=agg.count_unique("price"),
+        listed=agg.to_list("item"),
+        text=agg.concat("+", "item"),
+        middle=agg.quantiles(0.5, of="units"),
+    )
+    for row in rows.collect():
+        sales = BY_SHOP[row.key]
+        units, items = [sale.units for sale in sales], [sale.item for sale in sales]
+        assert row[1:] == (
+            sorted(units, reverse=True)[:3],
+            sorted(set(units))[:3],
+            max(sales, key=lambda sale: sale.units),
+            units[:2],
+            units[-2:],
+            sorted(set(items)),
+            len({sale.price for sale in sales} - {None}),
+            items,
+            "+".join(items),
+            (len(units), [sorted(units)[(len(units) - 1) // 2]]),
+        )
+
+
+def test_combine_values(p):
+    groups = p.create([("a", (1, 5.0)), ("b", (2, 1.0)), ("a", (3, 2.0)), ("a", (3, 4.0))]).group_by_key()
+    assert dict(groups.combine_values(agg.each(agg.sum(), agg.min())).collect()) == {"a": (7, 2), "b": (2, 1)}
+    assert sorted(groups.combine_values(agg.largest(2, 1)).collect()) == [("a", 4), ("a", 5), ("b", 1)]
+    labelled = agg.combiner(sum, lambda sums: f"{sum(sums)} units", of=0)
+    assert dict(groups.combine_values(labelled).collect()) == {"a": "7 units", "b": "2 units"}
+    ordered = p.create([(1, "b"), (1, "c"), (1, "a")]).group_by_key(sort_by=str, reverse=True)
+    assert ordered.combine_values(agg.concat("")).collect() == [(1, "cba")]
+
+
+def test_an_aggregator_of_ones_own_has_a_state_for_each_key(p):
+    class Letters(sf.aggregators.Aggregator):
+        of = "item"
+
+        def start(self):
+            return Counter()
+
+        def add(self, state, value):
+            state.update(value)
+            return state
+
+        def merge(self, state, later):
+            return state + later
+
+        def result(self, state):
+            return state["t"]
+
+    found = dict(p.create(SALES).aggregate_by("shop", t=Letters()).collect())
+    assert found == {shop: sum("t" in sale.item for sale in sales) for shop, sales in BY_SHOP.items()}
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[2**62] * 5, [Decimal("0.10")] * 3, [1, 2.5, 4], [timedelta(1), timedelta(2)], [True, True, False]],
+)
+def test_sums_and_means_of_every_numeric_type(local, values):
+    total = sum(values[1:], values[0])
+    numbers = local.create(values)
+    assert repr(numbers.aggregate(agg.sum()).get()) == repr(total)
+    assert numbers.mean().get() == total / len(values)
+
+
+def test_no_elements(p):
+    results = [p.empty().aggregate(x) for x in (agg.sum(), agg.count(), agg.min(), agg.first(1), agg.mean())]
+    p.run()
+    assert [each.get() for each in results] == [0, 0, None, [], None]
+    assert p.empty().aggregate_by("shop", **TOTALS).collect() == []
+
+
+def test_concat_limits_and_none(local):
+    texts = local.create(["ab", None, "toolong", "cd", "efg", "h"])
+    limited = agg.concat(",", skip_none=True, longest_input=3, longest_output=7)
+    assert texts.aggregate(limited).get() == "ab,cd,h"
+    with pytest.raises(sf.FunctionError, match="skip_none=True"):
+        texts.aggregate(agg.concat(",")).get()
+
+
+def test_a_sample_of_unique_values_ignores_how_often_and_where_they_occur(p):
+    sample = agg.sample_unique(5, seed=3)
+    found = p.create([7] * 200 + list(range(50))).aggregate(sample).get()
+    assert len(set(found)) == 5
+    assert found == p.create(range(49, -1, -1)).aggregate(sample).get()
+
+
+def test_both_forms_of_quantiles_are_nearest_ranks(p):
+    fractions = 0, 0.25, 0.5, 0.75, 1
+    pairs = p.create(SALES).map(lambda sale: (sale.shop, sale.price))
+    wanted = {"no prices": (0, [None] * 5)}
+    for shop, sales in BY_SHOP.items():
+        if prices := [sale.price for sale in sales if sale.price is not None]:
+            wanted[shop] = len(prices), np.quantile(prices, fractions, method="inverted_cdf").tolist()
+    assert dict(pairs.quantiles_by_key(*fractions).collect()) == wanted
+    assert dict(pairs.group_by_key().combine_values(agg.quantiles(*fractions)).collect()) == wanted
+    assert p.create(range(1, 101)).quantiles(0.07).get() == (100, [7])
+    assert dict(pairs.mean_by_key().collect()) == {key: totals_of(key, x)[6] for key, x in BY_SHOP.items()}
+
+
+def test_a_group_larger_than_memory():
+    pairs = sf.Pipeline(0, "200KB").create((0, value) for value in range(20_000))
+    assert pairs.quantiles_by_key(0.5).collect() == [(0, (20_000, [9999]))]
+    both = pairs.aggregate_by(0, top=agg.largest(1, 1), count=agg.count())
+    assert both.collect() == [(0, [19_999], 20_000)]
+
+
+def test_mistakes_are_named(local):
+    sales = local.create(SALES)
+    with pytest.raises(sf.PlanError, match="not an aggregator"):
+        sales.aggregate_by("shop", total=sum)
+    with pytest.raises(sf.PlanError, match="duplicate field name: 'key'"):
+        sales.aggregate_by("shop", key=agg.count())
+    with pytest.raises(sf.FunctionError, match=r"(?s)aggregate_by at .*no attribute 'cost'.*record: Sale"):
+        sales.aggregate_by("shop", total=agg.sum("cost")).collect()
