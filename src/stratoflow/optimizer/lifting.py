@@ -3,7 +3,7 @@
 from stratoflow import udf
 from stratoflow.lifecycle import Stateful
 from stratoflow.optimizer.rules.aggregate_groups import as_aggregate
-from stratoflow.plan.expressions import Expr, attribute_to, field, make
+from stratoflow.plan.expressions import TRUE, Expr, attribute_to, field, make
 from stratoflow.plan.operators import Apply, Filter, Group, Mode, Node, Project, Unnest
 from stratoflow.plan.shapes import Struct
 
@@ -19,6 +19,9 @@ def lift_apply(node: Apply) -> Node:
     lifted: Node
     if node.mode is Mode.FILTER:
         lifted = Filter(source, expr, steps=steps)
+    elif node.mode.flattens and (single := udf.single_item(expr)):
+        kept, item = (attribute_to(steps[0], part) for part in single)
+        lifted = Project(source if kept is TRUE else Filter(source, kept, steps=steps), item, steps=steps)
     elif node.mode.flattens:
         pairs = Unnest(source, expr, steps=steps)
         lifted = Project(pairs, field(pairs.row, 1))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from stratoflow.plan.combiners import Combiner
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.hints import Ship as Ship
 from stratoflow.plan.operators import (
@@ -22,7 +23,7 @@ from stratoflow.plan.operators import (
     Unary,
     Union,
 )
-from stratoflow.plan.shapes import UNKNOWN, Shape, tuple_of
+from stratoflow.plan.shapes import Shape
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,11 +62,11 @@ class Input(Node):
 class Combine(Unary):
     """A combiner after Python functions. The task plans it, once it sees what shape they give."""
 
-    template: Aggregate | Reduce  # over an `Input`
+    template: Aggregate | Reduce | Combiner  # over an `Input`
 
     @cached_property
     def shape(self) -> Shape:
-        return self.template.shape if isinstance(self.template, Aggregate) else tuple_of(UNKNOWN, UNKNOWN)
+        return self.template.shape
 
 
 class Shards(NamedTuple):

@@ -19,7 +19,9 @@ from typing import Any
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import Expr
 from stratoflow.plan.shapes import STR, Struct
+from stratoflow.records import emitted
 from stratoflow.udf import builtins, containers, iteration
+from stratoflow.udf.emitting import lift_emitted
 from stratoflow.udf.methods import builtin_attribute, invoke
 from stratoflow.udf.paths import Path
 from stratoflow.udf.records import (
@@ -81,6 +83,8 @@ class Lifter:
                 return invoke(_name(function), iteration.HANDLERS[function], [self, *arguments], named)
         if isinstance(function, type):
             return _construct(function, arguments, named)
+        if function is emitted:
+            return invoke("emitted", lift_emitted, arguments, named)
         if function is dataclasses.replace and len(arguments) == 1:
             record = operand(arguments[0])
             if isinstance(record.shape, Struct) and dataclasses.is_dataclass(record.shape.cls):

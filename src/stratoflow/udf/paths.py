@@ -99,7 +99,7 @@ class Path:
             raise Unliftable("code that always raises")
         if is_empty_list(result) and passes is TRUE:
             return []
-        kept, body = _at_most_one(result)
+        kept, body = at_most_one(result)
         # Checks go in the condition, which is evaluated even if the items are only counted.
         checks = only_if(passes, TRUE)
         if body is not None:
@@ -113,13 +113,13 @@ class Path:
         return self.flat_map(items, lambda item: as_list([change(item)]))
 
 
-def _at_most_one(items: Expr) -> tuple[Expr, Expr | None]:
+def at_most_one(items: Expr) -> tuple[Expr, Expr | None]:
     """For a list of one item or none: where it has the item, and the item."""
     if isinstance(items, e.MakeList) and len(items.items) == 1:
         return TRUE, items.items[0]
     if isinstance(items, e.If) and is_empty_list(items.then) != is_empty_list(items.otherwise):
         skips = is_empty_list(items.then)
-        kept, item = _at_most_one(items.otherwise if skips else items.then)
+        kept, item = at_most_one(items.otherwise if skips else items.then)
         return conjunction([negation(items.condition) if skips else items.condition, kept]), item
     return TRUE, None
 

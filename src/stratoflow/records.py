@@ -1,0 +1,98 @@
+"""Positional records, and what it means for a function to emit them.
+
+Between steps a record is a tuple, with None for a null field.
+"""
+
+from __future__ import annotations
+
+import copy
+import datetime
+from collections.abc import Iterable
+from decimal import Decimal
+from itertools import repeat
+from types import NoneType
+from typing import Any, Self, SupportsIndex, TypeVar, overload
+
+from stratoflow.errors import shorten
+
+T = TypeVar("T")
+
+_are_immutable = frozenset(
+    {NoneType, bool, int, float, str, bytes, Decimal, datetime.date, datetime.datetime, datetime.timedelta}
+).issuperset
+
+
+class Record(list[Any]):
+    """A record that can be changed: a list of fields that grows with nulls when a later one is set."""
+
+    __slots__ = ()
+
+    @overload
+    def get(self, position: int) -> Any: ...
+    @overload
+    def get(self, position: int, kind: type[T]) -> T | None: ...
+    def get(self, position: int, kind: type = object) -> Any:
+        """A field, which must be a `kind`; or None if it is null or was never set."""
+        value = self[position] if position < len(self) else None
+        if value is not None and not isinstance(value, kind):
+            raise TypeError(f"field {position} holds {shorten(value)}, which is not of type {kind.__name__}")
+        return value
+
+    def __setitem__(self, position: SupportsIndex | slice, value: Any) -> None:
+        if isinstance(position, int) and position >= len(self):
+            self.extend(repeat(None, position + 1 - len(self)))
+        list.__setitem__(self, position, value)
+
+    def is_null(self, position: int) -> bool:
+        return self.get(position) is None
+
+    def set_null(self, position: int) -> None:
+        self[position] = None
+
+    def copy(self) -> Self:
+        """A record that shares nothing changeable with this one."""
+        return type(self)(snapshot(self))
+
+    def __add__(self, other: Iterable[Any]) -> Self:  # type: ignore[override]
+        return type(self)([*self, *other])
+
+    def fill_from(self, other: Iterable[Any]) -> None:
+        """Give each null or missing field the value that `other` has there."""
+        for position, value in enumerate(other):
+            if self.is_null(position):
+                self[position] = value
+
+    def __repr__(self) -> str:
+        return f"Record({list(self)!r})"
+
+
+def snapshot(record: Any) -> tuple[Any, ...]:
+    """The record as it is now, as a tuple that no later change to it or to its fields can reach."""
+    if type(record) is not tuple:
+        if isinstance(record, Record):
+            record = tuple(record)
+        elif not isinstance(record, tuple):
+            raise TypeError(f"it emitted {shorten(record)}, but a record is a tuple or a Record")
+    frozen: tuple[Any, ...] = record if _are_immutable(map(type, record)) else _copied(record)
+    return frozen
+
+
+def _copied(value: Any) -> Any:
+    cls = type(value)
+    if cls is tuple:
+        return value if _are_immutable(map(type, value)) else tuple(map(_copied, value))
+    if cls is list and _are_immutable(map(type, value)):
+        return value.copy()
+    return value if _are_immutable((cls,)) else copy.deepcopy(value)
+
+
+def emitted(result: Any) -> Iterable[tuple[Any, ...]]:
+    """The records that a function's result stands for: itself, none for None, or else its items."""
+    if result is None:
+        return []
+    if isinstance(result, (tuple, Record)):
+        return [snapshot(result)]
+    if isinstance(result, (str, bytes, dict)) or not hasattr(result, "__iter__"):
+        raise TypeError(f"it returned {shorten(result)}; return a tuple or None, or yield tuples")
+    # Unlike `map`, a generator does not take an escaping StopIteration for the end.
+    return (snapshot(record) for record in result)
