@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from stratoflow import aggregators
     from stratoflow.accumulators import Accumulator, Histogram, Total
     from stratoflow.encodings import register_encoding
-    from stratoflow.lifecycle import Context, accumulator, increment
+    from stratoflow.lifecycle import Context, accumulator, increment, superstep
     from stratoflow.pipeline import Collection, Deferred, Grouped, Pipeline, Report
     from stratoflow.pipeline.execution import Execution, Status
     from stratoflow.pipeline.functions import DoFn, Emit, FilterFn, MapFn, all_of, any_of, negate
@@ -34,7 +34,7 @@ else:
         "pipeline.functions": ("DoFn", "Emit", "FilterFn", "MapFn", "all_of", "any_of", "negate"),
         "pipeline.execution": ("Execution", "Status"),
         "pipeline.rejects": ("Rejects",),
-        "lifecycle": ("Context", "accumulator", "increment"),
+        "lifecycle": ("Context", "accumulator", "increment", "superstep"),
         "accumulators": ("Accumulator", "Histogram", "Total"),
         "pipeline.user_formats": ("InputFormat", "OutputFormat"),
         "encodings": ("register_encoding",),
@@ -89,4 +89,5 @@ __all__ = [
     "increment",
     "negate",
     "register_encoding",
+    "superstep",
 ]

@@ -90,6 +90,7 @@ class Report:
         """Add what a later job of the same run did."""
         Tally(self.counters, self.gathered).absorb(Tally(later.counters, later.gathered))
         self.stages += later.stages
+        self.iterations += later.iterations
         self.plan = later.plan if later.stages else self.plan
 
     def explain(self) -> str:

@@ -87,7 +87,7 @@ def constant_stages(graph: JobGraph, invariants: Mapping[Outline, Hashable]) -> 
         output = stage.output
         if not isinstance(output, Exchange) or any(edge.source not in found for edge in stage.edges.values()):
             continue
-        if output.ship is Ship.HASH or not output.keys:  # a sample of keys is used up by its reader
+        if output.ship not in (Ship.FORWARD, Ship.RANGE):  # these are tied to the stage that reads them
             operators = tuple(
                 (found[edge.source], edge.ship, edge.partitions, node.shape)
                 if isinstance(node, Input) and (edge := stage.edges[node])
