@@ -16,9 +16,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import IO
 
-from stratoflow.runtime.scratch import Scratch
 from stratoflow.errors import FunctionError
 from stratoflow.plan.steps import Step
+from stratoflow.runtime.scratch import Scratch
 
 _CHUNK = 1 << 20
 _TICK = 0.1  # a task can be cancelled only between system calls
