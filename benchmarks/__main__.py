@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 import stratoflow
-from benchmarks import engine
+from benchmarks import engine, pig
 from benchmarks.harness import Benchmark, compare
 
-BENCHMARKS = [*engine.BENCHMARKS]
+BENCHMARKS = [*engine.BENCHMARKS, *pig.BENCHMARKS]
 
 
 def _verdict(benchmark: Benchmark, ratio: float, megabytes: float) -> str:
@@ -39,7 +39,8 @@ def main() -> None:
         relation = f"{ratio:.2f}x" if ratio >= 1 else f"{1 / ratio:.2f}x faster"
         print(
             f"{benchmark.name:34} {ours.seconds:6.2f} s  {benchmark.peer_name:>14} {peer.seconds:6.2f} s  "
-            f"{relation:14} {_verdict(benchmark, ratio, ours.megabytes)}",
+            f"{relation:14} CPU {ours.processor_seconds:5.2f} s / {peer.processor_seconds:5.2f} s  "
+            f"{_verdict(benchmark, ratio, ours.megabytes)}",
             flush=True,
         )
 

@@ -45,6 +45,7 @@ class Measurement:
     seconds: float
     megabytes: float
     digest: str
+    processor_seconds: float
 
 
 def compare(benchmark: Benchmark, data: Path, runs: int) -> tuple[Measurement, Measurement]:
@@ -54,7 +55,12 @@ def compare(benchmark: Benchmark, data: Path, runs: int) -> tuple[Measurement, M
     if len({each.digest for pair in rounds for each in pair}) > 1:
         raise SystemExit(f"{benchmark.name}: our result differs from that of {benchmark.peer_name}")
     ours, peer = (
-        Measurement(statistics.median(x.seconds for x in own), max(x.megabytes for x in own), own[0].digest)
+        Measurement(
+            statistics.median(x.seconds for x in own),
+            max(x.megabytes for x in own),
+            own[0].digest,
+            min(x.processor_seconds for x in own),
+        )
         for own in zip(*rounds, strict=True)
     )
     return ours, peer
@@ -70,7 +76,7 @@ def _measure(command: Command, inputs: Sequence[Path], benchmark: Benchmark) -> 
             peak[0] = max(peak[0], _resident_bytes(pid))
 
     try:
-        began = time.perf_counter()
+        began, used = time.perf_counter(), sum(os.times()[2:4])
         with subprocess.Popen(command(inputs, output), cwd=folder) as process:
             if benchmark.most_megabytes:
                 threading.Thread(target=watch, args=(process.pid,), daemon=True).start()
@@ -78,7 +84,9 @@ def _measure(command: Command, inputs: Sequence[Path], benchmark: Benchmark) -> 
         finished.set()
         if process.returncode:
             raise SystemExit(f"{benchmark.name}: {' '.join(command(inputs, output))} failed")
-        return Measurement(seconds, peak[0] / 1e6, _digest(output, benchmark.ordered))
+        return Measurement(
+            seconds, peak[0] / 1e6, _digest(output, benchmark.ordered), sum(os.times()[2:4]) - used
+        )
     finally:
         shutil.rmtree(folder)
 

@@ -1,0 +1,1 @@
+SELECT * FROM clicks ORDER BY "time", "user", page
