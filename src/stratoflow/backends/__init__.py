@@ -1,1 +1,1 @@
-"""Where tasks run: in this process, or in worker processes."""
+"""Where tasks run: in this process, in worker processes, or on a cluster."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Sequence
@@ -60,13 +61,14 @@ class LocalBackend:
         running: dict[Future[Any], tuple[int, Slot]] = {}
         results: dict[int, TaskResult] = {}
         losses: Counter[int] = Counter()
+        at_once = min((task.resources.tasks_per_node or math.inf for task in tasks), default=0)
         self._expects_python |= python and (len(tasks) > 1 or not self._helping)
         try:
             while waiting or running:
                 self._spread()
                 busy = [slot for _, slot in running.values()]
                 for slot in self._slots(python):
-                    if waiting and slot not in busy:
+                    if waiting and slot not in busy and len(running) < at_once:
                         index = waiting.popleft()
                         running[_submit(slot, tasks[index])] = index, slot
                 for future in wait(running, _TICK, FIRST_COMPLETED).done:

@@ -49,8 +49,8 @@ class ThreadSlot:
         except Cancelled:
             pass
 
-    def close(self) -> None:
-        """Stop the running task, if there is one, wherever it is."""
+    def close(self) -> bool:
+        """Stop the running task, if there is one, wherever it is. False if it would not stop."""
         self._tasks.put(None)
         if self._busy:
             self._workplace.cancel()
@@ -59,12 +59,13 @@ class ThreadSlot:
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(Cancelled))
         self._thread.join(_PATIENCE)
         if self._thread.is_alive():
-            return
+            return False
         self._workplace.end_job()
         if self._workplace.cancelled.is_set() or _spare:
             self._workplace.close()
         else:
             _spare.append(self._workplace)
+        return True
 
 
 def _take_workplace() -> Workplace:

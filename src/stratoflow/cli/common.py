@@ -18,6 +18,8 @@ _FLAGS = (
         "--workers", type=int, metavar="N", help="Processes for Python functions; 0 stays in this one."
     ),
     click.option("--memory", metavar="SIZE", help="The job's budget, such as 2GB."),
+    click.option("--cluster", metavar="ADDRESS", help="Run on the Ray cluster at HOST:PORT, or auto."),
+    click.option("--max-nodes", type=int, metavar="N", help="The most nodes of the cluster to use."),
     click.option("--partitions", type=int, metavar="N", help="Tasks a stage."),
     click.option("--no-optimize", is_flag=True, help="Lift and rewrite nothing."),
     click.option("--verbose", "-v", is_flag=True, help="Show an error's whole traceback."),
@@ -31,7 +33,7 @@ def job_flags(command: Callable[..., None]) -> Callable[..., None]:
     def with_flags(no_optimize: bool, verbose: bool, **arguments: Any) -> None:
         from stratoflow.driver.options import overriding
 
-        given = {name: arguments.pop(name) for name in ("workers", "memory", "partitions")}
+        given = {name: arguments.pop(name) for name in ("workers", "memory", "partitions", "cluster", "max_nodes")}
         given["optimize"] = False if no_optimize else None
         with _reported(verbose), overriding(**{name: x for name, x in given.items() if x is not None}):
             command(**arguments)

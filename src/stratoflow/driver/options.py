@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -14,11 +13,12 @@ from typing import Any
 
 from stratoflow.errors import PlanError
 from stratoflow.optimizer.settings import Settings
+from stratoflow.plan.resources import parse_size
 
 MOST_PARTITIONS = 100_000
 _DEFAULT_SHARE = 0.5  # of the machine's memory
+_UNSEEN_CORE = 2 << 30  # the memory that goes with a core of a node yet to be started
 _MEMORY_A_CORE = 64 << 20  # below this, more cores only make more buckets
-_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 _overrides: ContextVar[dict[str, Any] | None] = ContextVar("overrides", default=None)
 
@@ -30,6 +30,9 @@ class Options:
     partitions: int | None = None
     optimize: bool = True
     looking: bool = False  # the program is only being inspected, so it must write nothing
+    cluster: str | None = None  # a Ray address; `workers` and `memory` are then those of each node
+    max_nodes: int | None = None
+    recovery: str | None = None  # a folder that all nodes share, for file channels
 
     def __post_init__(self) -> None:
         if self.workers is not None:
@@ -38,16 +41,34 @@ class Options:
             check_count("partitions", self.partitions, 1, MOST_PARTITIONS)
         if self.memory is not None:
             parse_size(self.memory)
+        if self.max_nodes is not None:
+            check_count("max_nodes", self.max_nodes, 1)
 
     def overridden(self) -> Options:
         """With what the command line asked for, if this program was started from it."""
         return replace(self, **(_overrides.get() or {}))
 
     def settings(self) -> Settings:
+        if self.cluster is not None:
+            return self._on_cluster(self.cluster)
         memory = int(_machine_memory() * _DEFAULT_SHARE) if self.memory is None else parse_size(self.memory)
         cores = max(1, min(_usable_cores(), memory // _MEMORY_A_CORE))
         slots = cores if self.workers is None else max(1, self.workers)
         return Settings(cores, slots, memory, self.partitions, self.optimize)
+
+    def _on_cluster(self, address: str) -> Settings:
+        """Every node is taken to be as small as the smallest, since a task may land on any."""
+        if self.workers == 0:
+            raise PlanError("workers=0 keeps a job in this process, so it cannot be given a cluster too")
+        from stratoflow.backends.ray.connection import connect
+
+        offers = [node.resources for node in connect(address)]
+        cores = max(1, int(min((offer["CPU"] for offer in offers), default=1)))
+        least = min((offer.get("memory", 0) / offer["CPU"] for offer in offers), default=0) or _UNSEEN_CORE
+        memory = int(least * cores * _DEFAULT_SHARE) if self.memory is None else parse_size(self.memory)
+        # A cluster of one node, or none, may grow to meet the work.
+        nodes = max(2, min(len(offers), self.max_nodes or len(offers)))
+        return Settings(cores, self.workers or cores, memory, self.partitions, self.optimize, nodes=nodes)
 
 
 @contextmanager
@@ -64,16 +85,6 @@ def check_count(name: str, value: object, least: int, most: float = math.inf) ->
     if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= most:
         bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
         raise PlanError(f"{name} must be a whole number {bounds}, not {value!r}")
-
-
-def parse_size(size: int | str) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d*)?)\s*([kmgt]?)(i?)b?", str(size).strip().lower())
-    count = match and int(float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]])
-    if not count:
-        raise PlanError(
-            f'memory must be a size such as "500MB" or "2GiB", or a number of bytes, not {size!r}'
-        )
-    return count
 
 
 def _control_group(name: str) -> list[int]:

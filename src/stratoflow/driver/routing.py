@@ -1,15 +1,38 @@
 """Which splits and blocks each task of a stage reads."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import accumulate, chain
 from typing import Any
 
 from stratoflow.optimizer.stages import Edge, Stage
 from stratoflow.plan.datasets import Block, Dataset
 from stratoflow.plan.graph import walk
-from stratoflow.plan.operators import Node, Source
-from stratoflow.plan.physical import Input, Ship, partitions_read
+from stratoflow.plan.operators import Node, Number, Source
+from stratoflow.plan.physical import Exchange, Input, Ship, partitions_read
+from stratoflow.plan.resources import Channel
 from stratoflow.runtime.evaluator import Slice
+from stratoflow.runtime.task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Piped(Dataset):
+    """The output of a stage that has not run: each of its tasks runs beside the one that reads it."""
+
+    tasks: Sequence[Task] = ()
+
+
+def is_piped(stage: Stage, stages: Sequence[Stage]) -> bool:
+    """Whether it ends in a forward network edge, whose reader need not count the rows beforehand."""
+    output = stage.output
+    if stage.channel is not Channel.NETWORK or not isinstance(output, Exchange):
+        return False
+    # The reader keeps all but its cores while it waits, so the two must not compete for anything else.
+    later = (each.resources.amounts() for each in stages[stages.index(stage) + 1 :])
+    if any(amounts.keys() & stage.resources.amounts() != {"CPU"} for amounts in later):
+        return False
+    readers = (node for each in stages if stage in each.producers for node in each.originals)
+    return output.ship is Ship.FORWARD and not output.keys and not any(isinstance(x, Number) for x in readers)
 
 
 def task_inputs(stage: Stage, outputs: dict[Stage, Dataset]) -> list[dict[int, Any]]:
@@ -21,9 +44,8 @@ def task_inputs(stage: Stage, outputs: dict[Stage, Dataset]) -> list[dict[int, A
             shares[node] = _splits(node)
         elif isinstance(node, Input):
             edge = stage.edges[node]
-            shares[node] = _slices(
-                outputs[edge.source] if isinstance(edge.source, Stage) else edge.source, edge
-            )
+            dataset = outputs[edge.source] if isinstance(edge.source, Stage) else edge.source
+            shares[node] = dataset.tasks if isinstance(dataset, Piped) else _slices(dataset, edge)
     return [
         {positions[node]: shares[node][index] for node, index in read.items() if node in shares}
         for read in (partitions_read(stage.root, task) for task in range(stage.layout.partitions))

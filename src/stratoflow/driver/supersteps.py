@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from stratoflow.accumulators import Tally
-from stratoflow.driver import scratch
 from stratoflow.driver.job import Job, Report
 from stratoflow.driver.step_plans import StepPlans
 from stratoflow.lifecycle import Superstep
@@ -21,6 +20,7 @@ from stratoflow.plan.description import PlanData
 from stratoflow.plan.graph import walk
 from stratoflow.plan.operators import Node
 from stratoflow.plan.physical import Exchange, Input, Ship, Spool, Stored
+from stratoflow.runtime import scratch
 
 Bindings = Mapping[Node, Dataset]  # the rows of placeholders, and of other nodes that are computed already
 

@@ -35,6 +35,9 @@ class SiftingReader(Reader):
     def statistics(self) -> Statistics:
         return replace(self._reader.statistics(), sample=())
 
+    def witnesses(self) -> Sequence[str]:
+        return self._reader.witnesses()
+
     def version(self) -> object:
         return self._reader.version()
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Dataset, Layout
 from stratoflow.plan.graph import rebuilt, walk
 from stratoflow.plan.physical import Combine, Exchange, Input, Shards, Ship, Spool, Stored
+from stratoflow.plan.resources import ONE_CORE, Channel, Resources
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,16 @@ class Stage:
         if isinstance(self.output, op.Sink) and not self.root.shape.known:
             return True
         return any(map(runs_python, self.originals))
+
+    @cached_property
+    def resources(self) -> Resources:
+        asked = (node.hints.resources for node in (*self.originals, self.output))
+        return reduce(or_, filter(None, asked), ONE_CORE)
+
+    @property
+    def channel(self) -> Channel | None:
+        """What the user asked for its output."""
+        return self.root.hints.channel
 
     @property
     def producers(self) -> list[Stage]:

@@ -53,6 +53,13 @@ class Pipeline(Reading):
         self._runner.configuration.update(configuration or {})
         self._executions: list[Execution] = []
 
+    @classmethod
+    def _around(cls, runner: Runner) -> Self:
+        """Another handle on the pipeline that a collection belongs to."""
+        pipeline = cls()
+        pipeline._runner = runner
+        return pipeline
+
     @property
     def last_report(self) -> Report:
         """That of the latest run, whether `run`, the end of the `with` block or a result started it."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from stratoflow.plan.expressions import Expr
 from stratoflow.plan.operators import SortKey
@@ -15,10 +16,17 @@ if TYPE_CHECKING:
     from stratoflow.columns.batches import Batch
 
 
-class Block(NamedTuple):
-    """`rows` rows, after the first `skip`, of one Arrow record batch in a file."""
+class Place(Protocol):
+    """Somewhere other than this machine's disk that holds blocks."""
 
-    path: str
+    def open(self) -> AbstractContextManager[Callable[[int, int], Any]]:
+        """A function from a block's size and offset to its bytes."""
+
+
+class Block(NamedTuple):
+    """`rows` rows, after the first `skip`, of one stored Arrow record batch."""
+
+    place: str | Place  # a local file's path
     offset: int
     size: int
     shape: Shape

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from stratoflow.errors import PlanError
+from stratoflow.plan.resources import Channel, Resources, parse_resources
 
 MOST_PARTITIONS = 100_000
 
@@ -77,6 +78,9 @@ class Hints:
     parallelism: int | None = None
     ship: tuple[Ship | None, ...] = ()  # for each input; None leaves it to the optimizer
     local: Local | None = None
+    # Where it runs. Like hints about rows, these belong on the node that gives the step's rows.
+    resources: Resources | None = None
+    channel: Channel | None = None  # of the edges that leave it
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None and value != ()}
@@ -125,6 +129,12 @@ def parse_hints(
     parallelism: int | None = None,
     ship: Ship | str | Sequence[Ship | str | None] | None = None,
     local: Local | str | None = None,
+    cores: int | None = None,
+    memory: int | str | None = None,
+    gpus: float | None = None,
+    resources: Mapping[str, float] | None = None,
+    tasks_per_node: int | None = None,
+    channel: Channel | str | None = None,
 ) -> Hints:
     """Hints as a user spells them (see `parse_fields`). Errors name `where`, a step or a contract.
 
@@ -153,6 +163,8 @@ def parse_hints(
             parallelism,
             tuple(None if each is None else _choice("ship", Ship, each) for each in ships),
             None if local is None else _choice("local", Local, local),
+            resources=parse_resources(cores, memory, gpus, resources, tasks_per_node),
+            channel=None if channel is None else _choice("channel", Channel, channel),
         )
     except ValueError as error:
         raise PlanError(f"{where}: {error}") from None

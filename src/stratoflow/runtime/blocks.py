@@ -1,18 +1,33 @@
-"""Stored rows: Arrow IPC messages in a file, each found again through its `Block`."""
+"""Stored rows: Arrow IPC messages in a file or a cluster's store, each found again through its `Block`."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import groupby
-from typing import BinaryIO, Self
+from typing import Any, BinaryIO, Protocol, Self
 
 import pyarrow as pa
 
 from stratoflow.columns.batches import Batch
 from stratoflow.columns.layout import schema
 from stratoflow.plan.datasets import Block
+
+Buckets = list[list[Block]]
+
+
+class Store(Protocol):
+    """Where a task puts the rows that it gives. They can be read once it is left."""
+
+    def write(self, batch: Batch) -> Block: ...
+
+    def scatter(self, fill: Callable[[BlockFile], Buckets]) -> Buckets:
+        """Store the buckets that `fill` writes, mixed up and in small pieces, to a file."""
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *error: object) -> None: ...
 
 
 class BlockFile:
@@ -30,6 +45,9 @@ class BlockFile:
         self._file.write(message)
         self.size += message.size
         return Block(self._path, self.size - message.size, message.size, batch.shape, len(batch))
+
+    def scatter(self, fill: Callable[[BlockFile], Buckets]) -> Buckets:
+        return fill(self)
 
     def close(self) -> None:
         if self._file is not None:
@@ -49,12 +67,21 @@ class BlockFile:
 
 
 def read_blocks(blocks: Iterable[Block]) -> Iterator[Batch]:
-    for path, together in groupby(blocks, key=lambda block: block.path):
-        with pa.OSFile(path) as file:  # not mapped: mapped pages count as the process's memory
+    for place, together in groupby(blocks, key=lambda block: block.place):
+        with _opened(place) if isinstance(place, str) else place.open() as read:
             for block in together:
-                file.seek(block.offset)
-                data = pa.ipc.read_record_batch(file.read_buffer(block.size), schema(block.shape))
+                data = pa.ipc.read_record_batch(read(block.size, block.offset), schema(block.shape))
                 yield Batch(block.shape, data.slice(block.skip, block.rows))
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[Callable[[int, int], Any]]:
+    def read(size: int, offset: int) -> pa.Buffer:
+        file.seek(offset)
+        return file.read_buffer(size)
+
+    with pa.OSFile(path) as file:  # not mapped: mapped pages count as the process's memory
+        yield read
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, count
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -18,9 +19,10 @@ from stratoflow.plan.datasets import Block
 from stratoflow.plan.endpoints import Staging
 from stratoflow.plan.graph import walk
 from stratoflow.plan.operators import Apply, Node, SortKey
+from stratoflow.plan.resources import ONE_CORE, Channel, Resources
 from stratoflow.plan.shapes import Shape
 from stratoflow.plan.steps import Misfit
-from stratoflow.runtime.blocks import BlockFile, copy_of
+from stratoflow.runtime.blocks import BlockFile, Store, copy_of
 from stratoflow.runtime.context import Limits, TaskContext, Workplace
 from stratoflow.runtime.evaluator import Evaluator
 from stratoflow.runtime.failures import Failure, explained, function_error
@@ -49,10 +51,13 @@ class Work:
 class Task:
     work: bytes  # sealed, and the same for a whole stage
     partition: int
-    inputs: dict[int, Any]  # by position in `Work.nodes`
+    inputs: dict[int, Any]  # by position in `Work.nodes`; a task among them is run beside this one
     limits: Limits
     partitions: int = 1  # of the stage
     superstep: Superstep | None = None
+    resources: Resources = ONE_CORE
+    channel: Channel | None = None  # for what it stores
+    store: Store | None = None  # given by the worker, if blocks do not go to the work's folder
 
 
 @dataclass
@@ -123,21 +128,21 @@ def _deliver(work: Work, task: Task, context: TaskContext, evaluator: Evaluator)
         receipt = work.staging.write(task.partition, records)
         evaluator.flow.setdefault(root, (next(records.rows_given), None))
         return TaskResult(receipt=receipt)
-    with BlockFile(work.folder) as file:
+    with task.store or BlockFile(work.folder) as file:
         if work.partitioner is not None:
             query = QueryBuilder(context)
             assigned = work.partitioner.assign(query, evaluator.relation(query, root), root.shape)
-            return TaskResult(work.partitioner.scatter(context, assigned, root.shape, file))
+            return TaskResult(file.scatter(partial(work.partitioner.scatter, context, assigned, root.shape)))
         if work.sampled_keys:
             from stratoflow.runtime.shuffle import RowSampler
 
-            sampler = RowSampler()
+            sampler = RowSampler.among(task.partitions)
             blocks = [file.write(batch) for batch in sampler.watch(evaluator.batches(root))]
             return TaskResult([blocks], keys=sampler.keys(context, work.sampled_keys))
         return _store(evaluator.batches(root), file, context.limits)
 
 
-def _store(batches: Iterator[Batch], file: BlockFile, limits: Limits) -> TaskResult:
+def _store(batches: Iterator[Batch], file: Store, limits: Limits) -> TaskResult:
     blocks: list[Block] = []
     result = TaskResult([blocks])
     for batch in filter(len, batches):

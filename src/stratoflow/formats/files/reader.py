@@ -33,6 +33,7 @@ SAMPLE_ROWS = 400
 _SAMPLE_FILES = 4
 _SAMPLE_BLOCK = 1 << 13
 _TYPICAL_ROW = 100
+_MOST_WITNESSES = 256
 
 
 class FileReader(Reader):
@@ -101,7 +102,11 @@ class FileReader(Reader):
         return f"{self.format_name} {self._listing}"
 
     def witnesses(self) -> Sequence[str]:
-        return list({os.path.dirname(file.path): file.path for file in self._listing.files()}.values())
+        try:
+            paths = list({os.path.dirname(file.path): file.path for file in self._listing.files()}.values())
+        except StratoflowError:  # the job itself will report it
+            return ()
+        return paths[:: 1 + len(paths) // _MOST_WITNESSES]
 
     def version(self) -> object:
         return type(self), self._with_path, self._options, self._row_shape, self._listing.files()

@@ -1,0 +1,38 @@
+"""Which backend runs a job, and each task's share of its machine."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stratoflow.backends.base import Backend
+from stratoflow.backends.local import LocalBackend
+from stratoflow.driver.options import Options
+from stratoflow.optimizer.settings import Settings
+from stratoflow.optimizer.stages import Stage, calls_python
+from stratoflow.plan.operators import Node
+from stratoflow.plan.resources import ONE_CORE, Resources
+from stratoflow.runtime.context import Limits
+
+
+def open_backend(roots: Sequence[Node], options: Options, settings: Settings) -> Backend:
+    if options.cluster is None:
+        helping = not options.workers
+        return LocalBackend(settings.slots - helping, helping)
+    from stratoflow.backends.ray.backend import RayBackend
+
+    return RayBackend(roots, options.workers, options.max_nodes, options.recovery)
+
+
+def share_of(stage: Stage, settings: Settings, scratch: str) -> tuple[Limits, Resources]:
+    asked = stage.resources
+    at_once = min(settings.slots, stage.layout.partitions) if stage.python or settings.on_cluster else 1
+    if asked is not ONE_CORE:
+        by_cores = settings.cores // asked.cores if asked.cores > 1 else at_once
+        by_memory = settings.memory // asked.memory if asked.memory else at_once
+        at_once = max(1, min(at_once, by_cores, by_memory, asked.tasks_per_node or at_once))
+        if not settings.on_cluster:  # where nothing else counts what the tasks take
+            asked = replace(asked, tasks_per_node=at_once)
+    threads = asked.cores if settings.on_cluster else max(1, settings.cores // at_once)
+    if any(map(calls_python, stage.originals)):
+        threads = 1  # a function that DuckDB calls must be entered by one thread at a time
+    memory = settings.memory // at_once
+    return Limits(threads, min(memory, asked.memory or memory), scratch), asked
