@@ -172,6 +172,7 @@ class Job:
         total = Tally(self.report.counters, self.report.gathered)
         for tally in self._settled.values():
             total.absorb(tally)
+        self._bulletin.counted(self.report.counters)
         for target, (staging, receipts) in self._written.items():
             with self._failing([target]):
                 staging.prepare(receipts)
@@ -179,6 +180,7 @@ class Job:
             if target not in (self.failures or ()):
                 with self._failing([target]):
                     staging.commit()
+                    self._bulletin.committed(target)
         return {
             root: self._knowledge.stored[Result(root)] for root in self._roots if not isinstance(root, Sink)
         }
@@ -267,7 +269,11 @@ class Job:
         if isinstance(output, Sink):
             staging = output.target.stage()
             self._stagings.callback(staging.close)
-            results = self._run_tasks(stage, work_for(stage.root, "", staging=staging), outputs, job)
+            work = work_for(stage.root, "", staging=staging, shown_rows=self._bulletin.shown_rows)
+            results = self._run_tasks(stage, work, outputs, job)
+            self._bulletin.staged(
+                id(output.target), output.target.location, chain(*(x.head for x in results))
+            )
             self._written[id(output.target)] = staging, [result.receipt for result in results]
         elif isinstance(stage.root, Iteration):
             from stratoflow.driver.iterations import run_iteration

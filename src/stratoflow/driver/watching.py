@@ -1,17 +1,35 @@
 """Lets a caller follow the jobs that a program runs, whichever front end starts them."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import islice
+from typing import Protocol
 
+from stratoflow.counters import Counts
 from stratoflow.plan.description import PlanData
+from stratoflow.runtime.heads import SHOWN_ROWS, Shown
 
 Watcher = Callable[[PlanData], None]
 
 _PAUSE = 0.25  # seconds between reports; describing a long plan is not free
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+class Observer(Protocol):
+    """Follows one job."""
+
+    def planned(self, plan: PlanData) -> None: ...
+
+    def counted(self, counters: Counts) -> None: ...
+
+    def committed(self, location: str, head: list[Shown]) -> None: ...
+
+
+# Each gives an observer for every job that starts in this process, on whichever thread.
+observers: list[Callable[[], Observer]] = []
 
 
 @contextmanager
@@ -29,10 +47,26 @@ def watching(watcher: Watcher) -> Iterator[None]:
 
 class Bulletin:
     def __init__(self) -> None:
-        self._watcher = _watcher.get()
+        self._observers = [make() for make in observers]
+        self._watchers = [*filter(None, [_watcher.get()]), *(each.planned for each in self._observers)]
         self._due = 0.0
+        self._heads: dict[int, tuple[str, list[Shown]]] = {}
+        self.shown_rows = SHOWN_ROWS if self._observers else 0
 
     def post(self, plan: Callable[[], PlanData], final: bool = False) -> None:
-        if self._watcher is not None and (final or time.monotonic() >= self._due):
-            self._watcher(plan())
+        if self._watchers and (final or time.monotonic() >= self._due):
+            described = plan()
+            for watcher in self._watchers:
+                watcher(described)
             self._due = time.monotonic() + _PAUSE
+
+    def counted(self, counters: Counts) -> None:
+        for observer in self._observers:
+            observer.counted(counters)
+
+    def staged(self, target: int, location: str, rows: Iterable[Shown]) -> None:
+        self._heads[target] = location, list(islice(rows, self.shown_rows))
+
+    def committed(self, target: int) -> None:
+        for observer in self._observers:
+            observer.committed(*self._heads[target])

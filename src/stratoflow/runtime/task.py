@@ -26,6 +26,7 @@ from stratoflow.runtime.blocks import BlockFile, Store, copy_of
 from stratoflow.runtime.context import Limits, TaskContext, Workplace
 from stratoflow.runtime.evaluator import Evaluator
 from stratoflow.runtime.failures import Failure, explained, function_error
+from stratoflow.runtime.heads import Head, Shown
 from stratoflow.runtime.kernel import CallFailed
 from stratoflow.runtime.sql.queries import QueryBuilder
 
@@ -45,6 +46,7 @@ class Work:
     staging: Staging | None = None
     partitioner: Partitioner | None = None
     sampled_keys: Sequence[SortKey] = ()
+    shown_rows: int = 0  # of those that go to the staging
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class TaskResult:
     tally: Tally = field(default_factory=Tally)
     flow: dict[int, tuple[int, int | None]] = field(default_factory=dict)  # rows and bytes, by position
     spilled_bytes: int = 0
+    head: Sequence[Shown] = ()
 
 
 def work_for(root: Node, folder: str, **output: Any) -> bytes:
@@ -124,10 +127,10 @@ def _run(work: Work, task: Task, context: TaskContext) -> TaskResult:
 def _deliver(work: Work, task: Task, context: TaskContext, evaluator: Evaluator) -> TaskResult:
     root = work.nodes[-1]
     if work.staging is not None:
-        records = _Records(evaluator, root)
+        records = _Records(evaluator, root, Head(work.shown_rows))
         receipt = work.staging.write(task.partition, records)
         evaluator.flow.setdefault(root, (next(records.rows_given), None))
-        return TaskResult(receipt=receipt)
+        return TaskResult(receipt=receipt, head=records.head.rows)
     with task.store or BlockFile(work.folder) as file:
         if work.partitioner is not None:
             query = QueryBuilder(context)
@@ -157,6 +160,7 @@ def _store(batches: Iterator[Batch], file: Store, limits: Limits) -> TaskResult:
 class _Records:
     evaluator: Evaluator
     root: Node
+    head: Head
     rows_given: Iterator[int] = field(default_factory=count)
 
     @property
@@ -164,7 +168,8 @@ class _Records:
         return self.root.shape
 
     def batches(self) -> Iterator[Batch]:
-        return self.evaluator.batches(self.root)
+        return self.head.of_batches(self.evaluator.batches(self.root))
 
     def rows(self) -> Iterator[Any]:
-        return map(itemgetter(0), zip(self.evaluator.rows(self.root), self.rows_given, strict=False))
+        rows = self.head.of_rows(self.evaluator.rows(self.root))
+        return map(itemgetter(0), zip(rows, self.rows_given, strict=False))
