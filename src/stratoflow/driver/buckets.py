@@ -20,8 +20,8 @@ from stratoflow.plan.operators import Node, SortKey
 from stratoflow.plan.physical import Exchange, Ship
 from stratoflow.plan.shapes import Shape
 
-LEAST_BYTES = 8 << 20  # a smaller dataset is scanned in less time than it takes to choose its buckets
-BUCKET_BYTES = 64 << 10
+LEAST_BYTES = 4 << 20  # a smaller dataset is scanned in less time than it takes to choose its buckets
+BUCKET_BYTES = 32 << 10
 _MOST_BUCKETS = 1 << 14
 _SLICE_BYTES = 16 << 20  # a task scatters this much at once, so each of its buckets is a single block
 _BUCKETS_A_KEY = 4  # with more keys than this allows, a scan of large blocks is quicker

@@ -6,6 +6,7 @@ import shutil
 import weakref
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from stratoflow.accumulators import Tally
 from stratoflow.driver.job import Job, Report
@@ -75,6 +76,23 @@ class _InnerChart(Chart):
             self._loop.chart.note_output(stage, output)
 
 
+class _Subfolder(scratch.Scratch):
+    """For one spool. The job's lock covers it, which makes it a third of the work."""
+
+    def __init__(self, parent: scratch.Scratch) -> None:
+        self.path = parent.folder()
+        self.remove = _remove_with(self, self.path)
+
+    def folder(self) -> str:
+        return self.path
+
+
+def _remove_with(owner: object, folder: str) -> weakref.finalize[Any, Any]:
+    removal = weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
+    removal.atexit = False  # the job's own folder goes then
+    return removal
+
+
 class _InnerJob(Job):
     """Whatever it stores is removed as soon as nothing refers to it, so the disk in use stays level."""
 
@@ -125,13 +143,13 @@ class _InnerJob(Job):
         effort.rows_written += outputs[stage].rows
 
     def _owner_of(self, spool: Spool) -> scratch.Scratch:
-        return scratch.Scratch()
+        return _Subfolder(self._scratch)
 
     def _run_exchange(
         self, stage: Stage, exchange: Exchange, outputs: dict[Stage, Dataset], job: JobGraph
     ) -> Dataset:
         output = super()._run_exchange(stage, exchange, outputs, job)
-        weakref.finalize(output, shutil.rmtree, str(output.owner), ignore_errors=True).atexit = False
+        _remove_with(output, str(output.owner))
         return output
 
     def _discard(self, output: Dataset) -> None:

@@ -2,7 +2,7 @@
 
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
-from stratoflow.plan.iterations import DeltaIteration, Iteration, Outline, Placeholder
+from stratoflow.plan.iterations import DeltaIteration, Iteration, KeyedUnion, Outline, Placeholder
 from stratoflow.plan.physical import Combine, Exchange, Ship, Spool, Stored
 from stratoflow.plan.shapes import NONE, Struct
 
@@ -19,6 +19,8 @@ def kind_of(node: op.Node) -> str:
             return "store"
         case Iteration():
             return "iteration"
+        case op.Union():
+            return "union"
     return type(node).__name__.lower()
 
 
@@ -75,6 +77,8 @@ def describe(node: op.Node) -> str:
             return f"{node.ship.value} partition into {counted(node.partitions, 'bucket')}"
         case Iteration():
             return f"{'delta' if isinstance(node, DeltaIteration) else 'bulk'} iteration"
+        case KeyedUnion():
+            return "union by key"
         case Placeholder():
             return f"the {node.name}"
         case Stored(dataset=Outline(name=name)) if name:

@@ -208,10 +208,12 @@ def one_per_key(node: op.Node, steps: tuple[Step, ...]) -> op.Node:
     return op.Project(chosen, make(field(chosen.row, 0), field(chosen.row, 1, 0)))
 
 
-def updated(old: op.Node, new: op.Node, steps: tuple[Step, ...]) -> op.Node:
-    """The pairs of `new`, and those of `old` whose keys it lacks."""
-    kept = op.Join(old, new, field(old.row, 0), field(new.row, 0), op.How.ANTI, steps=steps)
-    return KeyedUnion((op.Project(kept, field(kept.row, 0)), new), steps=steps)
+def updated(old: op.Node, new: op.Node, steps: tuple[Step, ...], repeats: bool = False) -> op.Node:
+    """The pairs of `new`, one a key if it `repeats` any, and those of `old` whose keys it lacks."""
+    pairs = op.Apply(new, op.Mode.PAIR, None, steps=steps)
+    kept = op.Join(old, pairs, field(old.row, 0), field(pairs.row, 0), op.How.ANTI, steps=steps)
+    added = one_per_key(new, steps) if repeats else new
+    return KeyedUnion((op.Project(kept, field(kept.row, 0)), added), steps=steps)
 
 
 @dataclass(frozen=True, eq=False)
