@@ -27,6 +27,7 @@ from stratoflow.optimizer.chart import Chart
 from stratoflow.optimizer.explain import explain
 from stratoflow.optimizer.lanes import Knowledge, Result
 from stratoflow.optimizer.planner import JobGraph, plan_job
+from stratoflow.optimizer.revision import revise
 from stratoflow.optimizer.stages import Stage
 from stratoflow.plan.datasets import Dataset, Layout
 from stratoflow.plan.description import PlanData
@@ -150,7 +151,7 @@ class Job:
         self._keys: dict[Stage, list[Any]] = {}
         self._superstep: Superstep | None = None
         # Work counts once it has reached a spool or a sink, so what a new plan does again counts once.
-        self._unsettled: dict[Stage, Tally] = {}
+        self._unsettled: dict[Stage | Dataset, Tally] = {}
         self._settled: dict[Hashable, Tally] = {}  # by the spool's name, or the id of the target
         for root in roots:
             if isinstance(root, Sink):
@@ -241,17 +242,27 @@ class Job:
             ) from None
         self._settings = replace(self._settings, shortages=self._settings.shortages + 1)
 
-    def _run_round(self, job: JobGraph) -> None:
+    def _run_round(self, job: JobGraph, beyond: Sequence[int] = ()) -> None:
+        """`beyond` has the targets that need the graph without being part of it."""
         stages = _runnable(job.stages)
         if any(stage.python and stage.layout.partitions > 1 for stage in job.stages):
             self._backend.expect_python()
         outputs: dict[Stage, Dataset] = {}
         readers = Counter(producer for stage in stages for producer in stage.producers)
         for stage in stages:
-            if self.failures and all(target in self.failures for target in _targets_fed(stage, job)):
+            targets = () if self.failures is None else (*beyond, *_targets_fed(stage, job))
+            if self.failures and all(target in self.failures for target in targets):
                 continue
+            # A superstep's plan is made to be used again, so it stays as it is.
+            if self._superstep is None and (revision := revise(job, stage, outputs)):
+                for earlier, output in revision.kept.items():
+                    self._chart.note_output(earlier, output)
+                    if earlier in self._unsettled:
+                        self._unsettled[output] = self._unsettled.pop(earlier)
+                self._run_round(revision.job, targets)
+                return
             began = time.monotonic()
-            with self._failing(_targets_fed(stage, job)):
+            with self._failing(targets):
                 self._run_stage(stage, outputs, job)
             self.report.stages.append(
                 StageReport(stage.layout.partitions, stage.python, time.monotonic() - began)
@@ -372,7 +383,8 @@ class Job:
 
     def _count(self, stage: Stage, results: Sequence[TaskResult]) -> None:
         tally = Tally()
-        earlier = [self._unsettled.pop(each) for each in stage.producers if each in self._unsettled]
+        sources = (edge.source for edge in stage.edges.values())
+        earlier = [self._unsettled.pop(each) for each in sources if each in self._unsettled]
         for each in *earlier, *(result.tally for result in results):
             tally.absorb(each)
         if isinstance(output := stage.output, Exchange):

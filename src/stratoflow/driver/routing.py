@@ -63,14 +63,20 @@ def _slices(dataset: Dataset, edge: Edge) -> list[Slice]:
     if edge.ship is Ship.BROADCAST:
         return [Slice(list(chain(*partitions)))] * edge.partitions
     if edge.ship is Ship.REBALANCE:
-        partitions = list(_even_slices(dataset, edge.partitions))
+        partitions = list(_even_slices(list(chain(*partitions)), edge.partitions))
+    if (shards := edge.shards) is not None:
+        partitions = [
+            shard
+            for bucket, count in zip(partitions, shards.counts, strict=True)
+            for shard in ([bucket] * count if shards.copied else _even_slices(bucket, count))
+        ]
     starts = accumulate((sum(block.rows for block in blocks) for blocks in partitions), initial=0)
     return [Slice(blocks, start) for blocks, start in zip(partitions, starts, strict=False)]
 
 
-def _even_slices(dataset: Dataset, count: int) -> Iterator[list[Block]]:
-    blocks = list(chain(*dataset.partitions))[::-1]
-    each, extra = divmod(dataset.rows, count)
+def _even_slices(whole: Sequence[Block], count: int) -> Iterator[list[Block]]:
+    blocks = list(reversed(whole))
+    each, extra = divmod(sum(block.rows for block in whole), count)
     for index in range(count):
         wanted, taken = each + (index < extra), []
         while wanted:

@@ -2,32 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from stratoflow.functions.keys import key_parts
 from stratoflow.optimizer import costs
-from stratoflow.optimizer.estimates import Estimator
+from stratoflow.optimizer.costs import FREE, Cost
+from stratoflow.optimizer.estimates import Estimate, Estimator
+from stratoflow.optimizer.interests import Interest
+from stratoflow.optimizer.properties import ascending, completed, starts_with
 from stratoflow.optimizer.settings import Settings
-from stratoflow.plan import expressions as e
-from stratoflow.plan.datasets import Layout
-from stratoflow.plan.operators import (
-    Aggregate,
-    Attach,
-    Group,
-    Join,
-    Limit,
-    Node,
-    Number,
-    Sort,
-    SortKey,
-    Union,
-    Window,
-)
-from stratoflow.plan.physical import Exchange, Ship
+from stratoflow.plan.datasets import Layout, Parts
+from stratoflow.plan.hints import NO_HINTS, Hints
+from stratoflow.plan.operators import Attach, Group, Limit, Node, Number, Sort, SortKey, Union, Window
+from stratoflow.plan.physical import Exchange, Shards, Ship, SortPartition, Spool, Stored
 
-_MOST_CANDIDATES = 6
-_NESTING = (Attach, Group, Limit, Number, Sort, Union, Window)
+_MOST_CANDIDATES = 8
+_NESTING = (Attach, Group, Limit, Number, Sort, SortPartition, Union, Window)
 _DEEPEST_NESTING = 24  # each takes stack frames, and perhaps a query
 
 
@@ -35,123 +26,148 @@ _DEEPEST_NESTING = 24  # each takes stack frames, and perhaps a query
 class Candidate:
     node: Node
     layout: Layout
-    cost: float  # with that of its inputs
+    cost: Cost  # with that of its inputs
     # Its stage holds a call that may yet fail and have the stage run again.
     speculative: bool = False
     nesting: int = 0  # the operators in its stage that pull rows one from the other outside a query
+    shipping: Cost = FREE  # the part of the cost that its reader answers for
 
 
-def cheapest(candidates: Iterable[Candidate]) -> list[Candidate]:
-    """The best for each layout, best first: a dearer layout may spare a later shuffle or sort."""
-    best: dict[tuple[Layout, bool], Candidate] = {}
-    for candidate in sorted(candidates, key=lambda candidate: candidate.cost):
-        best.setdefault((candidate.layout, candidate.speculative), candidate)
-    return list(best.values())[:_MOST_CANDIDATES]
+def best(candidates: Iterable[Candidate]) -> Candidate:
+    return min(candidates, key=lambda candidate: candidate.cost.seconds)
 
 
-def parts_of(node: Aggregate | Group | Join | Window) -> list[tuple[e.Expr, ...]]:
-    """The key parts of each input."""
-    keys = [node.expressions(side)[0] for side in range(len(node.inputs))]
-    return key_parts(keys, node.steps[0] if node.steps else None)
-
-
-def order_of(node: Sort | Group | Window) -> tuple[SortKey, ...]:
-    """The sort keys as flat parts."""
-    step = node.steps[0] if node.steps else None
-    return tuple(
-        SortKey(part, key.descending)
-        for key in (node.keys if isinstance(node, Sort) else node.order)
-        for part in key_parts([key.value], step, for_sorting=True)[0]
-    )
-
-
-def carried(layout: Layout, value: e.Expr) -> Layout:
-    """The layout of rows after they are projected to `value`."""
-    if not layout.hashed and not layout.order:
-        return layout
-    output = e.Var("output", value.shape)
-    places: dict[e.Expr, e.Expr] = {}
-    pending: list[tuple[e.Expr, e.Expr]] = [(value, output)]
-    for part, place in pending:
-        places.setdefault(part, place)
-        if isinstance(part, e.Make):
-            pending += [(item, e.field(place, index)) for index, item in enumerate(part.items)]
-
-    def find(key: e.Expr) -> e.Expr | None:
-        moved = e.substitute(key, places)
-        if moved.variables != {output} or moved.shape != key.shape:
-            return None
-        return e.substitute(moved, {output: e.row(value.shape)})
-
-    return layout.through(find)
-
-
-def as_item(layout: Layout, node: Node, index: int) -> Layout:
-    """The layout of rows that have become one item of the node's."""
-    return layout.through(lambda key: e.compose(key, e.field(node.row, index)))
+def cheapest(candidates: Iterable[Candidate], interests: Sequence[Interest]) -> list[Candidate]:
+    """Best first. A dearer one stays if it offers something that a later operator could use."""
+    kept: dict[object, Candidate] = {}
+    for each in sorted(candidates, key=lambda candidate: candidate.cost.seconds):
+        offers = tuple(interest.met_by(each.layout) for interest in interests)
+        kept.setdefault((each.layout.partitions, each.layout.fixed, each.speculative, offers), each)
+    return list(kept.values())[:_MOST_CANDIDATES]
 
 
 @dataclass
 class Builder:
-    """Makes candidates, and remembers the layout of every node in them."""
+    """Makes candidates, and remembers the layout and the costs of every node in them."""
 
     settings: Settings
     estimate: Estimator
     spreads: bool  # whether the plan has Python in it, so that partitions may pay
+    interests: Mapping[Node, Sequence[Interest]]
+    parallelisms: frozenset[int]  # those asked for anywhere, which other operators may do well to match
     layouts: dict[Node, Layout] = field(default_factory=dict)
+    costs: dict[Node, tuple[Cost, Cost]] = field(default_factory=dict)  # its own, and with its inputs'
+
+    def asked(self, node: Node) -> Hints:
+        """The strategies forced on a node. Once they have run out of memory, finishing comes first."""
+        return NO_HINTS if self.settings.shortages else node.hints
 
     def build(
         self,
         node: Node,
         inputs: Sequence[Candidate],
         layout: Layout,
-        cost: float = 0,
-        like: Node | None = None,
+        cost: Cost = FREE,
+        like: Node | Estimate | None = None,
     ) -> Candidate:
         """`node` on these inputs. It gives the rows of `like`, by default those it gives as it stands."""
         inputs = [self.stored(each) if each.nesting >= _DEEPEST_NESTING else each for each in inputs]
         made = node.with_inputs([each.node for each in inputs])
         self.estimate.same_as(made, like or node)
-        self.layouts[made] = layout
+        layout = completed(replace(layout, fixed=True) if node.hints.parallelism else layout, node)
+        total = sum((each.cost for each in inputs), cost)
+        self.layouts[made], self.costs[made] = layout, (sum((each.shipping for each in inputs), cost), total)
         own = [expr for side in range(len(inputs)) for expr in node.expressions(side)]
         speculative = any(each.speculative for each in inputs) or any(expr.can_fail for expr in own)
         nesting = max((each.nesting for each in inputs), default=0) + isinstance(node, _NESTING)
-        return Candidate(made, layout, cost + sum(each.cost for each in inputs), speculative, nesting)
+        return Candidate(made, layout, total, speculative, nesting)
 
-    def ship(self, source: Candidate, ship: Ship, partitions: int, keys: Sequence[SortKey] = ()) -> Candidate:
-        data = self.estimate(source.node)
+    def ship(
+        self,
+        source: Candidate,
+        ship: Ship,
+        partitions: int,
+        keys: Sequence[SortKey] = (),
+        fixed: bool = False,
+    ) -> Candidate:
+        data, settings, old = self.estimate(source.node), self.settings, source.layout
+        layout = Layout(partitions, fixed=fixed, unique=old.unique, each_sorted=old.order)
         match ship:
             case Ship.FORWARD:
-                layout, cost = source.layout, costs.storing(data, partitions)
+                layout, cost = old, costs.storing(data, partitions)
             case Ship.REBALANCE:
-                layout, cost = Layout(partitions, order=source.layout.order), costs.storing(data, partitions)
+                # Stored rows can be cut anywhere for nothing.
+                stored = isinstance(source.node, Spool | Stored)
+                cost = costs.tasks(partitions) if stored else costs.storing(data, partitions)
+                layout, cost = replace(layout, order=old.order), cost + costs.crossing(data, settings)
             case Ship.BROADCAST:
-                layout, cost = Layout(partitions), costs.broadcasting(data, partitions)
-            case Ship.HASH | Ship.RANGE:
-                hashed = tuple(key.value for key in keys) if ship is Ship.HASH else ()
-                layout, cost = Layout(partitions, hashed), costs.scattering(data, partitions)
-        exchange = Exchange(source.node, ship, partitions, tuple(keys))
-        self.layouts[exchange] = layout
-        return Candidate(exchange, layout, source.cost + cost)
+                layout, cost = replace(layout, unique=()), costs.broadcasting(data, partitions, settings)
+            case Ship.HASH:
+                layout = replace(layout, hashed=tuple(key.value for key in keys))
+                cost = costs.scattering(data, partitions, settings)
+            case Ship.RANGE:
+                source = self.ship(source, Ship.FORWARD, old.partitions, keys)
+                layout = replace(layout, ranged=tuple(keys))
+                cost = costs.scattering(data, partitions, settings)
+        return self._exchange(source, Exchange(source.node, ship, partitions, tuple(keys)), layout, cost)
+
+    def sharded(self, buckets: Candidate, shards: Shards) -> Candidate:
+        if not isinstance(node := buckets.node, Spool | Stored) and not (
+            isinstance(node, Exchange) and node.keys
+        ):
+            buckets = self.stored(buckets)
+        count = sum(shards.counts)
+        again = self.estimate(buckets.node).scaled(shards.copied * (count / len(shards.counts) - 1))
+        cost = costs.reading(again, count) + costs.crossing(again, self.settings)
+        return self._exchange(
+            buckets, Exchange(buckets.node, Ship.FORWARD, count, (), shards), Layout(count), cost
+        )
+
+    def _exchange(self, source: Candidate, exchange: Exchange, layout: Layout, cost: Cost) -> Candidate:
+        self.estimate.same_as(exchange, source.node)
+        self.layouts[exchange] = layout = completed(layout, exchange)
+        self.costs[exchange] = source.shipping, source.cost
+        return Candidate(exchange, layout, source.cost + cost, shipping=source.shipping + cost)
 
     def stored(self, source: Candidate) -> Candidate:
         return self.ship(source, Ship.FORWARD, source.layout.partitions)
 
-    def hashed(self, source: Candidate, parts: Sequence[e.Expr], partitions: int) -> Candidate:
+    def hashed(self, source: Candidate, parts: Parts, partitions: int) -> Candidate:
         """Partitioned by exactly these parts, so as to meet another input; shipped only if need be."""
-        layout = source.layout
-        reusable = layout.partitions == partitions and (partitions == 1 or layout.hashed == tuple(parts))
-        if reusable and self.settings.optimize:
+        if is_hashed(source.layout, parts, partitions) and self.settings.optimize:
             return source
         if partitions == 1:
             return self.ship(source, Ship.REBALANCE, 1)
-        return self.ship(source, Ship.HASH, partitions, [SortKey(part) for part in parts])
+        return self.ship(source, Ship.HASH, partitions, ascending(parts))
+
+    def sorted_within(self, source: Candidate, order: tuple[SortKey, ...]) -> Candidate:
+        """With each partition in this order; sorted only if need be."""
+        if starts_with(source.layout.local_order, order):
+            return source
+        cost = costs.sorting(self.estimate(source.node), source.layout.partitions, self.settings)
+        layout = replace(source.layout.unordered(), each_sorted=order)
+        built = self.build(SortPartition(source.node, order), [source], layout, cost, like=source.node)
+        return replace(built, speculative=False)  # all the input is read before any row is given
+
+    def usual_count(self, node: Node, least: int = 1) -> int:
+        """The count of partitions for an operator that needs at least so many to fit in memory."""
+        if asked := self.asked(node).parallelism:
+            return asked
+        if self.settings.partitions:
+            return max(least, self.settings.partitions)
+        width = self.settings.width if self.settings.on_cluster else 1
+        return math.ceil(least / width) * width
 
     def partition_counts(self, node: Node, least: int, inputs: Sequence[Candidate]) -> list[int]:
-        """The counts worth trying for an operator that needs at least so many to fit in memory."""
-        if self.settings.partitions:
-            return [max(least, self.settings.partitions)]
-        counts = {least, *(each.layout.partitions for each in inputs)}
+        """The usual count, and any larger ones that are worth trying."""
+        usual = self.usual_count(node, least)
+        if self.settings.partitions or self.asked(node).parallelism:
+            return [usual]
+        counts = {usual, *self.parallelisms, *(each.layout.partitions for each in inputs)}
         if self.spreads:
             counts.add(costs.python_partitions(self.estimate(node), self.settings))
-        return sorted(count for count in counts if count >= least)
+        return sorted(count for count in counts if count >= usual)
+
+
+def is_hashed(layout: Layout, parts: Parts, partitions: int) -> bool:
+    return layout.partitions == partitions and (partitions == 1 or layout.hashed == parts)

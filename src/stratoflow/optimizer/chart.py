@@ -200,6 +200,7 @@ class Chart:
             sheet.ends[edge.source] = self._add(sheet, stored, [])
             _note_choices(sheet.nodes[-1], stored, job)
         moves = job.settings.on_cluster and edge.ship is not Ship.FORWARD
+        planned = planned.inputs[0] if edge.shards else planned
         keys = planned.keys if isinstance(planned, Exchange) else ()
         return d.EdgeData(
             id=sheet.ends[edge.source]["id"],
@@ -223,8 +224,8 @@ def _edge(source: d.NodeData, side: int) -> d.EdgeData:
 
 
 def _note_choices(data: d.NodeData, node: op.Node, job: JobGraph) -> None:
-    layout, size = job.layouts[node], job.estimator(node)
-    own, cumulative = job.costs[node]
+    layout, size = job.plan.layouts[node], job.estimator(node)
+    own, cumulative = job.plan.costs[node]
     data["parallelism"] = layout.partitions
     data["local_strategy"] = labels.local_strategy(node)
     data["global_properties"], data["local_properties"] = _properties(layout)
@@ -240,7 +241,7 @@ def _properties(layout: Layout) -> tuple[d.GlobalProperties, d.LocalProperties]:
 
     keys, unique = next(iter(layout.partition_keys), ()), list(map(names, layout.unique))
     overall = d.GlobalProperties(
-        partitioning="hash" if layout.hashed else "keyed" if keys else "any",
+        partitioning="hash" if layout.hashed else "range" if layout.ranged else "keyed" if keys else "any",
         keys=names(keys),
         order=names(layout.order),
         unique=unique,

@@ -3,17 +3,18 @@
 from collections.abc import Mapping, Sequence
 
 from stratoflow.errors import StratoflowError
-from stratoflow.optimizer.candidates import parts_of
-from stratoflow.optimizer.keyed_strategies import is_sorted_on
+from stratoflow.optimizer.properties import ascending, order_of, parts_of, starts_with
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Layout
 from stratoflow.plan.graph import walk
-from stratoflow.plan.physical import Exchange, Ship
+from stratoflow.plan.physical import Exchange, Ship, SortPartition
+
+Layouts = Mapping[op.Node, Layout]
 
 
-def check_requirements(roots: Sequence[op.Node], layouts: Mapping[op.Node, Layout]) -> None:
+def check_requirements(roots: Sequence[op.Node], layouts: Layouts) -> None:
     for node in walk(roots):
-        if (problem := _problem(node, [layouts[each] for each in node.inputs])) is not None:
+        if (problem := _misread(node) or _misplaced(node, layouts) or _unsorted(node, layouts)) is not None:
             where = ", ".join(map(str, node.steps)) or type(node).__name__
             raise StratoflowError(
                 f"the optimizer made a faulty plan for {where}: {problem}. Please report this; "
@@ -21,31 +22,70 @@ def check_requirements(roots: Sequence[op.Node], layouts: Mapping[op.Node, Layou
             )
 
 
-def _problem(node: op.Node, inputs: Sequence[Layout]) -> str | None:
+def _misread(node: op.Node) -> str | None:
     for side, source in enumerate(node.inputs):
         if any(expr.variables - {source.row} for expr in node.expressions(side)):
             return "an expression reads something other than its input's row"
+    return None
+
+
+def _misplaced(node: op.Node, layouts: Layouts) -> str | None:
+    inputs = [layouts[each] for each in node.inputs]
+    if all(layout.partitions == 1 for layout in inputs):
+        return None
     match node:
-        case op.Join(strategy=op.JoinStrategy.BROADCAST) | op.Cross():
-            held = node.left if node.build_left else node.right
-            everywhere = isinstance(held, Exchange) and held.ship is Ship.BROADCAST
-            if not everywhere and any(layout.partitions > 1 for layout in inputs):
-                return "the held side is not broadcast"
+        case op.Join() | op.Cross():
+            return _unmet(node, layouts)
         case op.Aggregate(partial=False) | op.Group(sides=(_,)) | op.Window(limit=None):
             if not inputs[0].gathers(parts_of(node)[0]):
                 return "equal keys may lie in different partitions"
-            if (
-                isinstance(node, op.Group)
-                and node.presorted
-                and not is_sorted_on(inputs[0], parts_of(node)[0])
-            ):
-                return "its input is not sorted"
-        case op.Join() | op.Group():
-            if len({layout.partitions for layout in inputs}) > 1:
-                return "its inputs have different numbers of partitions"
-            if inputs[0].partitions > 1 and [layout.hashed for layout in inputs] != parts_of(node):
-                return "its inputs are not partitioned alike"
-        case op.Sort(limit=None) if inputs[0].partitions > 1:
-            if not isinstance(node.input, Exchange) or node.input.ship is not Ship.RANGE:
-                return "its input is not partitioned by range"
+        case op.Group():
+            return _unlike(node, inputs)
+        case op.Sort(limit=None) if not inputs[0].ranged or not starts_with(order_of(node), inputs[0].ranged):
+            return "its input is not partitioned by range"
     return None
+
+
+def _unmet(node: op.Join | op.Cross, layouts: Layouts) -> str | None:
+    sides = [side.input if isinstance(side, SortPartition) else side for side in node.inputs]
+    shards = [side.shards for side in sides if isinstance(side, Exchange) and side.shards]
+    copied = [
+        isinstance(side, Exchange) and (side.shards.copied if side.shards else side.ship is Ship.BROADCAST)
+        for side in sides
+    ]
+    if all(copied) or (
+        isinstance(node, op.Join) and any(copied) and not node.how.can_copy(copied.index(True))
+    ):
+        return "rows that must be seen once are copied"
+    if layouts[sides[0]].partitions != layouts[sides[1]].partitions:
+        return "its inputs have different numbers of partitions"
+    if isinstance(node, op.Cross) or (any(copied) and not shards):
+        return None if any(copied) else "the held side is not broadcast"
+    if shards and (len(shards) < 2 or shards[0].counts != shards[1].counts or not any(copied)):
+        return "its shards do not meet copies"
+    return _unlike(node, [layouts[side.inputs[0] if shards else side] for side in sides])
+
+
+def _unlike(node: op.Join | op.Group, inputs: Sequence[Layout]) -> str | None:
+    if len({layout.partitions for layout in inputs}) > 1:
+        return "its inputs have different numbers of partitions"
+    if inputs[0].partitions == 1:
+        return None
+    hashes = [layout.hashed for layout in inputs]
+    same_places = set(zip(*hashes, strict=False)) <= set(zip(*parts_of(node), strict=True))
+    alike = hashes[0] and len(set(map(len, hashes))) == 1 and same_places
+    return None if alike else "its inputs are not partitioned alike"
+
+
+def _unsorted(node: op.Node, layouts: Layouts) -> str | None:
+    match node:
+        case op.Group(presorted=True):
+            in_order = layouts[node.sides[0]].in_runs(parts_of(node)[0], order_of(node))
+        case op.Aggregate() if node.runs:
+            in_order = starts_with(layouts[node.input].local_order, node.runs)
+        case op.Join(strategy=op.JoinStrategy.MERGE):
+            sides = zip(node.inputs, parts_of(node), strict=True)
+            in_order = all(starts_with(layouts[side].local_order, ascending(parts)) for side, parts in sides)
+        case _:
+            in_order = True
+    return None if in_order else "its input is not sorted"

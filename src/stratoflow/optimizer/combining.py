@@ -23,7 +23,7 @@ from stratoflow.plan.expressions import (
     walk,
 )
 from stratoflow.plan.group_reducers import GroupReducer
-from stratoflow.plan.operators import Aggregate, Apply, Group, Mode, Node, Project, Reduce
+from stratoflow.plan.operators import Aggregate, Apply, Group, Kept, Mode, Node, Project, Reduce
 from stratoflow.plan.physical import Input
 from stratoflow.plan.shapes import INT, Shape
 from stratoflow.plan.steps import Captured
@@ -31,7 +31,7 @@ from stratoflow.plan.steps import Captured
 
 def _grouped(node: Reduce) -> Group:
     pair = node.input.row
-    return Group((node.input,), (field(pair, 0),), (field(pair, 1),), steps=node.steps)
+    return Group((node.input,), (field(pair, 0),), (field(pair, 1),), steps=node.steps, hints=node.hints)
 
 
 def lift_reduce(node: Reduce) -> Node:
@@ -76,7 +76,8 @@ class _Reducing:
 def reduce_in_python(node: Reduce, reason: str = "") -> Apply:
     function = node.add or node.merge
     reducing = Captured(function.name, shipping.dumps(_Reducing(function, node.start)))
-    return Apply(_grouped(node), Mode.MAP_VALUES, reducing, unlifted=reason, steps=node.steps)
+    keeps = (Kept((0,), (0,)),)
+    return Apply(_grouped(node), Mode.MAP_VALUES, reducing, unlifted=reason, keeps=keeps, steps=node.steps)
 
 
 def can_combine(node: Aggregate | Reduce) -> bool:
@@ -120,7 +121,7 @@ def merged(node: Aggregate, partials: Node) -> tuple[Aggregate, Expr]:
     for index, reduction in enumerate(node.reductions):
         reducer = Reducer.SUM if reduction.reducer is Reducer.COUNT else reduction.reducer
         reductions.append(Reduction(reducer, field(partials.row, 1, index)))
-    final = Aggregate(partials, field(partials.row, 0), tuple(reductions), steps=node.steps)
+    final = Aggregate(partials, field(partials.row, 0), tuple(reductions), steps=node.steps, hints=node.hints)
     totals = [field(final.row, 1, index) for index in range(len(reductions))]
     for index, reduction in enumerate(node.reductions):
         if reduction.reducer is Reducer.COUNT:

@@ -1,71 +1,128 @@
-"""Every cost formula, in seconds on an ordinary core, and every rule for what fits in memory."""
+"""Every cost formula, and every rule for what fits in memory."""
+
+from __future__ import annotations
 
 import math
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stratoflow.optimizer.estimates import Estimate
 from stratoflow.optimizer.settings import Settings
 
+# In seconds, on an ordinary machine.
+_NETWORK_BYTE = 8e-9  # a gigabit link
+_DISK_BYTE = 1e-9  # written or read, mostly through the page cache
 _TASK = 0.003  # to start a task and its queries
-_STORED_BYTE = 2e-9  # written and read back, mostly through the page cache
 _SCATTERED_ROW = 40e-9
 _BUILT_ROW, _BUILT_BYTE = 60e-9, 1e-9
 _PROBED_ROW = 15e-9
 _SORTED_ROW = 150e-9
+_MERGED_ROW = 120e-9
 _PYTHON_ROW = 1e-6
 # Nothing is known of a Python function, and a hundred calls may take an hour. Assuming this much makes
 # its step worth cutting into tasks; they only leave the process if they do prove slow.
 _LEAST_PYTHON = 2.0
+_OVERFLOW = 20  # times the cost of building a hash table that does not fit: it thrashes, or is tried again
 
 _PYTHON_TASK_BYTES = 4 << 20
-_MOST_BUCKETS = 4096
+_MOST_BUCKETS = 4096  # a machine
+_COMBINER_GAIN = 0.7  # a combiner must leave less than this share of the rows
+_HOT = 2  # times the usual size of a bucket
+_MOST_SHARDS = 256
+_SURPRISE = 4  # times the estimate
 
 
 @dataclass(frozen=True)
 class Cost:
-    network: float = 0
-    disk: float = 0
-    cpu: float = 0
+    """Plans are ranked by `seconds`. On a cluster the network outweighs the disk, and the disk the CPU."""
+
+    network: float = 0  # bytes
+    disk: float = 0  # bytes
+    cpu: float = 0  # seconds
 
     @property
     def seconds(self) -> float:
-        return self.cpu
+        return self.network * _NETWORK_BYTE + self.disk * _DISK_BYTE + self.cpu
+
+    def __add__(self, other: Cost) -> Cost:
+        return Cost(self.network + other.network, self.disk + other.disk, self.cpu + other.cpu)
+
+    def __mul__(self, times: float) -> Cost:
+        return Cost(self.network * times, self.disk * times, self.cpu * times)
 
 
-def tasks(count: int) -> float:
-    return _TASK * count
+FREE = Cost()
 
 
-def storing(data: Estimate, consumers: int) -> float:
-    return data.bytes * _STORED_BYTE + tasks(consumers)
+def tasks(count: int) -> Cost:
+    return Cost(cpu=_TASK * count)
 
 
-def scattering(data: Estimate, consumers: int) -> float:
-    return storing(data, consumers) + data.rows * _SCATTERED_ROW
+def reading(data: Estimate, partitions: int) -> Cost:
+    return Cost(disk=data.bytes) + tasks(partitions)
 
 
-def broadcasting(data: Estimate, consumers: int) -> float:
-    return data.bytes * _STORED_BYTE * (1 + consumers) / 2
+def storing(data: Estimate, consumers: int) -> Cost:
+    return Cost(disk=2 * data.bytes) + tasks(consumers)
 
 
-def hash_join(build: Estimate, probe: Estimate, copies: int) -> float:
-    return copies * (build.rows * _BUILT_ROW + build.bytes * _BUILT_BYTE) + probe.rows * _PROBED_ROW
+def crossing(data: Estimate, settings: Settings) -> Cost:
+    """Rows go to any machine, and so some stay on their own."""
+    return Cost(network=data.bytes * (1 - 1 / settings.nodes))
 
 
-def sorting(data: Estimate) -> float:
-    return data.rows * _SORTED_ROW + data.bytes * _BUILT_BYTE
+def scattering(data: Estimate, consumers: int, settings: Settings) -> Cost:
+    return storing(data, consumers) + crossing(data, settings) + Cost(cpu=data.rows * _SCATTERED_ROW)
 
 
-def python(data: Estimate, partitions: int, settings: Settings) -> float:
-    return max(_LEAST_PYTHON, data.rows * _PYTHON_ROW) / min(partitions, settings.slots)
+def broadcasting(data: Estimate, consumers: int, settings: Settings) -> Cost:
+    """Each receiving machine fetches one copy, which each of its tasks reads."""
+    return crossing(data, settings) * min(consumers, settings.nodes) + Cost(disk=data.bytes * (1 + consumers))
+
+
+def building(held: Estimate, partitions: int, settings: Settings, largest: float) -> Cost:
+    """Hash tables of these rows. `largest` is the share of them that the fullest of so many tasks holds."""
+    cost = Cost(cpu=held.rows * _BUILT_ROW + held.bytes * _BUILT_BYTE)
+    return cost if table_fits(held.scaled(largest), partitions, settings) else cost * _OVERFLOW
+
+
+def probing(data: Estimate) -> Cost:
+    return Cost(cpu=data.rows * _PROBED_ROW)
+
+
+def merging(data: Estimate) -> Cost:
+    return Cost(cpu=data.rows * _MERGED_ROW + data.bytes * _BUILT_BYTE)
+
+
+def sorting(data: Estimate, partitions: int, settings: Settings) -> Cost:
+    """What does not fit is written and read twice: as it comes, and cut into ranges."""
+    spills = 8 * data.bytes / partitions * min(partitions, settings.slots) > settings.memory
+    cpu = data.rows * (_SORTED_ROW + spills * _SCATTERED_ROW) + data.bytes * _BUILT_BYTE
+    return Cost(disk=4 * data.bytes * spills, cpu=cpu)
+
+
+def python(data: Estimate, partitions: int, settings: Settings) -> Cost:
+    """The time that it keeps every machine waiting."""
+    work = max(_LEAST_PYTHON, data.rows * _PYTHON_ROW)
+    return Cost(cpu=work * settings.nodes / min(partitions, settings.width))
+
+
+def straggling(work: Cost, largest: float, partitions: int, settings: Settings) -> Cost:
+    """The others wait for the one of so many tasks that has this share of the work."""
+    return Cost(cpu=work.seconds * max(0, largest * min(partitions, settings.width) - 1))
 
 
 def python_partitions(data: Estimate, settings: Settings) -> int:
     """Several tasks a slot, so that no slot waits long for the last one."""
-    if settings.slots == 1:
+    if settings.width == 1:
         return 1
-    each = min(8, max(2, math.ceil(data.bytes / _PYTHON_TASK_BYTES / settings.slots)))
-    return max(1, min(each * settings.slots, math.ceil(data.rows)))
+    each = min(8, max(2, math.ceil(data.bytes / _PYTHON_TASK_BYTES / settings.width)))
+    return max(1, min(each * settings.width, math.ceil(data.rows)))
+
+
+def combiner_pays(rows: float, left: float) -> bool:
+    return left < _COMBINER_GAIN * rows
 
 
 def _table_bytes(held: Estimate, settings: Settings) -> float:
@@ -84,4 +141,30 @@ def buckets(held: Estimate, settings: Settings) -> int:
         return 1
     needed = math.ceil(_table_bytes(held, settings) * settings.slots / settings.memory)
     # After a shortage the estimate is known to be wrong, so it cannot be the only guide.
-    return min(_MOST_BUCKETS, max(min(needed, math.ceil(held.rows)), 8**settings.shortages))
+    count: int = max(min(needed, math.ceil(held.rows)), 8**settings.shortages)
+    return min(_MOST_BUCKETS * settings.nodes, count)
+
+
+def _matters(size: float, settings: Settings) -> bool:
+    return size > min(_PYTHON_TASK_BYTES, settings.memory / 16)
+
+
+def shard_counts(sizes: Sequence[int], settings: Settings) -> tuple[int, ...]:
+    """For buckets of these bytes, how many shards make the hot ones like the rest."""
+    usual = max(statistics.median_low(sizes), sum(sizes) / len(sizes) / _HOT, 1)
+    return tuple(
+        min(_MOST_SHARDS, math.ceil(size / usual)) if size > _HOT * usual and _matters(size, settings) else 1
+        for size in sizes
+    )
+
+
+def is_surprise(estimated: Estimate, actual: Estimate, partitions: int, settings: Settings) -> bool:
+    """Whether rows that were to be broadcast turned out large enough to think again."""
+    larger = actual.bytes > _SURPRISE * estimated.bytes and _matters(actual.bytes, settings)
+    return larger or not table_fits(actual, partitions, settings)
+
+
+def bloom_bits(keys: float, false_positive_rate: float, settings: Settings) -> int:
+    """Every task holds the whole filter, so a small budget makes it less exact."""
+    best = -keys * math.log(false_positive_rate) / math.log(2) ** 2
+    return math.ceil(min(best, settings.memory / settings.slots))

@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from stratoflow import shipping
 from stratoflow.columns.evaluation import evaluate, items_of
+from stratoflow.optimizer.properties import before
 from stratoflow.plan import expressions as e
 from stratoflow.plan import graph
 from stratoflow.plan import operators as op
+from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.endpoints import Reader, Statistics
+from stratoflow.plan.hinting import find_fields
 from stratoflow.plan.physical import Combine, Stored
 from stratoflow.plan.shapes import Kind, ListOf, Shape, Struct
 
@@ -23,6 +27,7 @@ _ROWS_PER_KEY = 4
 _TEXT_BYTES = 24
 _MOST_ROWS = 1e24  # guesses multiply along a long plan, and must stay finite
 
+_FARTHEST_HINT = 32  # operators beneath a key
 _SAMPLE_ROWS = 256
 _SAMPLING_EFFORT = 60_000  # expression nodes evaluated while planning once: about a tenth of a second
 
@@ -38,6 +43,13 @@ class Estimate:
     def bytes(self) -> float:
         return self.rows * self.width
 
+    @staticmethod
+    def of(dataset: Dataset) -> Estimate:
+        return Estimate(dataset.rows, dataset.bytes / max(1, dataset.rows))
+
+    def scaled(self, factor: float) -> Estimate:
+        return replace(self, rows=self.rows * factor)
+
 
 class Estimator:
     def __init__(self, statistics: dict[Reader, Statistics]) -> None:
@@ -45,34 +57,83 @@ class Estimator:
         self._known: dict[op.Node, Estimate] = {}
         self._values: dict[tuple[e.Expr, int], tuple[Sequence[Any], Sequence[Any]]] = {}
         self._effort = _SAMPLING_EFFORT
+        self._has_key_hints = False
 
     def __call__(self, root: op.Node) -> Estimate:
         if root not in self._known:
             for node in graph.walk([root], lambda node: [x for x in node.inputs if x not in self._known]):
-                found = self._estimate(node)
+                found = self._qualified(node, self._estimate(node))
                 self._known[node] = replace(found, rows=_MOST_ROWS) if found.rows > _MOST_ROWS else found
         return self._known[root]
 
-    def same_as(self, node: op.Node, original: op.Node) -> None:
-        """Note that a node gives the rows of another, by a different strategy."""
-        self._known[node] = self(original)
+    def same_as(self, node: op.Node, original: op.Node | Estimate) -> None:
+        """Note that a node gives the rows of another, by a different strategy; or these rows."""
+        self._known[node] = original if isinstance(original, Estimate) else self(original)
 
     def distinct(self, node: op.Node, key: e.Expr) -> float:
-        """The number of different keys, by Haas and Stokes's estimator."""
+        """The number of different keys."""
+        found = self.evidence(node, key)
+        return self(node).rows / _ROWS_PER_KEY if found is None else found
+
+    def evidence(self, node: op.Node, key: e.Expr) -> float | None:
+        """The same, if there is a hint of it, or a sample to give Haas and Stokes's estimator."""
         estimate = self(node)
         if not key.variables:
             return min(1, estimate.rows)
         if isinstance(node, op.Aggregate | op.Group) and e.path_of(key) == (0,):
             return estimate.rows
+        if self._has_key_hints and (hinted := self._hinted_keys(node, key)) is not None:
+            return min(estimate.rows, hinted)
         try:
             counts = Counter(self._evaluate(key, estimate.sample))
         except TypeError:
             counts = Counter()
         if not (sampled := counts.total()) or estimate.rows < 1:
-            return estimate.rows / _ROWS_PER_KEY
+            return None
         once = sum(count == 1 for count in counts.values())
         found = sampled * len(counts) / (sampled - once + once * sampled / estimate.rows)
         return min(estimate.rows, max(len(counts), found))
+
+    def _hinted_keys(self, node: op.Node, key: e.Expr) -> float | None:
+        """From the nearest hint beneath a node that is about the fields of this key."""
+        pending = [(node, key)]
+        for node, key in islice(pending, _FARTHEST_HINT):
+            rows, hints = self(node).rows, node.hints
+            counts = [*((fields, rows) for fields in hints.unique), *hints.distinct]
+            counts += [(fields, rows / each) for fields, each in hints.rows_per_key]
+            for fields, count in counts:
+                if set(find_fields(node.row, fields) or ()) == set(
+                    key.items if isinstance(key, e.Make) else [key]
+                ):
+                    return count
+            for side, source in enumerate(node.inputs):
+                if (earlier := before(node, side, key)) is not None and not isinstance(node, op.Union):
+                    pending.append((source, earlier))
+        return None
+
+    def _qualified(self, node: op.Node, found: Estimate) -> Estimate:
+        """As far as its inputs' sizes are known, and as its hints say."""
+        inputs, hints = [self._known[each] for each in node.inputs], node.hints
+        bounded = isinstance(node, op.Limit) or (isinstance(node, op.Aggregate) and not node.key.variables)
+        if isinstance(node, op.Source) and not self._statistics[node.reader].known:
+            found = replace(found, known=False)
+        elif inputs and found.known != (known := bounded or all(each.known for each in inputs)):
+            found = replace(found, known=known)
+        if not hints:
+            return found
+        self._has_key_hints |= bool(hints.distinct or hints.rows_per_key or hints.unique)
+        calls = inputs[0] if isinstance(node, op.Apply | op.Project | op.Filter | op.Unnest) else found
+        rows, width = found.rows, found.width
+        if hints.rows_per_call is not None:
+            rows = calls.rows * hints.rows_per_call
+        elif hints.emits is not None:
+            least, most = (calls.rows * each if isinstance(each, int) else None for each in hints.emits)
+            rows = max(least or 0, rows if most is None else min(rows, most))
+        elif isinstance(node, op.Aggregate | op.Group):
+            rows = min(dict(hints.distinct).get(((0,),), rows), max(each.rows for each in inputs))
+        if hints.scale_factor is not None:
+            width = calls.bytes * hints.scale_factor / max(1, rows)
+        return replace(found, rows=rows, width=width if hints.row_bytes is None else hints.row_bytes)
 
     def _evaluate(self, expr: e.Expr, sample: Sequence[Any]) -> Sequence[Any]:
         """The expression's values on the sampled rows where it has one."""

@@ -3,7 +3,7 @@
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.iterations import DeltaIteration, Iteration, KeyedUnion, Outline, Placeholder
-from stratoflow.plan.physical import Combine, Exchange, Ship, Spool, Stored
+from stratoflow.plan.physical import Combine, Exchange, KeyFilter, Ship, SortPartition, Spool, Stored, Thin
 from stratoflow.plan.shapes import NONE, Struct
 
 _MOST_NAMES = 8
@@ -17,6 +17,10 @@ def kind_of(node: op.Node) -> str:
             return "combiner"
         case Spool():
             return "store"
+        case SortPartition():
+            return "sort"
+        case KeyFilter() | Thin():
+            return "bloom"
         case Iteration():
             return "iteration"
         case op.Union():
@@ -52,7 +56,7 @@ def describe(node: op.Node) -> str:
             return "combiner"
         case op.Aggregate():
             reducers = ", ".join(each.reducer.value for each in node.reductions) or "distinct"
-            return f"{'combiner: ' if node.partial else ''}hash aggregate ({reducers})"
+            return f"{'combiner: ' * node.partial}{'sorted' if node.runs else 'hash'} aggregate ({reducers})"
         case op.Group():
             kind = "cogroup" if len(node.sides) > 1 else "group"
             return f"{kind} (already sorted)" if node.presorted else f"{kind} by sorting"
@@ -67,6 +71,12 @@ def describe(node: op.Node) -> str:
         case op.Window():
             kept = "" if node.limit is None else f", keeping the first {node.limit} of each key"
             return f"{node.ties.value} by sorting{kept}"
+        case SortPartition():
+            return f"sort each partition by {', '.join(map(key_name, node.keys))}"
+        case KeyFilter():
+            return "make a Bloom filter of the keys"
+        case Thin():
+            return f"keep the rows that {'pass' if node.passing else 'fail'} the Bloom filter"
         case op.Attach():
             return "attach a single row"
         case op.Limit():

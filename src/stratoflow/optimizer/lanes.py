@@ -11,11 +11,13 @@ from typing import NamedTuple
 from stratoflow import udf
 from stratoflow.functions.keys import without_none
 from stratoflow.optimizer import combining
+from stratoflow.optimizer.keeping import kept_fields
 from stratoflow.optimizer.lifting import lift_apply
 from stratoflow.plan.combiners import Combiner
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.endpoints import Reader, Statistics
 from stratoflow.plan.graph import rebuilt, walk
+from stratoflow.plan.hints import Hints
 from stratoflow.plan.iterations import Iteration, Placeholder
 from stratoflow.plan.operators import (
     Aggregate,
@@ -77,6 +79,12 @@ def _name(node: Node) -> Hashable:
     return (node.reader, node.partitions) if isinstance(node, Source) else node
 
 
+def _of_keys(node: Node) -> Hints:
+    """The hints that stored rows do not speak for themselves about."""
+    hints = node.hints
+    return Hints(hints.distinct, hints.rows_per_key, hints.unique) if hints else hints
+
+
 class _Assigner:
     def __init__(self, roots: Sequence[Node], knowledge: Knowledge, optimize: bool) -> None:
         self.lanes: list[Lane] = []
@@ -108,7 +116,11 @@ class _Assigner:
 
     def _stored(self, node: Node) -> Node | None:
         dataset = self._knowledge.stored.get(_name(node))
-        return None if dataset is None else Stored(dataset, dataset.shape, steps=node.steps)
+        return (
+            None
+            if dataset is None
+            else Stored(dataset, dataset.shape, steps=node.steps, hints=_of_keys(node))
+        )
 
     def _spooled(self, node: Node) -> Spool:
         name = _name(node)
@@ -142,7 +154,10 @@ class _Assigner:
                 return self._read(node.input)
             case Apply():
                 sides = [self._read(side, needs_shape=True) for side in node.inputs[1:]]
-                return self._apply(node.with_inputs([self._read(node.input), *sides]))
+                # Only rows of a known shape can be hashed on their way to more or fewer tasks.
+                moves = node.hints.parallelism not in (None, node.input.hints.parallelism)
+                planned = node.with_inputs([self._read(node.input, needs_shape=moves), *sides])
+                return self._apply(replace(planned, keeps=kept_fields(planned, node.input)))
             case Aggregate() | Reduce():
                 return self._by_key(node)
             case Combiner():

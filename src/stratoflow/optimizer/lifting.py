@@ -1,11 +1,17 @@
 """Python steps as transparent operators, where the lifter can read their functions."""
 
+import math
+from dataclasses import replace
+
 from stratoflow import udf
 from stratoflow.lifecycle import Stateful
 from stratoflow.optimizer.rules.aggregate_groups import as_aggregate
-from stratoflow.plan.expressions import TRUE, Expr, attribute_to, field, make
-from stratoflow.plan.operators import Apply, Filter, Group, Mode, Node, Project, Unnest
+from stratoflow.plan.expressions import TRUE, Expr, attribute_to, compose, field, make
+from stratoflow.plan.hints import Hints
+from stratoflow.plan.operators import Apply, Filter, Group, Mode, Node, Project, Ties, Unnest, Window
 from stratoflow.plan.shapes import Struct
+
+_SHORT_LIST = 1000
 
 
 def lift_apply(node: Apply) -> Node:
@@ -27,12 +33,31 @@ def lift_apply(node: Apply) -> Node:
         lifted = Project(pairs, field(pairs.row, 1))
     else:
         lifted = Project(source, expr, steps=steps)
-    if not isinstance(source, Group):
+    lifted = _hinted(lifted, source, node.hints) if node.hints else lifted
+    if not isinstance(source, Group) or _has_short_lists(source):
         return lifted
     # SQL would have to hold each group as one list, where the Python lane streams it.
     if (aggregated := as_aggregate(lifted, speculative=True)) is None:
         raise udf.Unliftable("a use of the group other than a sum, count, minimum or maximum")
     return aggregated
+
+
+def _has_short_lists(group: Group) -> bool:
+    """Whether it groups the first few rows of each key."""
+    window = group.sides[0]
+    if len(group.sides) > 1 or not isinstance(window, Window) or window.ties is not Ties.BREAK:
+        return False
+    return (window.limit or math.inf) <= _SHORT_LIST and group.keys[0] is compose(
+        window.key, field(window.row, 0)
+    )
+
+
+def _hinted(lifted: Node, source: Node, hints: Hints) -> Node:
+    """It is one operator on the source, or two."""
+    [first] = lifted.inputs
+    if first is source:
+        return replace(lifted, hints=hints.of_calls | hints.of_rows)
+    return replace(lifted.with_inputs([replace(first, hints=hints.of_calls)]), hints=hints.of_rows)
 
 
 def _expression(node: Apply) -> Expr:

@@ -16,12 +16,12 @@ LIST_OPERATORS = (lists.Sorted, lists.Distinct, lists.First)
 
 
 def filtered_group(node: op.Node) -> tuple[list[op.Filter], op.Group] | None:
-    """If a node is a group under any filters: those, the lowest first, and the group."""
+    """If a node is a group that may be reshaped, under any filters: those, the lowest first, and the group."""
     filters = []
     while isinstance(node, op.Filter):
         filters.append(node)
         node = node.input
-    return (filters[::-1], node) if isinstance(node, op.Group) else None
+    return (filters[::-1], node) if isinstance(node, op.Group) and not node.hints.ship else None
 
 
 @dataclass(frozen=True)

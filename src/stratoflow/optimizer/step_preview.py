@@ -50,4 +50,6 @@ def _outline(node: Node, job: JobGraph, name: str, supersteps: int) -> Outline:
     size = job.estimator(node)
     sample = [Batch.of_rows(size.sample)] if size.sample else []
     figures = round(size.rows), round(size.bytes)
-    return Outline(node.shape, (), job.layouts[node], sample, None, name, figures, supersteps, size.known)
+    return Outline(
+        node.shape, (), job.plan.layouts[node], sample, None, name, figures, supersteps, size.known
+    )

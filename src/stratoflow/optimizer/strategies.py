@@ -1,11 +1,16 @@
 """Chooses partitions, ship strategies and local strategies by cost, from the sources up."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from stratoflow.optimizer import costs, iterations, keyed_strategies
-from stratoflow.optimizer.candidates import Builder, Candidate, as_item, carried, cheapest
+from stratoflow.errors import PlanError
+from stratoflow.optimizer import costs, iterations, join_strategies, keyed_strategies, shipping
+from stratoflow.optimizer.candidates import Builder, Candidate, best, cheapest
+from stratoflow.optimizer.costs import Cost
 from stratoflow.optimizer.estimates import Estimator
+from stratoflow.optimizer.interests import find_interests
+from stratoflow.optimizer.properties import after, as_item, at_most_one_row
 from stratoflow.optimizer.settings import Settings
 from stratoflow.optimizer.stages import runs_python
 from stratoflow.plan import expressions as e
@@ -14,20 +19,48 @@ from stratoflow.plan.datasets import Layout
 from stratoflow.plan.graph import walk
 from stratoflow.plan.iterations import Iteration, KeyedUnion
 from stratoflow.plan.physical import Combine, Exchange, Ship, Spool, Stored
-from stratoflow.plan.shapes import UNKNOWN
+
+_TIE_BREAK = Cost(cpu=1e-6)
 
 
-def choose_strategies(
-    roots: Sequence[op.Node], settings: Settings, estimator: Estimator
-) -> tuple[list[op.Node], dict[op.Node, Layout]]:
+@dataclass(frozen=True)
+class PhysicalPlan:
+    roots: Sequence[op.Node]
+    layouts: Mapping[op.Node, Layout]
+    costs: Mapping[op.Node, tuple[Cost, Cost]]  # a node's own, and with its inputs'
+    origins: Mapping[op.Node, op.Node]  # for those that give the rows of a logical node, that node
+
+
+def choose_strategies(roots: Sequence[op.Node], settings: Settings, estimator: Estimator) -> PhysicalPlan:
     nodes = list(walk(roots))
-    builder = Builder(settings, estimator, spreads=any(map(runs_python, nodes)))
+    parallelisms = frozenset(node.hints.parallelism for node in nodes if node.hints.parallelism)
+    b = Builder(settings, estimator, any(map(runs_python, nodes)), find_interests(nodes), parallelisms)
     limited = _read_in_part(nodes)
+    readers = Counter(each for node in nodes for each in node.inputs)
     options: dict[op.Node, list[Candidate]] = {}
+    origins: dict[op.Node, op.Node] = {}
     for node in nodes:
         inputs = [options[each] for each in node.inputs]
-        options[node] = cheapest(_candidates(builder, node, inputs, node in limited))
-    return [options[root][0].node for root in roots], builder.layouts
+        if not (found := cheapest(_candidates(b, node, inputs, node in limited), b.interests[node])):
+            raise _impossible(node)
+        if readers[node] > 1:  # one plan serves them all, and is paid for once
+            found = [replace(found[0], cost=found[0].cost * (1 / readers[node]))]
+        options[node] = found
+        for candidate in found:
+            origins.setdefault(candidate.node, node)
+    return PhysicalPlan([options[root][0].node for root in roots], b.layouts, b.costs, origins)
+
+
+def _impossible(node: op.Node) -> PlanError:
+    hints = node.hints
+    asked = [f"parallelism {hints.parallelism}"] * bool(hints.parallelism)
+    asked += [f"ship {' and '.join(each.value if each else 'any' for each in hints.ship)}"] * bool(hints.ship)
+    asked += [f"local {hints.local.value}"] if hints.local else []
+    return PlanError(
+        f"{', '.join(map(str, node.steps))} cannot run with {', '.join(asked)}. An input can be forwarded only "
+        "if it is partitioned as the step needs, a side whose unmatched rows are kept cannot be broadcast, "
+        "and a semi or anti join builds its right side"
+    )
 
 
 def _read_in_part(nodes: Sequence[op.Node]) -> set[op.Node]:
@@ -49,19 +82,19 @@ def _candidates(
         case Stored():
             yield from _stored(b, node)
         case Spool():
-            # One plan serves all its consumers, and is paid for once.
-            best = inputs[0][0]
-            yield replace(b.build(node, [best], best.layout), cost=0, speculative=False)
+            for source in inputs[0]:
+                built = b.build(node, [source], source.layout, costs.storing(b.estimate(node), 0))
+                yield replace(built, speculative=False, nesting=0)
         case op.Aggregate():
             yield from keyed_strategies.aggregate(b, node, inputs[0])
         case op.Group():
             yield from keyed_strategies.group(b, node, inputs)
         case op.Join():
-            yield from keyed_strategies.join(b, node, *inputs)
+            yield from join_strategies.join(b, node, inputs)
         case op.Cross():
-            yield from keyed_strategies.cross(b, node, *inputs)
+            yield from join_strategies.cross(b, node, inputs)
         case op.Attach():
-            yield from keyed_strategies.attach(b, node, inputs[0], inputs[1][0])
+            yield from join_strategies.attach(b, node, inputs[0], inputs[1][0])
         case op.Window():
             yield from keyed_strategies.window(b, node, inputs[0])
         case op.Sort():
@@ -75,15 +108,16 @@ def _candidates(
         case op.Union():
             yield from _union(b, node, inputs)
         case _:
-            for source in inputs[0]:
-                yield from _record_at_a_time(b, node, source, limited, [side[0] for side in inputs[1:]])
+            for option in inputs[0]:
+                for source in shipping.as_asked(b, node, 0, option):
+                    yield from _record_at_a_time(b, node, source, limited, [side[0] for side in inputs[1:]])
 
 
 def _source(b: Builder, node: op.Source) -> Iterator[Candidate]:
     data = b.estimate(node)
-    counts = [node.partitions] if node.partitions else b.partition_counts(node, 1, [])
-    for count in counts:
-        cost = costs.tasks(count) + (costs.python(data, count, b.settings) if runs_python(node) else 0)
+    for count in [node.partitions] if node.partitions else b.partition_counts(node, 1, []):
+        cost = costs.reading(data, count)
+        cost += costs.python(data, count, b.settings) if runs_python(node) else costs.FREE
         layout = Layout(count, fixed=node.partitions is not None)
         yield b.build(replace(node, partitions=count), [], layout, cost, like=node)
 
@@ -91,15 +125,14 @@ def _source(b: Builder, node: op.Source) -> Iterator[Candidate]:
 def _stored(b: Builder, node: Stored) -> Iterator[Candidate]:
     def find(key: e.Expr) -> e.Expr | None:
         found = e.compose(key, node.row)
-        return found if found.shape == key.shape else None
+        return found if found.shape == key.shape or not key.shape.known else None
 
     layout = node.dataset.layout.through(find)
     as_stored = b.build(node, [], layout, costs.tasks(layout.partitions))
-    yield as_stored
-    if not layout.fixed:
-        for count in b.partition_counts(node, 1, []):
-            # Stored rows can be cut anywhere for nothing.
-            yield replace(b.ship(as_stored, Ship.REBALANCE, count), cost=costs.tasks(count) + 1e-6)
+    if layout.fixed or not b.settings.on_cluster or layout.partitions >= b.settings.width:
+        yield as_stored
+    for count in () if layout.fixed else b.partition_counts(node, 1, []):
+        yield b.ship(replace(as_stored, cost=_TIE_BREAK), Ship.REBALANCE, count)
 
 
 def _union(b: Builder, node: op.Union, inputs: list[list[Candidate]]) -> Iterator[Candidate]:
@@ -109,7 +142,19 @@ def _union(b: Builder, node: op.Union, inputs: list[list[Candidate]]) -> Iterato
         if max(counts) == 1:
             yield b.build(node, sides, Layout(1))
         if max(counts) > 1 or b.spreads:
-            yield b.build(replace(node, spread=counts), sides, Layout(sum(counts)), 1e-6, like=node)
+            yield b.build(replace(node, spread=counts), sides, Layout(sum(counts)), _TIE_BREAK, like=node)
+    # Partition beside partition keeps a common hash. It interleaves the inputs, which a key's rows never show.
+    if b.settings.optimize and any(interest.keys for interest in b.interests[node][:1]):
+
+        def hash_of(side: int, option: Candidate) -> Layout:
+            return after(node, side, Layout(option.layout.partitions, option.layout.hashed))
+
+        for layout in dict.fromkeys(hash_of(0, each) for each in inputs[0]):
+            ways = [[x for x in options if hash_of(i, x) == layout] for i, options in enumerate(inputs)]
+            if any(interest.keys and layout.gathers(interest.keys) for interest in b.interests[node]) and all(
+                ways
+            ):
+                yield b.build(node, list(map(best, ways)), layout, _TIE_BREAK * 2)
 
 
 def _record_at_a_time(
@@ -122,9 +167,7 @@ def _record_at_a_time(
             gathered = b.ship(limit, Ship.REBALANCE, 1)
             yield limit if layout.partitions == 1 else b.build(node, [gathered], gathered.layout)
         case op.Shard():
-            shards = b.ship(source, Ship.REBALANCE, node.partitions)
-            b.layouts[shards.node] = replace(shards.layout, fixed=True)
-            yield replace(shards, layout=b.layouts[shards.node])
+            yield b.ship(source, Ship.REBALANCE, node.partitions, fixed=True)
         case op.Number():
             # A partition's first number is the count of the rows before it, known once they are stored.
             if layout.partitions > 1 and not isinstance(source.node, Exchange | Spool | Stored):
@@ -147,20 +190,21 @@ def _spread_for_python(b: Builder, node: op.Node, source: Candidate, limited: bo
     # A function with unknown effects must not be called again because a lifted one before it missed.
     yield b.stored(source) if source.speculative and isinstance(node, op.Apply) else source
     count = costs.python_partitions(b.estimate(source.node), b.settings)
-    if count > source.layout.partitions and not source.layout.fixed and not b.settings.partitions:
+    free = not (source.layout.fixed or b.settings.partitions or b.asked(node).strategies)
+    if free and count > source.layout.partitions:
         yield b.ship(source, Ship.REBALANCE, count)
 
 
 def _layout_after(node: op.Node, layout: Layout) -> Layout:
     match node:
         case op.Project():
-            return carried(layout, node.value)
+            return after(node, 0, layout)
         case op.Unnest():
             return as_item(layout, node, 0)
-        case op.Apply(keeps_key=True):
-            return carried(layout, e.make(e.field(node.input.row, 0), e.Var("value", UNKNOWN)))
+        case op.Apply(mode=op.Mode.PARTITION | op.Mode.BATCHES):
+            return after(node, 0, layout.repeated().unordered())
         case op.Apply():
-            return Layout(layout.partitions, fixed=layout.fixed)
+            return after(node, 0, layout if at_most_one_row(node) else layout.repeated())
         case Combine():
-            return Layout(layout.partitions)
+            return replace(after(node, 0, layout.repeated().unordered()), fixed=False)
     return layout

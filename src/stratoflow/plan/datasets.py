@@ -49,6 +49,9 @@ class Layout:
     together: tuple[Parts, ...] = ()  # rows that agree on one of these keys are in some one partition
     unique: tuple[Parts, ...] = ()  # no two rows agree on one of these
     each_sorted: tuple[SortKey, ...] = ()  # each partition is, apart from the others
+    ranged: tuple[
+        SortKey, ...
+    ] = ()  # each partition holds one range of these, in any order, and then the next
 
     @property
     def local_order(self) -> tuple[SortKey, ...]:
@@ -56,7 +59,9 @@ class Layout:
 
     @property
     def partition_keys(self) -> tuple[Parts, ...]:
-        return tuple(filter(None, (self.hashed, *self.together, *self.unique)))
+        return tuple(
+            filter(None, (self.hashed, tuple(key.value for key in self.ranged), *self.together, *self.unique))
+        )
 
     def through(self, find: Find) -> Layout:
         """What still holds after an operator. `find` says where a value is in its output, if anywhere."""
@@ -69,6 +74,8 @@ class Layout:
             together=tuple(found for key in self.together if (found := _whole(key, find))),
             unique=tuple(found for key in self.unique if (found := _whole(key, find))),
             each_sorted=_prefix(self.each_sorted, find),
+            ranged=self.ranged
+            and (ranged if len(ranged := _prefix(self.ranged, find)) == len(self.ranged) else ()),
         )
 
     def repeated(self) -> Layout:
@@ -118,4 +125,9 @@ class Dataset:
 
     @cached_property
     def bytes(self) -> int:
-        return sum(block.size for blocks in self.partitions for block in blocks)
+        return sum(self.sizes)
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The bytes of each partition."""
+        return [sum(block.size for block in blocks) for blocks in self.partitions]

@@ -44,7 +44,7 @@ class EdgeData(TypedDict):
 
 
 class GlobalProperties(TypedDict):
-    partitioning: Literal["single", "hash", "keyed", "any"]  # "keyed": by range, or since the key is unique
+    partitioning: Literal["single", "hash", "range", "keyed", "any"]  # "keyed": as a unique key is
     keys: list[str]
     order: list[str]
     unique: list[list[str]]

@@ -102,6 +102,17 @@ class Hints:
         return dataclasses.replace(self, parallelism=None, ship=(), local=None)
 
     @property
+    def of_calls(self) -> Hints:
+        """When a step becomes several operators, what belongs on the first."""
+        return self.strategies | Hints(rows_per_call=self.rows_per_call, scale_factor=self.scale_factor)
+
+    @property
+    def of_rows(self) -> Hints:
+        """And what belongs on the last."""
+        rest = self.without_strategies
+        return dataclasses.replace(rest, rows_per_call=None, scale_factor=None, emits=None, constant=())
+
+    @property
     def pins(self) -> bool:
         """Whether they would mean something else if the node were moved or merged with another."""
         return bool(self) and not self.given().keys() <= {"rows_per_call", "emits", "constant"}

@@ -10,7 +10,7 @@ import enum
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from stratoflow.plan.endpoints import Condition, Reader, Target
 from stratoflow.plan.expressions import Expr, Reduction, Var, compose, field, item_shape, row
@@ -164,6 +164,27 @@ class Mode(enum.Enum):
         return self in (Mode.FLAT_MAP, Mode.FLAT_STARMAP)
 
 
+class Kept(NamedTuple):
+    """The field at `source` in a function's input is at `place` in each row that it gives.
+
+    With `excepted`, that holds only for what lies within the field, and not for these paths into it.
+    """
+
+    source: tuple[int, ...]
+    place: tuple[int, ...]
+    excepted: tuple[tuple[int, ...], ...] | None = None
+
+    def place_of(self, path: tuple[int, ...]) -> tuple[int, ...] | None:
+        start, rest = path[: len(self.source)], path[len(self.source) :]
+        changed = any(rest[: len(each)] == each[: len(rest)] for each in self.excepted or ())
+        if start != self.source or changed or (self.excepted is not None and not rest):
+            return None
+        return self.place + rest
+
+    def reversed(self) -> Kept:
+        return Kept(self.place, self.source, self.excepted)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Apply(Unary):
     """A Python function. Unless `declared`, the shape of its results is learned as it runs."""
@@ -174,6 +195,7 @@ class Apply(Unary):
     unlifted: str = ""  # why it is in the Python lane; set by the optimizer
     # Side inputs by name: every task can read all their rows (see `stratoflow.lifecycle`).
     sides: tuple[tuple[Hashable, Node], ...] = ()
+    keeps: tuple[Kept, ...] = ()  # set by the optimizer
 
     @property
     def inputs(self) -> tuple[Node, ...]:
@@ -219,6 +241,7 @@ class Aggregate(Unary):
     key: Expr
     reductions: tuple[Reduction, ...] = ()
     partial: bool = False  # a combiner: it may see any part of a group
+    runs: tuple[SortKey, ...] = ()  # the key's parts, if the input is sorted by them; set by the optimizer
 
     @cached_property
     def shape(self) -> Shape:
@@ -228,7 +251,8 @@ class Aggregate(Unary):
         return self.key, *self.reductions
 
     def changed(self, change: Change) -> dict[str, Any]:
-        return {"key": change(self.key), "reductions": tuple(map(change, self.reductions))}
+        runs = tuple(key.changed(change) for key in self.runs)
+        return {"key": change(self.key), "reductions": tuple(map(change, self.reductions)), "runs": runs}
 
 
 @dataclass(frozen=True)
@@ -297,11 +321,15 @@ class How(enum.Enum):
     def only_left(self) -> bool:
         return self in (How.SEMI, How.ANTI)
 
+    def can_copy(self, side: int) -> bool:
+        """Whether several tasks may get a side's rows, as they may if no task need see all their matches."""
+        return not self.pads_left if side else not self.pads_right and not self.only_left
+
 
 class JoinStrategy(enum.Enum):
-    BROADCAST = "broadcast"  # every task gets all of the right side
+    BROADCAST = "broadcast"  # every task gets all of the right side; in a right join, of the left
     REPARTITION = "repartition"  # both sides are hash partitioned
-    MERGE = "merge"  # partitioned, sorted and merged: slower, but a key of any size fits
+    MERGE = "merge"  # sorted, unless they are, and merged: a key of any size fits
     # Partitioned, then one side's buckets are cut into shards that each meet a copy of the other's. The copied
     # side cannot be one whose unmatched rows are kept, so a full outer join cannot be sharded.
     SHARDED = "sharded"

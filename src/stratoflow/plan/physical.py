@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from stratoflow.plan.combiners import Combiner
 from stratoflow.plan.datasets import Dataset
+from stratoflow.plan.expressions import Expr, compose
 from stratoflow.plan.hints import Ship as Ship
 from stratoflow.plan.operators import (
     Aggregate,
     Apply,
+    Binary,
     Change,
     Limit,
     Node,
@@ -23,7 +25,7 @@ from stratoflow.plan.operators import (
     Unary,
     Union,
 )
-from stratoflow.plan.shapes import Shape
+from stratoflow.plan.shapes import BYTES, Shape
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +69,59 @@ class Combine(Unary):
     @cached_property
     def shape(self) -> Shape:
         return self.template.shape
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SortPartition(Unary):
+    """A stable sort of each partition by itself. The keys are flat parts."""
+
+    keys: tuple[SortKey, ...]
+
+    def expressions(self, side: int = 0) -> tuple[Expr, ...]:
+        return tuple(key.value for key in self.keys)
+
+    def changed(self, change: Change) -> dict[str, Any]:
+        return {"keys": tuple(key.changed(change) for key in self.keys)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KeyFilter(Unary):
+    """One row for each of the input's `buckets`: a Bloom filter of its keys, `size` bytes long."""
+
+    keys: tuple[Expr, ...]
+    buckets: int
+    size: int
+    hashes: int
+
+    @cached_property
+    def shape(self) -> Shape:
+        return BYTES
+
+    def expressions(self, side: int = 0) -> tuple[Expr, ...]:
+        return self.keys
+
+    def changed(self, change: Change) -> dict[str, Any]:
+        return {"keys": tuple(map(change, self.keys))}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Thin(Binary):
+    """The left's rows whose keys may be in the right's filters; or, unless `passing`, the others."""
+
+    keys: tuple[Expr, ...]
+    hashes: int
+    passing: bool = True
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.left.shape
+
+    def expressions(self, side: int = 0) -> tuple[Expr, ...]:
+        return () if side else self.keys
+
+    def with_inputs(self, inputs: Sequence[Node]) -> Self:
+        keys = tuple(compose(key, inputs[0].row) for key in self.keys)
+        return replace(self, left=inputs[0], right=inputs[1], keys=keys)
 
 
 class Shards(NamedTuple):

@@ -11,12 +11,12 @@ from typing import Any
 from stratoflow.columns.batches import Batch, decode_all, encode_all
 from stratoflow.columns.evaluation import evaluate
 from stratoflow.functions.keys import always_comparable
-from stratoflow.optimizer.candidates import order_of
 from stratoflow.optimizer.combining import combiner_for
+from stratoflow.optimizer.properties import order_of
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Block
-from stratoflow.plan.physical import Combine, Input, partitions_read
+from stratoflow.plan.physical import Combine, Input, KeyFilter, SortPartition, Thin, partitions_read
 from stratoflow.plan.shapes import NONE, Struct
 from stratoflow.plan.steps import Misfit
 from stratoflow.runtime.blocks import in_chunks, read_blocks
@@ -80,6 +80,28 @@ class Evaluator:
                 return _first_rows(self.batches(node.input), node.count)
             case op.Sort():
                 return self._sorted(node)
+            case SortPartition():
+                from stratoflow.runtime.sorting import sort
+
+                return sort(context, self.batches(node.input), node.shape, node.keys)
+            case op.Aggregate():
+                from stratoflow.runtime.sorted_aggregate import sorted_aggregate
+
+                return sorted_aggregate(
+                    node, self.batches(node.input), context.limits.buffer_bytes, self._run
+                )
+            case op.Join():
+                from stratoflow.runtime.merge_join import MergeJoin
+
+                return MergeJoin(context, node).batches(self.batches(node.left), self.batches(node.right))
+            case KeyFilter():
+                from stratoflow.runtime.bloom import make_filter
+
+                return make_filter(context, node, self.batches(node.input))
+            case Thin():
+                from stratoflow.runtime.bloom import thin
+
+                return thin(context, node, self.batches(node.left), self.batches(node.right))
             case op.Number():
                 from stratoflow.runtime.sorting import numbered
 
@@ -118,10 +140,6 @@ class Evaluator:
                 from stratoflow.runtime.groups import Grouping
 
                 return Grouping(self._context, node, self.batches).rows()
-            case op.Join(strategy=op.JoinStrategy.MERGE):
-                from stratoflow.runtime.merge_join import merge_join
-
-                return merge_join(self._context, node, self.batches)
         return decode_all(self.batches(node))
 
     def relation(self, query: QueryBuilder, node: op.Node) -> str:
@@ -141,8 +159,11 @@ class Evaluator:
 
     def _projected(self, batches: Iterable[Batch], value: e.Expr) -> Iterator[Batch]:
         [row] = value.variables
-        plan = op.Project(Input(row.shape), value)
-        return Evaluator(self._context, plan, 0, {plan.input: batches}).batches(plan)
+        leaf = Input(row.shape)
+        return self._run(op.Project(leaf, value), leaf, batches)
+
+    def _run(self, plan: op.Node, leaf: Input, batches: Iterable[Batch]) -> Iterator[Batch]:
+        return Evaluator(self._context, plan, 0, {leaf: batches}).batches(plan)
 
     def _encoded(self, node: op.Node) -> Iterator[Batch]:
         for batch in encode_all(self.rows(node), node.shape if node.shape.known else None):
@@ -178,7 +199,7 @@ class Evaluator:
             if (shape, lift) not in plans:
                 plans[shape, lift] = combiner_for(node.template, shape, lift)
             plan, leaf = plans[shape, lift]
-            return list(Evaluator(self._context, plan, 0, {leaf: chunk}).batches(plan))
+            return list(self._run(plan, leaf, chunk))
 
         for chunk in in_chunks(self.batches(node.input), self._context.limits.buffer_bytes):
             try:

@@ -33,7 +33,7 @@ def direction(key: SortKey) -> str:
     return "DESC NULLS LAST" if key.descending else "ASC NULLS FIRST"
 
 
-def _comparable(compiler: ExpressionCompiler, keys: Sequence[SortKey]) -> str:
+def comparable(compiler: ExpressionCompiler, keys: Sequence[SortKey]) -> str:
     parts = (f"{compiler.scalar(key.value)}, '{direction(key)}'" for key in keys)
     # Without a text at its end, a key of up to eight bytes would be a BIGINT.
     return f"create_sort_key({', '.join(parts)}, '', 'ASC NULLS FIRST')"
@@ -73,7 +73,7 @@ class Partitioner:
             if self.keys and getattr(first := self.keys[0].value, "function", None) == PARTITION_NUMBER:
                 key = compiler.scalar(first)
         else:
-            key, bucket = _comparable(compiler, self.keys), _range_of("key", self.boundaries)
+            key, bucket = comparable(compiler, self.keys), _range_of("key", self.boundaries)
         columns = select_list([*names(shape), f"({bucket})::BIGINT"])
         keyed = f"SELECT *, {key} AS key FROM {compiler.source(relation)}"
         return query.run(f"SELECT {columns} FROM ({keyed})", tuple_of(shape, INT))
@@ -132,7 +132,7 @@ class RowSampler:
             return []
         query = QueryBuilder(context)
         compiler = query.compiler(*(key.value for key in keys))
-        key = _comparable(compiler, keys)
+        key = comparable(compiler, keys)
         source = compiler.source(query.scan(self._rows[0].shape, self._rows))
         found = decode_all(query.run(f"SELECT {key} AS c0 FROM {source}", BYTES))
         return [(key, self._stride) for key in found]

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from stratoflow.columns.batches import Batch
-from stratoflow.optimizer.candidates import order_of, parts_of
+from stratoflow.optimizer.properties import order_of, parts_of
 from stratoflow.plan import expressions as e
 from stratoflow.plan.operators import SortKey, Ties, Window
 from stratoflow.plan.shapes import INT, tuple_of

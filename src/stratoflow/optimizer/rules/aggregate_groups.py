@@ -28,7 +28,7 @@ def as_aggregate(node: Node, speculative: bool = False) -> Node | None:
     while isinstance(group, Filter):
         filters.append(group)
         group = group.input
-    if not isinstance(group, Group):
+    if not isinstance(group, Group) or len(group.hints.ship) > 1:
         return None
     source, key, members = _one_input(group)
     roots = [node.value, *(each.predicate for each in filters)]
@@ -46,7 +46,7 @@ def as_aggregate(node: Node, speculative: bool = False) -> Node | None:
         if filters or not forms.keys().isdisjoint(e.walk(*(b for c in conditionals for b in c.children[1:]))):
             return None
 
-    plan: Node = Aggregate(source, key, reductions, steps=group.steps)
+    plan: Node = Aggregate(source, key, reductions, steps=group.steps, hints=group.hints)
     results = e.Var("aggregate", plan.shape)
     totals: dict[e.Expr, e.Expr] = {each: e.field(results, 1, i) for i, each in enumerate(reductions)}
     replacements = {call: _as(e.substitute(form, totals), call) for call, form in forms.items()}
@@ -56,7 +56,7 @@ def as_aggregate(node: Node, speculative: bool = False) -> Node | None:
         return None
     value, *predicates = (e.substitute(root, {results: plan.row}) for root in rewritten)
     for original, predicate in reversed(list(zip(filters, predicates, strict=True))):
-        plan = Filter(plan, predicate, steps=original.steps)
+        plan = replace(original, input=plan, predicate=predicate)
     return replace(node, input=plan, value=value)
 
 

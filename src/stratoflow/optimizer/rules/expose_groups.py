@@ -24,6 +24,8 @@ def expose_groups(roots: Sequence[Node], estimator: Estimator) -> list[Node]:
 def _expose(node: Node) -> Node:
     if not isinstance(node, Project | Filter) or not isinstance(inner := node.input, Project):
         return node
+    if inner.hints or node.hints.pins:
+        return node
     value = inner.value
     holds_list = isinstance(value.shape, Struct) and any(isinstance(x, ListOf) for x in value.shape.items)
     if not holds_list or value.can_fail or value.volatile or filtered_group(inner.input) is None:

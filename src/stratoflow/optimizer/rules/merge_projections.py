@@ -9,7 +9,18 @@ from dataclasses import replace
 from stratoflow.optimizer.estimates import Estimator
 from stratoflow.plan.expressions import Expr, compose, field, is_structural, make
 from stratoflow.plan.graph import transform
-from stratoflow.plan.operators import Aggregate, Filter, Group, Join, Limit, Node, Project, Sort, Unnest
+from stratoflow.plan.operators import (
+    Aggregate,
+    Filter,
+    Group,
+    Join,
+    Limit,
+    Node,
+    Project,
+    Sort,
+    Unnest,
+    Window,
+)
 
 
 def merge_projections(roots: Sequence[Node], estimator: Estimator) -> list[Node]:
@@ -18,25 +29,29 @@ def merge_projections(roots: Sequence[Node], estimator: Estimator) -> list[Node]
 
 def _rearranged(node: Node) -> tuple[Node, Expr]:
     """What a node rearranges, and how; or the node itself."""
-    if isinstance(node, Project) and is_structural(node.value):
+    if isinstance(node, Project) and is_structural(node.value) and not node.hints:
         return node.input, node.value
     return node, node.row
 
 
 def _merge(node: Node) -> Node:
     match node:
+        case Project() if node.hints or (isinstance(node.input, Project) and node.input.hints):
+            return node
+        case Filter() | Sort() | Limit() | Unnest() | Join() if node.hints and node.hints.of_rows:
+            return node  # they name the fields of its row
         case Project(input=Project() as inner) if is_structural(node.value) or is_structural(inner.value):
             return _project(inner.input, compose(node.value, inner.value), node, inner)
         case Project():
             return _project(node.input, node.value, node) if node.value is node.input.row else node
-        case Filter() | Sort() | Limit() | Unnest() | Aggregate():
+        case Filter() | Sort() | Limit() | Unnest() | Aggregate() | Window():
             source, value = _rearranged(node.input)
             if source is node.input or (isinstance(node, Sort) and not node.keys):
                 return node
             moved = replace(node, input=source, **node.changed(lambda expr: compose(expr, value)))
             if isinstance(moved, Aggregate):
                 return moved
-            if isinstance(moved, Unnest):
+            if isinstance(moved, Unnest | Window):
                 value = make(compose(value, field(moved.row, 0)), field(moved.row, 1))
             return _project(moved, value, node.input)
         case Group():

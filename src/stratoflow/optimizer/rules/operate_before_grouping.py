@@ -82,6 +82,7 @@ def _regrouped(
         tuple(side.item for side in sides),
         sides[0].order if single else (),
         steps=group.steps,
+        hints=group.hints,
     )
     lists = iter([e.field(regrouped.row, 1 + index) for index in range(len(sides))])
     old_lists = [next(lists) if side in plain else e.NULL for side in range(len(group.sides))]

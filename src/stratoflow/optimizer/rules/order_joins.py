@@ -38,7 +38,7 @@ def order_joins(roots: Sequence[op.Node], estimator: Estimator) -> list[op.Node]
 
 
 def _movable(node: op.Node) -> bool:
-    return isinstance(node, op.Join) and node.how is op.How.INNER and node.strategy is None
+    return isinstance(node, op.Join) and node.how is op.How.INNER and not (node.strategy or node.hints)
 
 
 @dataclass
@@ -54,7 +54,9 @@ class _Cluster:
     def absorb(self, node: op.Node, depth: int = 0) -> tuple[e.Expr, frozenset[e.Var]]:
         """The node's row, and the inputs beneath it."""
         chain, bottom = [], node
-        while isinstance(bottom, op.Project | op.Filter) and not bottom.expressions()[0].volatile:
+        while isinstance(bottom, op.Project | op.Filter) and not (
+            bottom.expressions()[0].volatile or bottom.hints.pins
+        ):
             chain.append(bottom)
             bottom = bottom.input
         joins = isinstance(bottom, op.Join) and _movable(bottom) and bottom.nulls_match == self.nulls_match

@@ -13,6 +13,7 @@ from stratoflow.optimizer.estimates import Estimator
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.graph import transform
+from stratoflow.plan.hints import Hints
 from stratoflow.plan.shapes import Kind, Scalar, Shape, Struct
 
 _FARTHEST = 48  # operators that one filter passes; it keeps planning linear
@@ -24,10 +25,10 @@ def push_filters(roots: Sequence[op.Node], estimator: Estimator) -> list[op.Node
 
 
 def _push_all(node: op.Node) -> op.Node:
-    if not isinstance(node, op.Filter):
+    if not isinstance(node, op.Filter) or node.hints.pins:
         return node
     plan = node.input
-    for predicate in conjuncts(node.predicate):
+    for predicate in [node.predicate] if node.hints else conjuncts(node.predicate):
         plan = _placed(replace(node, input=plan, predicate=predicate), _FARTHEST)
     return plan
 
@@ -65,7 +66,8 @@ def _pushed(node: op.Filter, reach: int) -> op.Node | None:
         if placed is None:
             return None
         plan = below.with_inputs([placed if i == side else each for i, each in enumerate(below.inputs)])
-        return moved(plan, predicate) if lenient else plan
+        spent = Hints(rows_per_call=1) if node.hints else node.hints  # the copy has dropped what it would
+        return replace(moved(plan, predicate), hints=spent) if lenient else plan
 
     match below:
         case op.Project():

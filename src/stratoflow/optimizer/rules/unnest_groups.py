@@ -28,7 +28,7 @@ def _cancelled(node: op.Node) -> op.Node | None:
             found = filtered_group(before.input)
         case _:
             return None
-    if found is None or (need := needed_of(node.value, ALL)) is ALL:
+    if found is None or found[1].hints.strategies or (need := needed_of(node.value, ALL)) is ALL:
         return None
     filters, group = found
     items = e.compose(unnest.items, before.value)

@@ -26,7 +26,9 @@ _MOST_BATCH_ROWS = 1 << 17
 def is_sql(node: op.Node) -> bool:
     if isinstance(node, op.Join):
         return node.strategy is not op.JoinStrategy.MERGE
-    return isinstance(node, op.Project | op.Filter | op.Unnest | op.Aggregate | op.Cross)
+    if isinstance(node, op.Aggregate):
+        return not node.runs
+    return isinstance(node, op.Project | op.Filter | op.Unnest | op.Cross)
 
 
 def names(shape: Shape, table: str = "") -> list[str]:
@@ -125,7 +127,7 @@ class QueryBuilder:
             return f"SELECT {select_list(columns)} FROM {first} CROSS JOIN {second}"
         equals = "IS NOT DISTINCT FROM" if node.nulls_match else "="
         conditions = [f"l.k{index} {equals} r.k{index}" for index in range(len(parts[0]))]
-        if not node.nulls_match and any(_always_holds_none(key.shape) for key in keys):
+        if not node.nulls_match and any(always_holds_none(key.shape) for key in keys):
             conditions.append("false")
         if node.build_left:  # DuckDB builds on its right
             sides.reverse()
@@ -135,8 +137,8 @@ class QueryBuilder:
         return f"SELECT {select_list(columns)} FROM {joined}"
 
 
-def _always_holds_none(shape: Shape) -> bool:
-    return shape == NONE or (isinstance(shape, Struct) and any(map(_always_holds_none, shape.items)))
+def always_holds_none(shape: Shape) -> bool:
+    return shape == NONE or (isinstance(shape, Struct) and any(map(always_holds_none, shape.items)))
 
 
 def _reduction(reduction: e.Reduction, columns: list[str]) -> list[str]:

@@ -1,0 +1,215 @@
+"""The candidates for operators that pair rows: each way for the inputs to meet, by each local strategy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from stratoflow.optimizer import costs, shipping
+from stratoflow.optimizer.bloom_join import thinned, with_bypass
+from stratoflow.optimizer.candidates import Builder, Candidate
+from stratoflow.optimizer.costs import Cost
+from stratoflow.optimizer.interests import passed_down
+from stratoflow.optimizer.properties import as_item, ascending, parts_of, starts_with
+from stratoflow.plan import operators as op
+from stratoflow.plan.datasets import Layout
+from stratoflow.plan.hints import Local
+from stratoflow.plan.operators import JoinStrategy
+from stratoflow.plan.physical import Exchange, Shards, Ship, Stored
+
+Inputs = Sequence[Sequence[Candidate]]
+
+_SHORTAGES_BEFORE_MERGE = 2  # if more buckets did not help, one key is too large for a hash table
+_USUAL_SHARDS = 4
+_BUILT_SIDE: dict[Local | None, int] = {Local.BUILD_LEFT: 0, Local.BUILD_RIGHT: 1}
+
+
+class _Meeting(NamedTuple):
+    strategy: JoinStrategy
+    sides: Sequence[Candidate]
+    copied: int | None = None  # the side of which several tasks get the same rows
+
+    @property
+    def count(self) -> int:
+        return self.sides[0].layout.partitions
+
+
+def join(b: Builder, node: op.Join, inputs: Inputs) -> Iterator[Candidate]:
+    strategy = _named_strategy(b, node)
+    for built in _local_strategies(b, node, strategy):
+        if strategy in (None, JoinStrategy.BROADCAST):
+            for meeting in _broadcasts(b, node, inputs, strategy, built):
+                yield from _joined(b, node, meeting, built)
+        if strategy is JoinStrategy.BROADCAST:
+            continue
+        least = 1 if built is None else costs.buckets(b.estimate(node.inputs[built]), b.settings)
+        for count in b.partition_counts(node, least, [*inputs[0], *inputs[1]]) if parts_of(node)[0] else [1]:
+            if strategy is JoinStrategy.BLOOM:
+                sides, bypass = thinned(b, node, inputs, count)
+                for joined in _joined(b, node, _Meeting(strategy, sides), built):
+                    yield joined if bypass is None else with_bypass(b, node, joined, bypass)
+                continue
+            for sides in shipping.alike(b, node, inputs, count):
+                for meeting in _in_buckets(b, node, sides, strategy):
+                    yield from _joined(b, node, meeting, built)
+
+
+def _named_strategy(b: Builder, node: op.Join) -> JoinStrategy | None:
+    strategy, settings = node.strategy, b.settings
+    if settings.shortages >= _SHORTAGES_BEFORE_MERGE:
+        return JoinStrategy.MERGE
+    if Ship.BROADCAST in b.asked(node).ship:
+        return JoinStrategy.BROADCAST
+    if strategy in (JoinStrategy.BROADCAST, JoinStrategy.SHARDED) and not _copyable(node):
+        return JoinStrategy.REPARTITION
+    if strategy is JoinStrategy.BROADCAST and settings.shortages:
+        return JoinStrategy.REPARTITION
+    return strategy or (None if settings.optimize or b.asked(node).ship else JoinStrategy.REPARTITION)
+
+
+def _copyable(node: op.Join) -> list[int]:
+    return [side for side in (1, 0) if node.how.can_copy(side)]
+
+
+def _local_strategies(b: Builder, node: op.Join, strategy: JoinStrategy | None) -> list[int | None]:
+    """The side to build a hash table of, or None to merge."""
+    local = b.asked(node).local
+    if strategy is JoinStrategy.MERGE or local is Local.SORT:
+        return [None]
+    sides: list[int | None] = [1] if node.how.only_left else [1, 0]
+    if local in _BUILT_SIDE:
+        return [side for side in sides if side == _BUILT_SIDE[local]]
+    if not b.settings.optimize and strategy is not JoinStrategy.BROADCAST:
+        return [1]
+    return [*sides, None] if strategy is None and local is None else sides
+
+
+def _broadcasts(
+    b: Builder, node: op.Join, inputs: Inputs, strategy: JoinStrategy | None, built: int | None
+) -> Iterator[_Meeting]:
+    asked = b.asked(node)
+    for held in _copyable(node)[: 1 if strategy and Ship.BROADCAST not in asked.ship else 2]:
+        if held != built and asked.local in (None, Local.HASH) and (strategy is None or built is not None):
+            continue
+        data = b.estimate(node.inputs[held])
+        for sides in shipping.broadcast(b, node, inputs, held):
+            meeting = _Meeting(JoinStrategy.BROADCAST, sides, held)
+            safe = data.known and meeting.count > 1 and costs.table_fits(data, meeting.count, b.settings)
+            if strategy or safe or Ship.REBALANCE in asked.ship:
+                yield meeting
+
+
+def _in_buckets(
+    b: Builder, node: op.Join, sides: Sequence[Candidate], strategy: JoinStrategy | None
+) -> Iterator[_Meeting]:
+    """Bucket meets bucket, or shard meets copy: as asked, or where a bucket has turned out hot."""
+
+    def sharded(counts: tuple[int, ...], copied: int) -> _Meeting:
+        shards = [b.sharded(side, Shards(counts, index == copied)) for index, side in enumerate(sides)]
+        return _Meeting(JoinStrategy.SHARDED, shards, copied)
+
+    if strategy is JoinStrategy.SHARDED:
+        shards = node.options.shards or max(_USUAL_SHARDS, b.settings.width)
+        smaller = min(_copyable(node), key=lambda side: b.estimate(node.inputs[side]).bytes)
+        yield sharded((shards,) * sides[0].layout.partitions, smaller)
+        return
+    yield _Meeting(JoinStrategy.REPARTITION, sides)
+    for copied in _copyable(node) if strategy is None and not b.asked(node).strategies else ():
+        if isinstance(cut := sides[1 - copied].node, Stored) and any(cut.dataset.sizes):
+            counts = costs.shard_counts(cut.dataset.sizes, b.settings)
+            if max(counts) > 1:
+                yield sharded(counts, copied)
+
+
+def _largest_share(side: Candidate) -> float:
+    """Of a side's rows, the most that one task gets. Unless they are stored already, shares look even."""
+    node, shards = side.node, _shards_of(side)
+    if isinstance(node, Exchange) and node.ship is Ship.BROADCAST:
+        return 1
+    buckets = node if shards is None else node.inputs[0]
+    count = side.layout.partitions if shards is None else len(shards.counts)
+    cuts = None if shards is None or shards.copied else shards.counts
+    if not isinstance(buckets, Stored) or not any(sizes := buckets.dataset.sizes):
+        return 1 / count / min(cuts or [1])
+    return max(size / cut for size, cut in zip(sizes, cuts or [1] * count, strict=True)) / sum(sizes)
+
+
+def _shards_of(side: Candidate) -> Shards | None:
+    return side.node.shards if isinstance(side.node, Exchange) else None
+
+
+def _waiting(b: Builder, node: op.Join, meeting: _Meeting) -> Cost:
+    """On one machine an SQL task has all the cores, so an uneven one keeps none of them waiting."""
+    if meeting.count == 1 or not (b.spreads or b.settings.on_cluster):
+        return costs.FREE
+    larger = max((0, 1), key=lambda side: (side != meeting.copied, b.estimate(node.inputs[side]).bytes))
+    share = _largest_share(meeting.sides[larger])
+    work = costs.python(b.estimate(node), meeting.count, b.settings) if b.spreads else costs.FREE
+    return costs.straggling(work + costs.probing(b.estimate(node)), share, meeting.count, b.settings)
+
+
+def _joined(b: Builder, node: op.Join, meeting: _Meeting, built: int | None) -> Iterator[Candidate]:
+    """By a hash table of one side or, with None, by merging."""
+    sides, count = meeting.sides, meeting.count
+    data = [b.estimate(side.node) for side in sides]
+    copies = [1.0, 1.0]
+    if meeting.copied is not None:
+        shards = _shards_of(sides[meeting.copied])
+        copies[meeting.copied] = count / (len(shards.counts) if shards else 1)
+    layout, waiting = _layout(node, meeting), _waiting(b, node, meeting)
+    if built is not None:
+        cost = costs.building(data[built], count, b.settings, _largest_share(sides[built])) * copies[built]
+        cost += costs.probing(data[1 - built]) * copies[1 - built] + waiting
+        yield b.build(
+            replace(node, strategy=meeting.strategy, build_left=not built), sides, layout, cost, node
+        )
+        return
+    plan = replace(node, strategy=JoinStrategy.MERGE)
+    cost = costs.merging(data[0]) * copies[0] + costs.merging(data[1]) * copies[1] + waiting
+    left_order, right_order = map(ascending, parts_of(node))
+    right = b.sorted_within(sides[1], right_order)
+    # A merge keeps the order of its left side, so a longer sort of that can spare one of the result.
+    wanted = (found.order for each in b.interests[node] if (found := passed_down(each, node, 0)))
+    for order in dict.fromkeys([left_order, *(each for each in wanted if starts_with(each, left_order))]):
+        left = b.sorted_within(sides[0], order)
+        kept = () if node.how.pads_left else as_item(left.layout, node, 0).local_order
+        yield b.build(plan, [left, right], replace(layout, each_sorted=kept), cost, node)
+
+
+def _layout(node: op.Join | op.Cross, meeting: _Meeting) -> Layout:
+    """A side's rows stay where they were, unless they are copied, or None stands for them in any partition."""
+    padded = (False, False)
+    if isinstance(node, op.Join):
+        padded = node.how.pads_left, node.how.pads_right or node.how.only_left
+    found = [
+        as_item(side.layout.unordered(), node, index)
+        for index, side in enumerate(meeting.sides)
+        if index != meeting.copied and not padded[index]
+    ]
+    if not found:
+        return Layout(meeting.count)
+    others = tuple(key for layout in found[1:] for key in layout.partition_keys)
+    return replace(found[0], together=(*found[0].together, *others)[:4], fixed=False)
+
+
+def cross(b: Builder, node: op.Cross, inputs: Inputs) -> Iterator[Candidate]:
+    """One side is held, in blocks that spill if they must, and the other streams past it."""
+    asked, data = b.asked(node), list(map(b.estimate, node.inputs))
+    smaller = min((1, 0), key=lambda side: (not data[side].known, data[side].bytes))
+    built = _BUILT_SIDE.get(asked.local)
+    usual = built if built is not None else smaller if b.settings.optimize else 1
+    if Ship.BROADCAST in asked.ship:
+        held = asked.ship.index(Ship.BROADCAST)
+    else:
+        held = usual if asked.ship_of(usual) is None else 1 - usual
+    plan = replace(node, build_left=(held if built is None else built) == 0)
+    for sides in shipping.broadcast(b, node, inputs, held):
+        layout = _layout(node, _Meeting(JoinStrategy.BROADCAST, sides, held))
+        yield b.build(plan, sides, layout, costs.probing(b.estimate(node)), like=node)
+
+
+def attach(b: Builder, node: op.Attach, lefts: Sequence[Candidate], right: Candidate) -> Iterator[Candidate]:
+    for left in lefts:
+        held = b.ship(right, Ship.BROADCAST, left.layout.partitions)
+        yield b.build(node, [left, held], as_item(left.layout, node, 0))

@@ -1,0 +1,160 @@
+"""Follows keys through operators: up, to learn how rows lie, and down, to learn what a key was before."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from stratoflow.functions.keys import key_parts
+from stratoflow.plan import expressions as e
+from stratoflow.plan import operators as op
+from stratoflow.plan.combiners import Combiner
+from stratoflow.plan.datasets import Layout, Parts
+from stratoflow.plan.hinting import find_field, find_fields
+from stratoflow.plan.physical import Combine, Spool
+from stratoflow.plan.shapes import NONE, UNKNOWN, WIDE, Shape, Struct, required
+
+_OTHER = e.Var("other", UNKNOWN)
+
+
+def parts_of(node: op.Aggregate | op.Group | op.Join | op.Window) -> list[Parts]:
+    """The key parts of each input."""
+    keys = [node.expressions(side)[0] for side in range(len(node.inputs))]
+    return key_parts(keys, node.steps[0] if node.steps else None)
+
+
+def order_of(node: op.Sort | op.Group | op.Window) -> tuple[op.SortKey, ...]:
+    """The sort keys as flat parts."""
+    step = node.steps[0] if node.steps else None
+    return tuple(
+        op.SortKey(part, key.descending)
+        for key in (node.keys if isinstance(node, op.Sort) else node.order)
+        for part in key_parts([key.value], step, for_sorting=True)[0]
+    )
+
+
+def ascending(parts: Iterable[e.Expr]) -> tuple[op.SortKey, ...]:
+    return tuple(map(op.SortKey, parts))
+
+
+def _output(node: op.Node, side: int) -> e.Expr | None:
+    """The node's row, as far as it can be told from one input's."""
+    row = node.inputs[side].row
+    match node:
+        case op.Project():
+            return node.value
+        case op.Filter() | op.Union() | Spool():
+            return row
+        case op.Join() if (node.how.pads_left, node.how.pads_right or node.how.only_left)[side]:
+            return None
+        case op.Join() | op.Cross():
+            return e.make(_OTHER, row) if side else e.make(row, _OTHER)
+        case op.Unnest() | op.Window() | op.Attach() if not side:
+            return e.make(row, _OTHER)
+        case op.Aggregate() | op.Group():
+            return e.make(node.expressions(side)[0], *[_OTHER] * len(node.inputs))
+        case Combine(template=op.Aggregate(key=key)):
+            return e.make(key, _OTHER)
+        case Combine(template=op.Reduce()):
+            return e.make(e.field(row, 0), _OTHER)
+    return None
+
+
+def _keeps(node: op.Node) -> Sequence[op.Kept] | None:
+    """For a function, the fields that it passes on."""
+    if isinstance(node, Combine) and isinstance(node.template, Combiner):  # it must leave the key as it is
+        paths = filter(None, map(e.path_of, _fields_in(node.template.key)))
+        return [op.Kept(path, path) for path in paths]
+    return node.keeps if isinstance(node, op.Apply) else None
+
+
+def at_most_one_row(node: op.Apply) -> bool:
+    """For each row that it is handed."""
+    return not node.mode.flattens or (node.hints.emits is not None and node.hints.emits[1] in (0, 1))
+
+
+def after(node: op.Node, side: int, layout: Layout) -> Layout:
+    """Where the keys of one input's layout are in the node's rows. Whether its order lasts is not asked."""
+    if (keeps := _keeps(node)) is not None:
+        return layout.through(lambda key: _along(key, keeps, node.row))
+    if not layout.partition_keys and not layout.local_order:
+        return layout
+    value = _output(node, side)
+    return layout.through(lambda _: None) if value is None else carried(layout, value, node.row)
+
+
+def before(node: op.Node, side: int, key: e.Expr) -> e.Expr | None:
+    """A key of the node's rows as one of an input's, if the node only passes its fields on."""
+    source = node.inputs[side].row
+    if (keeps := _keeps(node)) is not None:
+        return None if side else _along(key, [kept.reversed() for kept in keeps], source)
+    value = _output(node, side)
+    if value is None or not all(map(e.is_structural, (e.compose(x, value) for x in _fields_in(key)))):
+        return None
+    found = e.compose(key, value)
+    return found if found.variables == {source} else None
+
+
+def _fields_in(key: e.Expr) -> list[e.Expr]:
+    return [key] if e.path_of(key) is not None else [x for child in key.children for x in _fields_in(child)]
+
+
+def _along(key: e.Expr, keeps: Sequence[op.Kept], row: e.Expr) -> e.Expr | None:
+    places: dict[e.Expr, e.Expr] = {}
+    for field in _fields_in(key):
+        paths = (path for kept in keeps if (path := kept.place_of(e.path_of(field) or ())) is not None)
+        path = next(paths, None)
+        if path is None or (found := find_field(row, path)) is None or not hashes_alike(field, found):
+            return None
+        places[field] = found
+    return e.substitute(key, places)
+
+
+def hashes_alike(key: e.Expr, moved: e.Expr) -> bool:
+    """Values come back from Python in the type that they had, except that a wide int may have narrowed."""
+    if key.shape.known and moved.shape.known:
+        return required(key.shape) == required(moved.shape)
+    return required(key.shape) != WIDE
+
+
+def carried(layout: Layout, value: e.Expr, row: e.Expr) -> Layout:
+    """The layout of rows after they are projected to `value`, in terms of `row`."""
+    output = e.Var("output", row.shape)
+    places: dict[e.Expr, e.Expr] = {}
+    pending: list[tuple[e.Expr, e.Expr]] = [(value, output)]
+    for part, place in pending:
+        if not part.volatile:
+            places.setdefault(part, place)
+        if isinstance(part, e.Make):
+            pending += [(item, e.field(place, index)) for index, item in enumerate(part.items)]
+
+    def find(key: e.Expr) -> e.Expr | None:
+        moved = e.substitute(key, places)
+        if moved.variables != {output} or not hashes_alike(key, moved):
+            return None
+        return e.substitute(moved, {output: row})
+
+    return layout.through(find)
+
+
+def as_item(layout: Layout, node: op.Node, index: int) -> Layout:
+    """The layout of rows that have become one item of any number of the node's."""
+    return layout.repeated().through(lambda key: e.compose(key, e.field(node.row, index)))
+
+
+def completed(layout: Layout, node: op.Node) -> Layout:
+    """With what follows from it, and what the node's hints promise."""
+    for fields in node.hints.unique:
+        found = find_fields(node.row, fields)
+        if found and not any(_is_pruned(field.shape) for field in found):
+            layout = replace(layout, unique=(*layout.unique, key_parts([e.make(*found)], None)[0]))
+    in_sequence = layout.partitions == 1 or (layout.ranged and starts_with(layout.each_sorted, layout.ranged))
+    return replace(layout, order=layout.each_sorted) if layout.each_sorted and in_sequence else layout
+
+
+def _is_pruned(shape: Shape) -> bool:
+    return shape == NONE or (isinstance(shape, Struct) and any(map(_is_pruned, shape.items)))
+
+
+def starts_with(order: Sequence[op.SortKey], prefix: Sequence[op.SortKey]) -> bool:
+    return tuple(order[: len(prefix)]) == tuple(prefix)

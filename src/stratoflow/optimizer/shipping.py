@@ -1,0 +1,108 @@
+"""The ways to bring an operator its inputs, given what it needs and what the user has asked for."""
+
+from collections.abc import Iterator, Sequence
+
+from stratoflow.optimizer.candidates import Builder, Candidate, best, is_hashed
+from stratoflow.optimizer.interests import Interest
+from stratoflow.optimizer.properties import ascending, parts_of
+from stratoflow.plan import expressions as e
+from stratoflow.plan import operators as op
+from stratoflow.plan.datasets import Parts
+from stratoflow.plan.physical import Ship, in_python_lane
+
+_KEYS_A_PARTITION = 16  # with fewer, hashing a part of a key makes uneven partitions
+
+
+def as_asked(b: Builder, node: op.Node, side: int, source: Candidate) -> Iterator[Candidate]:
+    """For an operator that takes rows in any partitioning."""
+    ship, count = b.asked(node).ship_of(side), b.asked(node).parallelism or source.layout.partitions
+    if count == source.layout.partitions and ship in (None, Ship.FORWARD):
+        yield source
+    elif ship in (None, Ship.REBALANCE):
+        yield b.ship(source, Ship.REBALANCE, count)
+        if ship is None and count > 1 and not in_python_lane(source.node):
+            # The rows move anyway, so they may as well go where a later operator wants them.
+            for interest in b.interests[node.inputs[side]]:
+                if interest.keys and b.settings.optimize:
+                    yield b.ship(source, Ship.HASH, count, ascending(interest.keys))
+
+
+def stays(b: Builder, node: op.Node, source: Candidate, parts: Parts) -> bool:
+    """Whether an operator on one key can take its input as it lies."""
+    asked = b.asked(node)
+    allowed = asked.ship_of(0) is Ship.FORWARD or (asked.ship_of(0) is None and b.settings.optimize)
+    return allowed and source.layout.gathers(parts) and asked.parallelism in (None, source.layout.partitions)
+
+
+def by_key(
+    b: Builder, node: op.Node, source: Candidate, parts: Parts, count: int, later: Sequence[Interest]
+) -> Iterator[Candidate]:
+    """Shuffles that gather equal keys. `later` is what the operators after it want of the same rows."""
+    ship = b.asked(node).ship_of(0)
+    if not parts:
+        if ship is not Ship.FORWARD:
+            yield b.hashed(source, parts, 1)
+        return
+    if ship is None:
+        yield b.hashed(source, parts, count)
+    elif ship is not Ship.FORWARD:
+        yield b.ship(source, ship, count, ascending(parts))
+    for interest in later if count > 1 and b.settings.optimize else ():
+        values = tuple(key.value for key in interest.order[: len(interest.keys) or len(parts)])
+        wanted = Ship.HASH if interest.keys else Ship.RANGE
+        if ship in (None, wanted) and _divides(b, source, values, parts, count):
+            yield b.ship(source, wanted, count, interest.order[: len(values)])
+
+
+def _divides(b: Builder, source: Candidate, some: Parts, parts: Parts, count: int) -> bool:
+    if not set(some) < set(parts):
+        return set(some) == set(parts)
+    return (b.estimate.evidence(source.node, e.make(*some)) or 0) >= _KEYS_A_PARTITION * count
+
+
+def alike(
+    b: Builder, node: op.Join | op.Group, inputs: Sequence[Sequence[Candidate]], count: int
+) -> Iterator[list[Candidate]]:
+    """All the inputs hashed on the same parts of their keys: all, or those that one is hashed on already."""
+    parts = parts_of(node)
+    choices = {tuple(range(len(parts[0]))): None}
+    for options, own in zip(inputs, parts, strict=True):
+        for layout in (each.layout for each in options if b.settings.optimize):
+            if layout.hashed and layout.partitions == count and set(layout.hashed) <= set(own):
+                choices[tuple(map(own.index, layout.hashed))] = None
+    for places in choices:
+        ways = [
+            [
+                x
+                for each in options
+                for x in _hashed(b, node, side, each, tuple(own[i] for i in places), count)
+            ]
+            for side, (options, own) in enumerate(zip(inputs, parts, strict=True))
+        ]
+        if all(ways):
+            yield list(map(best, ways))
+
+
+def _hashed(
+    b: Builder, node: op.Node, side: int, source: Candidate, parts: Parts, count: int
+) -> Iterator[Candidate]:
+    match b.asked(node).ship_of(side):
+        case None:
+            yield b.hashed(source, parts, count)
+        case Ship.HASH:
+            yield b.ship(source, Ship.HASH, count, ascending(parts))
+        case Ship.FORWARD if is_hashed(source.layout, parts, count):
+            yield source
+
+
+def broadcast(
+    b: Builder, node: op.Join | op.Cross, inputs: Sequence[Sequence[Candidate]], held: int
+) -> Iterator[list[Candidate]]:
+    """One input whole in every task, and the other as it comes."""
+    ship, whole = b.asked(node).ship_of(held), inputs[held][0]
+    for source in inputs[1 - held] if ship in (None, Ship.BROADCAST) else ():
+        for streamed in as_asked(b, node, 1 - held, source):
+            count = streamed.layout.partitions
+            there = count == whole.layout.partitions == 1 and ship is None
+            copies = whole if there else b.ship(whole, Ship.BROADCAST, count)
+            yield [streamed, copies] if held else [copies, streamed]

@@ -1,0 +1,58 @@
+"""Bloom filters of a join's keys: one for each bucket of the side that makes them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from stratoflow.columns.batches import Batch, decode_all
+from stratoflow.optimizer.properties import ascending
+from stratoflow.plan.expressions import Expr
+from stratoflow.plan.physical import KeyFilter, Thin
+from stratoflow.plan.shapes import BYTES, Shape
+from stratoflow.runtime.context import TaskContext
+from stratoflow.runtime.shuffle import Partitioner
+from stratoflow.runtime.sql.queries import QueryBuilder
+
+_HASH_BITS = 40  # beside those that choose the bucket
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+
+
+def make_filter(context: TaskContext, node: KeyFilter, batches: Iterable[Batch]) -> Iterator[Batch]:
+    bits = np.zeros(node.size, np.uint8)
+    for _, hashes in _hashed(context, node.keys, node.buckets, node.input.shape, batches):
+        for places, masks in _probes(hashes // node.buckets, node.size, node.hashes):
+            np.bitwise_or.at(bits, places, masks)
+    yield Batch.of_rows([bits.tobytes()], BYTES)
+
+
+def thin(
+    context: TaskContext, node: Thin, batches: Iterable[Batch], filters: Iterable[Batch]
+) -> Iterator[Batch]:
+    bits = np.stack([np.frombuffer(each, np.uint8) for each in decode_all(filters)])
+    count, size = bits.shape
+    for rows, hashes in _hashed(context, node.keys, count, node.shape, batches):
+        buckets, passes = hashes % count, np.ones(len(rows), bool)
+        for places, masks in _probes(hashes // count, size, node.hashes):
+            passes &= bits[buckets, places] & masks != 0
+        if len(kept := rows.data.filter(pa.array(passes == node.passing))):
+            yield Batch(rows.shape, kept)
+
+
+def _hashed(
+    context: TaskContext, keys: Sequence[Expr], buckets: int, shape: Shape, batches: Iterable[Batch]
+) -> Iterator[tuple[Batch, NDArray[np.int64]]]:
+    """Rows with a hash of their key, which leaves the number of their bucket when divided by `buckets`."""
+    query, partitioner = QueryBuilder(context), Partitioner(ascending(keys), buckets << _HASH_BITS)
+    for batch in partitioner.assign(query, query.scan(shape, batches), shape):
+        yield batch.item(0), batch.item(1).columns[0].to_numpy()
+
+
+def _probes(hashes: NDArray[np.int64], size: int, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each of so many hash functions, a byte of the filter and a bit of that for every key."""
+    first = hashes.astype(np.uint64)
+    stride = (first * _SCRAMBLE) >> np.uint64(64 - _HASH_BITS) | np.uint64(1)
+    for index in range(count):
+        bit = (first + np.uint64(index) * stride) % np.uint64(8 * size)
+        yield bit >> np.uint64(3), np.uint8(1) << (bit & np.uint64(7)).astype(np.uint8)

@@ -1,0 +1,43 @@
+"""An aggregate of rows that are sorted by key. It holds a few keys at a time, and keeps their order."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from stratoflow.columns.batches import Batch
+from stratoflow.functions.keys import key_parts
+from stratoflow.optimizer.properties import parts_of
+from stratoflow.plan import expressions as e
+from stratoflow.plan.operators import Aggregate, Node, Project, SortKey
+from stratoflow.plan.physical import Input, SortPartition
+from stratoflow.runtime.groups import changes
+
+# Runs a plan on some batches, which are the rows of its leaf.
+Run = Callable[[Node, Input, Iterable[Batch]], Iterator[Batch]]
+
+
+def sorted_aggregate(node: Aggregate, batches: Iterable[Batch], most_bytes: int, run: Run) -> Iterator[Batch]:
+    leaf = Input(node.input.shape)
+    totals = replace(node, input=leaf, runs=())
+    places = dict(zip(parts_of(node)[0], key_parts([e.field(totals.row, 0)], None)[0], strict=True))
+    plan = SortPartition(totals, tuple(SortKey(places[key.value], key.descending) for key in node.runs))
+    keyed = run(Project(leaf, e.make(leaf.row, e.make(*places))), leaf, batches)
+    rest = [next(keyed, None)]
+
+    def some_keys(first: Batch) -> Iterator[Batch]:
+        """Rows until there are enough, and then to the end of a key."""
+        size, last = 0, None
+        for batch in chain([first], keyed):
+            keys = batch.item(1)
+            if size > most_bytes and len(starts := np.flatnonzero(changes(last, keys))):
+                cut = int(starts[0])
+                rest.append(batch.slice(cut, len(batch) - cut))
+                yield batch.slice(0, cut).item(0)
+                return
+            size, last = size + batch.nbytes, keys.slice(len(keys) - 1, 1)
+            yield batch.item(0)
+
+    while rest and (first := rest.pop()) is not None:
+        yield from run(plan, leaf, some_keys(first))
