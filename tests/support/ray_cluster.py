@@ -25,6 +25,8 @@ LOOPBACK_ONLY = {
     "RAY_USAGE_STATS_REPORT_URL": "nowhere:",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "dummy",
+    "AWS_SECRET_ACCESS_KEY": "dummy",
 }
 os.environ.update(LOOPBACK_ONLY, RAY_AUTH_MODE="token")
 os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))

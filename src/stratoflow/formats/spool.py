@@ -39,11 +39,8 @@ class Spool:
 
 @contextmanager
 def spool_at(path: str) -> Iterator[Spool]:
-    try:
-        with storage.create(path) as file:
-            yield Spool(file)
-    finally:
-        storage.remove(path)
+    with storage.temporary(path) as file:
+        yield Spool(file)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 
+from stratoflow.formats.files.storage import is_remote
 from stratoflow.formats.hadoop.paths import listed
 from stratoflow.pig.errors import PigError
 
@@ -11,10 +12,13 @@ _URI = re.compile(r"(?P<root>(?P<scheme>[A-Za-z][\w+.-]+):(?://[^/]*|(?=/)))(?P<
 
 
 class Places:
-    """`prefixes` gives the folder that stands for each prefix, such as `hdfs://nn/data` or `/user/ada`."""
+    """`prefixes` gives the folder that stands for each prefix, such as `hdfs://nn/data` or `/user/ada`.
+
+    A script reaches another file system only where a prefix is given a URI.
+    """
 
     def __init__(self, prefixes: Mapping[str, str | os.PathLike[str]]) -> None:
-        folders = {_tidy(prefix).rstrip("/"): os.path.abspath(folder) for prefix, folder in prefixes.items()}
+        folders = {_tidy(prefix).rstrip("/"): _place(folder) for prefix, folder in prefixes.items()}
         self._folders = dict(sorted(folders.items(), key=lambda entry: -len(entry[0])))
         self._working: str | None = None  # after `cd`
 
@@ -33,7 +37,7 @@ class Places:
     def data(self, path: str) -> str:
         """A path of LOAD, STORE or a file command. A relative one follows `cd`."""
         located = self.code(path)
-        return os.path.join(self._working, located) if self._working else located
+        return os.path.join(self._working, located) if self._working and not is_remote(located) else located
 
     def location(self, paths: str) -> str:
         """What LOAD reads: paths with commas between."""
@@ -52,7 +56,13 @@ class Places:
         if uri["scheme"].lower() == "file":
             return uri["path"]
         remedy = f"Copy the data to a folder, and pass --map-path {uri['root']}/=FOLDER."
+        if is_remote(path):
+            remedy += f" To LOAD or STORE it where it is, pass --map-path {uri['root']}/={uri['root']}/."
         raise PigError(f"{path} is not on this machine.", remedy=remedy)
+
+
+def _place(folder: str | os.PathLike[str]) -> str:
+    return os.fspath(folder).rstrip("/") if is_remote(os.fspath(folder)) else os.path.abspath(folder)
 
 
 def _tidy(path: str) -> str:

@@ -11,6 +11,7 @@ from functools import cached_property
 from stratoflow.counters import Counts
 from stratoflow.driver.job import run_apart, run_job
 from stratoflow.errors import OutputError, StratoflowError
+from stratoflow.formats.files import storage
 from stratoflow.formats.hadoop.paths import listed
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.lowering import Plans, Relation
@@ -73,7 +74,7 @@ def is_written(location: str, stores: Iterable[Store]) -> bool:
 
 
 def _folder(path: str) -> str:
-    return os.path.join(os.path.realpath(path), "")
+    return os.path.join(storage.resolve(path), "")
 
 
 def run_batch(

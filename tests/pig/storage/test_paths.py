@@ -54,7 +54,7 @@ def test_every_item_must_match(location, message):
 @pytest.mark.parametrize(
     ("location", "message"),
     [
-        ("hdfs://nn/a", "not a local path"),
+        ("ftp://host/a", "not a local path"),
         ("{a,b", "never closed"),
         ("{a,b}" * 30, "alternatives"),
         ("", "not a path"),

@@ -12,6 +12,7 @@ import logging
 import os
 import socket
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,10 +25,13 @@ from stratoflow.errors import ClusterError
 
 # Tasks are pickles of our classes, and rows meet only if every node hashes and lays them out alike.
 _MUST_MATCH = ("stratoflow", "duckdb", "pyarrow", "cloudpickle")
+# What local times and URIs mean. The rest of the driver's environment, with its secrets, stays there.
+_SHARED = ("TZ", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
 _KNOCK_SECONDS = 10
 
 T = TypeVar("T")
 
+_at_start = {name: os.getenv(name) for name in _SHARED}
 _lock = threading.Lock()
 _addresses: dict[str, str] = {}  # as given, and as Ray spells it
 _checked: set[str] = set()  # the ids of nodes
@@ -50,10 +54,13 @@ class Program:
     versions: Mapping[str, str]
     modules: Mapping[str, modules.Source]
     folder: str
+    environment: Mapping[str, str | None]
 
     @staticmethod
     def capture() -> Program:
-        return Program(_own_versions(), modules.own_modules(), os.getcwd())
+        return Program(
+            _own_versions(), modules.own_modules(), os.getcwd(), {x: os.getenv(x) for x in _SHARED}
+        )
 
     def install(self) -> None:
         # A node may have joined since the driver checked them all.
@@ -61,6 +68,12 @@ class Program:
         modules.install(self.modules)
         with suppress(OSError):
             os.chdir(self.folder)
+        for name, value in self.environment.items():
+            if (value := value or _at_start[name]) is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+        time.tzset()
 
 
 def connect(address: str) -> list[ClusterNode]:

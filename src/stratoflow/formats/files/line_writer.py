@@ -25,7 +25,7 @@ class LineWriter(Writer):
         if compression is not None and compression not in streams.EXTENSIONS:
             raise PlanError(f"compression={compression!r} is not one of {', '.join(streams.EXTENSIONS)}")
         self._named_compression = streams.split_compression(absolute(path))[1]
-        self._compression = streams.EXTENSIONS[compression] if compression else self._named_compression
+        self.compression = streams.EXTENSIONS[compression] if compression else self._named_compression
         self._extension = extension
         self._encoding = streams.encoding_named(encoding)
 
@@ -33,27 +33,27 @@ class LineWriter(Writer):
         self, path: Path, mode: str, single_file: bool | None, partition_by: Columns = ()
     ) -> FileTarget:
         target = super().target(path, mode, single_file, partition_by)
-        if target.single_file and self._compression != self._named_compression:
+        if target.single_file and self.compression != self._named_compression:
             raise PlanError(
                 f"a single file is compressed as its name says: end {os.fspath(path)} "
-                f"in {self._compression}, or leave out compression="
+                f"in {self.compression}, or leave out compression="
             )
         return target
 
     @property
     def extension(self) -> str:
-        return self._extension + self._compression
+        return self._extension + self.compression
 
     def _write_file(self, path: str, header: bytes, lines: Iterable[Any]) -> int:
         """Write UTF-8 chunks in the file's own encoding. Returns where the lines start."""
         preamble = b"".join([streams.byte_order_mark(self._encoding), *self._encoded([header])])
         with storage.create(path) as file:
             if preamble:
-                streams.write_member(file, [preamble], self._compression)
+                streams.write_member(file, [preamble], self.compression)
             start, chunks = file.tell(), filter(len, self._encoded(lines))
             first = list(islice(chunks, 1))
             if first or not preamble:
-                streams.write_member(file, chain(first, chunks), self._compression)
+                streams.write_member(file, chain(first, chunks), self.compression)
             return start if first else file.tell()
 
     def _encoded(self, chunks: Iterable[Any]) -> Iterator[Any]:
@@ -65,7 +65,7 @@ class LineWriter(Writer):
                 with storage.InputFile(old) as file:
                     shutil.copyfileobj(file, joined, _STEP)
                 if self._last_byte(old) not in b"\n":
-                    streams.write_member(joined, self._encoded([b"\n"]), self._compression)
+                    streams.write_member(joined, self._encoded([b"\n"]), self.compression)
             # Empty compressed members trip some readers.
             filled = [part for part in parts if part.lines_start < storage.existing(part.path).size]
             for part in filled or parts[:1]:

@@ -8,24 +8,32 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
+from urllib.parse import unquote
 
 from stratoflow.errors import InputError, PlanError, shorten
-from stratoflow.formats.files import partitions, staging, storage
+from stratoflow.formats.files import manifests, partitions, staging, storage
 from stratoflow.formats.files.storage import Entry
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
 
-SUCCESS = "_SUCCESS"
-_PART_NUMBER = re.compile(r"(?<=^part-)\d+")
+SUCCESS = manifests.SUCCESS
+_PART_NUMBER = re.compile(r"(?<=^part-)\d+|^\d+(?=\.|$)")
 _MOST_PICKLED = 8
 
 
 def absolute(path: object) -> str:
     if not isinstance(path, str | os.PathLike) or not (text := os.fsdecode(path)):
         raise PlanError(f"{shorten(path)} is not a path")
-    if re.match(r"\w\w+://", text):
-        raise PlanError(f"{text} is not a local path, and only those are supported")
+    if uri := re.fullmatch(r"(?s)(\w\w+://)([^/]*)(.*)", text):
+        scheme, host, rest = uri[1].lower(), uri[2], uri[3]
+        if scheme in storage.SCHEMES:
+            return scheme + host + re.sub("/+", "/", rest).rstrip("/")
+        if scheme != "file://" or host not in ("", "localhost"):
+            raise PlanError(
+                f"{text} is not a local path, nor a URI in {', '.join(storage.SCHEMES)} or file:///"
+            )
+        text = unquote(rest)
     text = os.path.join(os.getcwd(), os.path.expanduser(text))
     # Folding `link/..` away would name another folder than the system does.
     return text if ".." in text.split(os.sep) else os.path.normpath(text)
@@ -36,7 +44,7 @@ def is_hidden(name: str) -> bool:
 
 
 def in_order(name: str) -> str:
-    """A sort key for names: alphabetical, except that part-100000 follows part-99999."""
+    """A sort key for names: alphabetical, except that part-100000 follows part-99999, and 10 follows 9."""
     return _PART_NUMBER.sub(lambda number: number[0].zfill(20), name)
 
 
@@ -67,9 +75,13 @@ class Listing:
     def files(self) -> list[Entry]:
         """The files as they are now, in order."""
         try:
-            return [file for root in self.roots for file in self._files_of(root)]
+            return [file for root in self.roots for file in self._committed(root)]
         except OSError as error:
-            raise InputError(f"{error.filename} cannot be read: {error.strerror}") from None
+            raise InputError(f"{error.filename or self} cannot be read: {error.strerror or error}") from None
+
+    def _committed(self, root: str) -> list[Entry]:
+        files = self._files_of(root)
+        return manifests.committed(files, root) if storage.is_remote(root) else files
 
     def _files_of(self, root: str) -> list[Entry]:
         if storage.look(root) is None:
@@ -109,12 +121,25 @@ def files_under(entry: Entry, above: tuple[str, ...] = ()) -> Iterator[Entry]:
         yield entry
     elif not entry.is_folder:
         raise InputError(f"{entry.path} is a pipe or a device. Save its data to a file, and read that")
+    elif storage.is_remote(entry.path):
+        yield from _remote_files_under(entry)
     elif (real := storage.resolve(entry.path)) not in above:  # a link may lead back up
         for name in sorted(storage.names_in(entry.path), key=in_order):
             if not is_hidden(name):
                 yield from files_under(
                     _existing(os.path.join(entry.path, name), entry.folders, [name]), (*above, real)
                 )
+
+
+def _remote_files_under(folder: Entry) -> Iterator[Entry]:
+    """From one listing, since a look at each file would be a request."""
+    from stratoflow.formats.files import remote
+
+    files = (each for each in remote.entries_in(folder.path, recursive=True) if each.is_file)
+    named = [(file.path[len(folder.path) + 1 :].split("/"), file) for file in files]
+    for names, file in sorted(named, key=lambda pair: list(map(in_order, pair[0]))):
+        if not any(map(is_hidden, names)):
+            yield file._replace(folders=folder.folders + partitions.values_in(names[:-1]))
 
 
 def _existing(path: str, folders: partitions.Folders, names: list[str]) -> Entry:

@@ -19,14 +19,14 @@ _OUTPUT = "output"
 _PREVIOUS = "previous"
 
 
-def _stem(target: str) -> str:
+def stem(target: str) -> str:
     """How the hidden paths that belong to an output start. Its own name might be too long to extend."""
     parent, name = os.path.split(target)
     return os.path.join(parent, PREFIX + hashlib.sha256(os.fsencode(name)).hexdigest()[:16])
 
 
-def _staging_folders(target: str) -> list[str]:
-    parent, start = os.path.split(_stem(target) + "-")
+def staging_folders(target: str) -> list[str]:
+    parent, start = os.path.split(stem(target) + "-")
     names = storage.names_in(parent) if storage.look(parent) else []
     return [os.path.join(parent, name) for name in names if name.startswith(start)]
 
@@ -39,7 +39,7 @@ def _displaced(folder: str) -> str | None:
 
 @contextlib.contextmanager
 def _turn(target: str) -> Iterator[None]:
-    path = _stem(target) + ".lock"
+    path = stem(target) + ".lock"
     while (held := storage.lock(path, wait=True)) is None:
         storage.make_parents(os.path.dirname(target))
     with held:
@@ -59,7 +59,7 @@ def _clear(folder: str, target: str) -> None:
 
 
 def _sweep(target: str) -> None:
-    for folder in _staging_folders(target):
+    for folder in staging_folders(target):
         with contextlib.suppress(PermissionError):  # another user's
             if held := storage.lock(os.path.join(folder, _LOCK), wait=False):
                 with held:
@@ -69,7 +69,7 @@ def _sweep(target: str) -> None:
 def recover(target: str) -> None:
     """Put back an output that a dead run had moved aside."""
     with contextlib.suppress(OSError):
-        if any(map(_displaced, _staging_folders(target))):
+        if any(map(_displaced, staging_folders(target))):
             with _turn(target):
                 _sweep(target)
 
@@ -79,7 +79,7 @@ class StagingFolder:
 
     def __init__(self, target: str) -> None:
         self.target = target
-        self.path = f"{_stem(target)}-{os.urandom(8).hex()}"
+        self.path = f"{stem(target)}-{os.urandom(8).hex()}"
         self.output = os.path.join(self.path, _OUTPUT)
         self._made_parents = storage.make_parents(os.path.dirname(target))
         with self.turn():

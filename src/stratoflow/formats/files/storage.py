@@ -1,4 +1,4 @@
-"""Every call to the file system that `formats` makes."""
+"""Every call to the file system that `formats` makes. A path may be a URI, where that makes sense."""
 
 import contextlib
 import ctypes
@@ -10,11 +10,16 @@ import os
 import shutil
 import stat
 import sys
+import tempfile
 from collections.abc import Iterator
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from stratoflow.errors import InputError
 
+if TYPE_CHECKING:
+    from stratoflow.formats.files.remote import Download
+
+SCHEMES = ("s3://", "gs://", "hdfs://")
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
 _AT_FDCWD = -100
 # The flags of renameat2, and of macOS's renamex_np.
@@ -48,7 +53,15 @@ def _entry(path: str, status: os.stat_result) -> Entry:
     return Entry(path, status.st_size, (status.st_ino, status.st_mtime_ns), status.st_mode)
 
 
+def is_remote(path: str) -> bool:
+    return path.startswith(SCHEMES)
+
+
 def existing(path: str) -> Entry:
+    if is_remote(path):
+        from stratoflow.formats.files import remote
+
+        return remote.existing(path)
     return _entry(path, os.stat(path))
 
 
@@ -67,15 +80,23 @@ def is_still_there(entry: Entry) -> bool:
 
 
 def names_in(folder: str) -> list[str]:
+    if is_remote(folder):
+        from stratoflow.formats.files import remote
+
+        return [entry.name for entry in remote.entries_in(folder, recursive=False)]
     return os.listdir(folder)
 
 
 def matches(pattern: str) -> list[str]:
+    if is_remote(pattern):
+        from stratoflow.formats.files import remote
+
+        return remote.matches(pattern)
     return glob.glob(pattern, recursive=True)
 
 
 def resolve(path: str) -> str:
-    return os.path.realpath(path)
+    return path if is_remote(path) else os.path.realpath(path)
 
 
 def is_link(path: str) -> bool:
@@ -97,11 +118,11 @@ class InputFile(io.RawIOBase):
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
         try:
-            self._file = io.FileIO(entry.path)
+            self._file = _download(entry) if is_remote(entry.path) else io.FileIO(entry.path)
         except FileNotFoundError:
             raise self._changed() from None
         except OSError as error:
-            raise InputError(f"{entry.path} cannot be read: {error.strerror}") from None
+            raise InputError(f"{entry.path} cannot be read: {error.strerror or error}") from None
 
     def readable(self) -> bool:
         return True
@@ -118,7 +139,9 @@ class InputFile(io.RawIOBase):
 
     def read_at(self, offset: int, size: int) -> bytes:
         with self._checked():
-            return os.pread(self._file.fileno(), size, offset)
+            if isinstance(self._file, io.FileIO):
+                return os.pread(self._file.fileno(), size, offset)
+            return self._file.read_at(offset, size)
 
     def read(self, size: int = -1) -> bytes:
         with self._checked():
@@ -133,35 +156,63 @@ class InputFile(io.RawIOBase):
     def _checked(self) -> Iterator[None]:
         try:
             yield
-            now = _entry(self.entry.path, os.fstat(self._file.fileno()))
+            changed = self._has_changed()
+        except FileNotFoundError:
+            changed = True
         except OSError as error:
-            raise InputError(f"{self.entry.path} cannot be read: {error.strerror}") from None
-        if (now.size, now.version) != (self.entry.size, self.entry.version):
+            raise InputError(f"{self.entry.path} cannot be read: {error.strerror or error}") from None
+        if changed:
             raise self._changed()
+
+    def _has_changed(self) -> bool:
+        if not isinstance(self._file, io.FileIO):
+            return self._file.changed
+        now = _entry(self.entry.path, os.fstat(self._file.fileno()))
+        return (now.size, now.version) != (self.entry.size, self.entry.version)
 
     def _changed(self) -> InputError:
         return InputError(f"{self.entry.path} changed while the job was reading it. Run the job again")
 
 
+def _download(entry: Entry) -> "Download":
+    from stratoflow.formats.files import remote
+
+    return remote.Download(entry)
+
+
+def _upload(path: str, *, extend: bool) -> BinaryIO:
+    from stratoflow.formats.files import remote
+
+    return remote.Upload(path, extend=extend)
+
+
 def create(path: str) -> BinaryIO:
-    return open(path, "x+b")
+    return _upload(path, extend=False) if is_remote(path) else open(path, "x+b")
+
+
+def temporary(near: str) -> BinaryIO:
+    """A file with no name, on the disk that holds a path if that is on this machine."""
+    return tempfile.TemporaryFile(dir=None if is_remote(near) else os.path.dirname(near))
 
 
 def extend(path: str) -> BinaryIO:
-    return open(path, "ab")
+    return _upload(path, extend=True) if is_remote(path) else open(path, "ab")
 
 
 def reopen(path: str) -> BinaryIO:
     """Open a file that nobody else changes, for reading."""
-    return open(path, "rb")
+    return io.BufferedReader(InputFile(existing(path))) if is_remote(path) else open(path, "rb")
 
 
 def make_folder(path: str, *, private: bool = False) -> None:
-    os.mkdir(path, 0o700 if private else 0o777)
+    if not is_remote(path):  # there, writing a file makes its folders
+        os.mkdir(path, 0o700 if private else 0o777)
 
 
 def make_parents(folder: str) -> list[str]:
     """Make a folder and its parents. Returns those that were missing, innermost first."""
+    if is_remote(folder):
+        return []
     missing = []
     ancestor = folder
     while look(ancestor) is None:
@@ -178,6 +229,11 @@ def remove_if_empty(folder: str) -> None:
 
 def remove(path: str) -> None:
     """Remove a file or a whole folder, as far as that is allowed."""
+    if is_remote(path):
+        from stratoflow.formats.files import remote
+
+        remote.remove_file(path)
+        return remote.remove_folder(path)
     try:
         os.unlink(path)
     except OSError:

@@ -11,7 +11,7 @@ from itertools import chain
 from typing import Any, ClassVar
 
 from stratoflow.errors import InputError, OutputError, PlanError
-from stratoflow.formats.files import dataset, storage, streams
+from stratoflow.formats.files import dataset, partitions, storage, streams
 from stratoflow.formats.files.listing import Path, absolute
 from stratoflow.formats.files.partitions import Folder
 from stratoflow.formats.files.staging import StagingFolder
@@ -43,6 +43,7 @@ class Writer(abc.ABC):
     """A file format, as an output needs it."""
 
     format_name: ClassVar[str]
+    compression = ""  # the extension that tells a reader to decompress a part
 
     @property
     @abc.abstractmethod
@@ -88,6 +89,8 @@ class FileTarget(Target):
             raise PlanError(f"partition_by={partition_by!r} names a field twice")
         if self.partition_by and single_file:
             raise PlanError(f"partition_by= writes a folder, and {self.path} is to be one file")
+        if mode == "checkpoint" and storage.is_remote(self.path):
+            raise PlanError(f'mode="checkpoint" needs a path on a mounted disk, and {self.path} is not one')
         if mode == "replace_partitions" and not self.partition_by:
             raise PlanError('mode="replace_partitions" needs partition_by=')
 
@@ -103,16 +106,31 @@ class FileTarget(Target):
     def exclusive(self) -> bool:
         return self.mode != "append"
 
+    def part_name(self, number: int) -> str:
+        return f"part-{number:05}{self.writer.extension}"
+
     def describe(self) -> str:
         return f"{self.writer.format_name} {self.path}"
 
     def check(self) -> None:
         with self.reporting():
-            self.inspect(self.location)
+            if storage.is_remote(self.path):
+                from stratoflow.formats.files import remote_staging
+
+                remote_staging.inspect(self)
+            else:
+                self.inspect(self.location)
 
     def stage(self) -> Staging:
         with self.reporting():
-            return _FileStaging(self, StagingFolder(self.location))
+            if not storage.is_remote(self.path):
+                return self.staging_in(StagingFolder(self.location))
+            from stratoflow.formats.files.remote_staging import RemoteFolder, RemoteStaging
+
+            return RemoteStaging(self, folder := RemoteFolder(self.location), self.staging_in(folder))
+
+    def staging_in(self, folder: StagingFolder) -> FileStaging:
+        return _FileStaging(self, folder)
 
     @contextlib.contextmanager
     def reporting(self) -> Iterator[None]:
@@ -132,13 +150,9 @@ class FileTarget(Target):
         old = storage.look(location)
         if old is None:
             return []
-        if self.mode == "error":
-            raise self.already_exists()
+        self.check_mode(old)
         if not (old.is_file or old.is_folder) or not storage.is_writable(location):
             raise OutputError(f"{self.path} cannot be written: it is read-only, a pipe or a device")
-        if self.keeps_old and old.is_file != self.single_file:
-            kind = "file" if old.is_file else "folder"
-            raise OutputError(f"{self.path} is a {kind}: to add to it, pass single_file={old.is_file}")
         if old.is_file:
             return [old]
         if storage.is_pinned(location):
@@ -151,11 +165,29 @@ class FileTarget(Target):
             dataset.check_layout(location, entries, self.partition_by)
         return [old, *entries]
 
+    def check_mode(self, old: Entry) -> None:
+        if self.mode == "error":
+            raise self.already_exists()
+        if self.keeps_old and (old.is_folder if self.single_file else old.is_file):
+            kind = "file" if old.is_file else "folder"
+            raise OutputError(f"{self.path} is a {kind}: to add to it, pass single_file={old.is_file}")
+
     def already_exists(self) -> OutputError:
         return OutputError(f'{self.path} already exists. Pass mode="overwrite" or mode="append"')
 
 
-class _FileStaging(Staging):
+class FileStaging(Staging):
+    """It commits on this machine's disks. For a URI, `RemoteStaging` takes its files and commits them."""
+
+    @abc.abstractmethod
+    def named(self, receipts: Sequence[Any], kept: Sequence[Entry]) -> dict[str, str]:
+        """The finished files, by their names in the output; a single file's is empty.
+
+        `kept` is the old output, itself first, if this one adds to it.
+        """
+
+
+class _FileStaging(FileStaging):
     def __init__(self, target: FileTarget, folder: StagingFolder) -> None:
         self._target = target
         self._folder = folder
@@ -185,6 +217,31 @@ class _FileStaging(Staging):
                 self._folder.publish(replace=bool(old))
             except FileExistsError:
                 raise self._target.already_exists() from None
+
+    def named(self, receipts: Sequence[list[tuple[Folder, Part]]], kept: Sequence[Entry]) -> dict[str, str]:
+        target, staged = self._target, self._folder
+        written = list(chain.from_iterable(receipts or [self.write(0, Rows(()))]))
+        old = kept[0] if target.single_file and kept and kept[0].size else None
+        parts = target.writer.reconcile([part for _, part in written], old, staged)
+        if target.single_file and len(parts) == 1 and old is None:
+            return {"": parts[0].path}
+        if target.single_file:
+            target.writer.join(parts, old, staged.output)
+            return {"": staged.output}
+        held = kept if target.mode == "append" else ()
+        numbers, files = dataset.next_numbers(staged.target, held), {}
+        for (folder, _), part in zip(written, parts, strict=True):
+            files[os.path.join(folder.path, target.part_name(numbers[folder.path]))] = part.path
+            numbers[folder.path] += 1
+        for folder in dict.fromkeys(folder for folder, _ in written if target.partition_by):
+            name, place = os.path.join(folder.path, partitions.TYPES_FILE), staged.new_path()
+            types = dict(zip(target.partition_by, folder.types, strict=True))
+            if name in files or held:
+                earlier = files.get(name) or os.path.join(staged.target, name)
+                dataset.check_types(folder, partitions.read_types(os.path.dirname(earlier)), types)
+            partitions.write_types(place, types)
+            files[name] = os.path.join(place, partitions.TYPES_FILE)
+        return files
 
     def close(self) -> None:
         self._folder.close()
@@ -217,7 +274,7 @@ class _FileStaging(Staging):
     def _build_folder(self, kept: Sequence[Entry]) -> None:
         target = self._target
         parts = target.writer.reconcile([part for _, part in self._written], None, self._folder)
-        new = dataset.Builder(self._folder.output, target.writer.extension, target.partition_by)
+        new = dataset.Builder(self._folder.output, target.part_name, target.partition_by)
         replaced = {folder.path for folder, _ in self._written} if target.mode == "replace_partitions" else ()
         new.keep(self._folder.target, kept, replaced)
         for (folder, _), part in zip(self._written, parts, strict=True):

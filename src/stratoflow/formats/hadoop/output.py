@@ -18,9 +18,9 @@ from stratoflow.formats.files import storage, streams
 from stratoflow.formats.files.listing import SUCCESS
 from stratoflow.formats.files.staging import StagingFolder
 from stratoflow.formats.files.storage import Entry
-from stratoflow.formats.files.target import FileTarget, Part, Writer
+from stratoflow.formats.files.target import FileStaging, FileTarget, Part, Writer
 from stratoflow.formats.records import Rows
-from stratoflow.plan.endpoints import Records, Staging
+from stratoflow.plan.endpoints import Records
 
 _STEP = 1 << 20
 
@@ -103,16 +103,15 @@ class JobOutput(FileTarget):
     def already_exists(self) -> OutputError:
         return OutputError(f"{self.path} already exists. Remove it first, or store into another folder")
 
-    def stage(self) -> Staging:
-        with self.reporting():
-            return _JobStaging(self, StagingFolder(self.location))
+    def staging_in(self, folder: StagingFolder) -> FileStaging:
+        return _JobStaging(self, folder)
 
     def write_parts(self, records: Records, folder: StagingFolder) -> Written:
         part = self.writer.write(records, folder.new_path(self.writer.extension))
         return {f"part-{self.parts.phase}-{{:05}}{self.writer.extension}": part}
 
 
-class _JobStaging(Staging):
+class _JobStaging(FileStaging):
     def __init__(self, target: JobOutput, folder: StagingFolder) -> None:
         self._target = target
         self._folder = folder
@@ -125,18 +124,24 @@ class _JobStaging(Staging):
         output = self._folder.output
         with self._target.reporting():
             storage.make_folder(output)
-            for number, files in enumerate(self._joined(receipts) if receipts else [self.write(0, Rows(()))]):
-                for name, part in files.items():
-                    destination = os.path.join(output, name.format(number))
-                    storage.make_parents(os.path.dirname(destination))
-                    storage.rename(part.path, destination)
-            for name, content in {**self._target.beside, SUCCESS: b""}.items():
-                with storage.create(os.path.join(output, name)) as file:
-                    file.write(content)
+            for name, path in self.named(receipts, ()).items():
+                destination = os.path.join(output, name)
+                storage.make_parents(os.path.dirname(destination))
+                storage.rename(path, destination)
+            storage.create(os.path.join(output, SUCCESS)).close()
             if old := self._target.inspect(self._folder.target):
                 if old[0].is_folder:
                     storage.copy_access(old[0].path, output)
                 storage.flush(output)  # or a power cut could lose both the old output and the new
+
+    def named(self, receipts: Sequence[Written], kept: Sequence[Entry]) -> dict[str, str]:
+        partitions = enumerate(self._joined(receipts) if receipts else [self.write(0, Rows(()))])
+        files = {name.format(number): part.path for number, each in partitions for name, part in each.items()}
+        for name, content in self._target.beside.items():
+            files[name] = self._folder.new_path()
+            with storage.create(files[name]) as file:
+                file.write(content)
+        return files
 
     def _joined(self, receipts: Sequence[Written]) -> Sequence[Written]:
         writer = self._target.writer

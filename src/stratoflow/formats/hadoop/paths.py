@@ -20,10 +20,10 @@ _TOKEN = re.compile(r"\\.|\[\^?\]?[^\]/]*\]|.", re.DOTALL)
 
 
 def local_path(location: str) -> str:
-    """One path or `file:` URI as an absolute path."""
+    """One path or `file:` URI as an absolute path. A URI that `storage` can open stays one."""
     path = _FILE_URI.sub("", location)
-    if _OTHER_URI.match(path):
-        raise PlanError(f"{location} is not a local path, and only those are supported")
+    if _OTHER_URI.match(path) and not storage.is_remote(path):
+        raise PlanError(f"{location} is not a local path, nor a URI in {', '.join(storage.SCHEMES)}")
     return absolute(os.path.join(os.curdir, path) if path.startswith("~") else path)
 
 
@@ -77,8 +77,8 @@ def _python_token(token: str) -> str:
 
 def may_reach(pattern: str, folder: str) -> bool:
     """Whether an absolute pattern can match a folder, something in it, or a folder around it."""
-    real = storage.resolve(pattern), storage.resolve(folder)
-    return os.path.commonpath(real) in real or any(
+    outer, inner = sorted(os.path.join(storage.resolve(path), "") for path in (pattern, folder))
+    return inner.startswith(outer) or any(
         all(map(fnmatch.fnmatchcase, folder.split(os.sep), each.split(os.sep)))
         for each in _patterns(pattern, os.getcwd())
     )

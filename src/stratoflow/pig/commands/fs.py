@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from stratoflow.formats.files.storage import is_remote
 from stratoflow.pig import storage
 from stratoflow.pig.commands import CommandError, files
 from stratoflow.pig.console import Console
@@ -244,6 +245,8 @@ def file_command(name: str, arguments: Sequence[str], places: Places) -> FileCom
         raise PigError(f"fs {name} needs {'a path' if verb.least_paths == 1 else 'a source and a target'}.")
     local = range(len(words))[verb.local]
     paths = [places.code(word) if index in local else places.data(word) for index, word in enumerate(words)]
+    for path in filter(is_remote, paths):
+        raise PigError(f"{path} is not on this machine, and only LOAD and STORE reach other file systems.")
     precious = (places.working_folder, *places.roots)
     flags.update(verb.implied)
     return FileCommand(

@@ -1,0 +1,31 @@
+"""An output of one file, or of a folder of files named `1`, `2` and so on. It replaces an earlier one."""
+
+import os
+
+from stratoflow.errors import OutputError
+from stratoflow.formats.files import storage
+from stratoflow.formats.files.listing import SUCCESS, Path, absolute
+from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.files.target import FileTarget, Writer
+
+
+class NumberedTarget(FileTarget):
+    def __init__(self, path: Path, writer: Writer, files: int | None) -> None:
+        """If the number of files is open, the path decides between a file and a folder."""
+        found = storage.look(absolute(path))
+        is_folder = found is not None and found.is_folder
+        if files == 1 and is_folder and storage.look(os.path.join(absolute(path), SUCCESS)) is None:
+            path, is_folder = os.path.join(path, "1"), False  # someone else's folder, so the file goes in it
+        single_file = False if is_folder else None if files is None else files == 1
+        super().__init__(path, writer, "overwrite", single_file, ())
+
+    def part_name(self, number: int) -> str:
+        return f"{number + 1}{self.writer.compression}"
+
+    def inspect(self, location: str) -> list[Entry]:
+        found = super().inspect(location)
+        if found and found[0].is_file and not self.single_file:
+            raise OutputError(
+                f"{self.path} is a file, and this sink writes a folder. Remove it, or set parallelism=1"
+            )
+        return found
