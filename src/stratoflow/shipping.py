@@ -21,6 +21,8 @@ _tokens: weakref.WeakKeyDictionary[type, bytes] = weakref.WeakKeyDictionary()
 _classes: dict[bytes, type] = {}
 _definitions: dict[bytes, bytes] = {}
 _successors: dict[bytes, bytes] = {}  # for a class in an earlier run's rows, the same class in this run
+_outdated: set[bytes] = set()  # classes whose definition has changed since this process loaded them
+_offered_encodings: dict[bytes, bytes] = {}  # pickled, until a value needs them
 
 
 class Encoding(NamedTuple):
@@ -50,6 +52,8 @@ def encoding_of(cls: type) -> Encoding | None:
 
 
 def _decoded(token: bytes, encoded: Any) -> Any:
+    if token not in _known_encodings:
+        add_encoding(pickle.loads(_offered_encodings[token]), _offered_encodings[token])
     return _known_encodings[token][0].decode(encoded)
 
 
@@ -105,19 +109,20 @@ def _define(cls: type) -> None:
 def _class_of(token: bytes) -> type:
     for _ in _successors:
         token = _successors.get(token, token)
-    if token not in _classes:
+    if token not in _classes or token in _outdated:  # cloudpickle updates a class that it has, in place
         unpickler = pickle.Unpickler(io.BytesIO(_definitions[token]))
         unpickler.load()
         for other, cls in unpickler.load().items():
             _classes.setdefault(other, cls)
             _tokens.setdefault(cls, other)
+        _outdated.discard(token)
     return _classes[token]
 
 
 class _Pickler(_CodePickler):
-    def __init__(self, file: io.BytesIO, redefine: bool = False) -> None:
+    def __init__(self, file: io.BytesIO, redefined: set[bytes] | None = None) -> None:
         super().__init__(file)
-        self._redefine = redefine
+        self._redefined = redefined  # if given, a class that is not in it is recorded afresh
 
     def reducer_override(self, value: object) -> Any:
         if _encodings and (encoding := encoding_of(type(value))):
@@ -125,7 +130,10 @@ class _Pickler(_CodePickler):
         if not isinstance(value, type) or is_importable(value):
             return super().reducer_override(value)
         token = token_of(value)
-        if self._redefine or token not in _definitions:
+        if self._redefined is not None and token not in self._redefined:
+            _define(value)
+            self._redefined.add(token)
+        elif token not in _definitions:
             _define(value)
         return _class_of, (token,)
 
@@ -133,8 +141,20 @@ class _Pickler(_CodePickler):
 def dumps(value: object, *, redefine: bool = False) -> bytes:
     """Pickle a value. With `redefine`, its classes are recorded afresh, as they are now."""
     file = io.BytesIO()
-    _Pickler(file, redefine).dump(value)
+    _Pickler(file, set() if redefine else None).dump(value)
     return file.getvalue()
+
+
+class Snapshot:
+    """Pickles many values, and records each of their classes once, as it is now."""
+
+    def __init__(self) -> None:
+        self._redefined: set[bytes] = set()
+
+    def dumps(self, value: object) -> bytes:
+        file = io.BytesIO()
+        _Pickler(file, self._redefined).dump(value)
+        return file.getvalue()
 
 
 def can_ship(value: object) -> bool:
@@ -181,3 +201,33 @@ def unseal(message: bytes, same_classes: Mapping[bytes, type] | None = None) -> 
         if token not in _known_encodings:
             add_encoding(pickle.loads(pickled), pickled)
     return pickle.loads(payload)
+
+
+class ClassExchange:
+    """One end of a lasting channel, on which a class travels only when it is new or has changed.
+
+    Where the two ends disagree on a class, the `leading` one is right. No user's code runs here.
+    """
+
+    def __init__(self, leading: bool) -> None:
+        self._leading = leading
+        self._shared: dict[bytes, bytes] = {}
+
+    def news(self) -> tuple[dict[bytes, bytes], dict[bytes, bytes]]:
+        encodings = {token: pickled for token, (_, pickled) in _known_encodings.copy().items()}
+        return self._unshared(_definitions.copy()), self._unshared(_offered_encodings | encodings)
+
+    def _unshared(self, table: dict[bytes, bytes]) -> dict[bytes, bytes]:
+        news = {token: pickled for token, pickled in table.items() if self._shared.get(token) != pickled}
+        self._shared.update(news)
+        return news
+
+    def learn(self, news: tuple[dict[bytes, bytes], dict[bytes, bytes]]) -> None:
+        definitions, encodings = news
+        _offered_encodings.update(encodings)
+        self._shared.update(encodings)
+        for token, definition in definitions.items():
+            if token not in _definitions or not self._leading:
+                self._shared[token] = _definitions[token] = definition
+                if token in _classes:
+                    _outdated.add(token)
