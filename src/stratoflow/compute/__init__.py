@@ -1,0 +1,33 @@
+"""Tasks that split into jobs, run them on a grid of nodes with failover, and reduce their results."""
+
+from stratoflow.compute.balancing import Balancer, RoundRobin, WeightedRandom
+from stratoflow.compute.contexts import context
+from stratoflow.compute.errors import Cancelled, Failover, NodeLost, TimedOut
+from stratoflow.compute.future import TaskFuture
+from stratoflow.compute.grid import Grid
+from stratoflow.compute.groups import Group
+from stratoflow.compute.nodes import Node
+from stratoflow.compute.session import ANY, Session
+from stratoflow.compute.tasks import Job, JobResult, Policy, SplitTask, Task
+
+__all__ = [
+    "ANY",
+    "Balancer",
+    "Cancelled",
+    "Failover",
+    "Grid",
+    "Group",
+    "Job",
+    "JobResult",
+    "Node",
+    "NodeLost",
+    "Policy",
+    "RoundRobin",
+    "Session",
+    "SplitTask",
+    "Task",
+    "TaskFuture",
+    "TimedOut",
+    "WeightedRandom",
+    "context",
+]

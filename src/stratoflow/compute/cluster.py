@@ -1,0 +1,79 @@
+"""Nodes that are Ray actors, one on each Ray node. Ray ends them when their owner, the driver, dies."""
+
+from __future__ import annotations
+
+import os
+import threading
+from contextlib import suppress
+from typing import Any
+
+from stratoflow.backends.ray.connection import Program, connect, working_nodes
+from stratoflow.compute.nodes import Node
+from stratoflow.compute.runner import Runner
+from stratoflow.compute.transport import Place, module_specs
+from stratoflow.errors import ClusterError
+
+
+class _Actor(Runner):
+    def __init__(self, node: Node, program: Program) -> None:
+        program.install()  # which refuses a node with other versions
+        super().__init__(node)
+
+
+def _ray() -> Any:
+    import ray
+
+    if not ray.is_initialized():  # any call would then start a cluster of its own
+        raise ClusterError("this process has left the Ray cluster")
+    return ray
+
+
+class RayTransport:
+    poll_seconds: float | None = 1.0
+
+    def __init__(self, address: str) -> None:
+        connect(address)
+        self._here = _ray().get_runtime_context().get_node_id()
+        self._actor = _ray().remote(_Actor)
+        self._lock = threading.Lock()
+        self._specs = module_specs()
+        self._program = Program.capture()
+
+    def places(self) -> list[Place]:
+        _ray()
+        return [Place(x.id, x.host, dict(x.resources), x.id != self._here) for x in working_nodes()]
+
+    def start(self, place: Place, node: Node) -> ActorLink:
+        pin = _ray().util.scheduling_strategies.NodeAffinitySchedulingStrategy(place.key, soft=False)
+        # It reserves no core, so an idle grid keeps nothing else from running.
+        actor = self._actor.options(num_cpus=0, max_concurrency=2, scheduling_strategy=pin)
+        return ActorLink(actor.remote(node, self._program))
+
+    def environment(self) -> Program:
+        with self._lock:
+            specs = module_specs()
+            same = all(self._specs.get(name) is spec for name, spec in specs.items())
+            if not same or self._program.folder != os.getcwd():
+                self._specs, self._program = specs, Program.capture()
+            return self._program
+
+
+class ActorLink:
+    """Each direction has one call in flight, which keeps its batches in order."""
+
+    def __init__(self, actor: Any) -> None:
+        self._actor = actor
+
+    def send(self, batch: bytes) -> None:
+        _ray().get(self._actor.deliver.remote(batch))
+
+    def receive(self) -> bytes:
+        batch: bytes = _ray().get(self._actor.collect.remote())
+        return batch
+
+    def kill(self) -> None:
+        with suppress(Exception):  # this process has left the cluster, which ended the actor
+            _ray().kill(self._actor)
+
+    def release(self, error: Exception) -> str:
+        return str(error).strip().rpartition("\n")[2]

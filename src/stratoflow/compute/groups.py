@@ -1,0 +1,145 @@
+"""Some of a grid's nodes, and the ways to run work on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, Unpack
+
+from stratoflow.compute.balancing import chance
+from stratoflow.compute.execution import Execution, Selection
+from stratoflow.compute.future import TaskFuture
+from stratoflow.compute.nodes import Node
+from stratoflow.compute.options import Keywords, Options
+from stratoflow.compute.scheduler import Scheduler
+from stratoflow.compute.shorthands import Broadcast, CallEach, CallOne
+from stratoflow.compute.tasks import AnyJob, Job, Task
+from stratoflow.errors import PlanError, shorten
+from stratoflow.plan.steps import Step
+from stratoflow.runtime.failures import function_error
+
+
+class Group:
+    """A rule that picks nodes. It is applied afresh whenever nodes join or die."""
+
+    def __init__(self, scheduler: Scheduler, options: Options, select: Selection) -> None:
+        self._scheduler = scheduler
+        self._options = options
+        self._select = select
+
+    @property
+    def nodes(self) -> list[Node]:
+        """Oldest first."""
+        return self._select(list(self._scheduler.membership.nodes))
+
+    def _narrowed(self, select: Selection) -> Group:
+        return Group(self._scheduler, self._options, lambda nodes: select(self._select(nodes)))
+
+    def where(self, predicate: Callable[[Node], object] = lambda node: True, /, **attributes: Any) -> Group:
+        def fits(node: Node) -> object:
+            return attributes.items() <= node.attributes.items() and predicate(node)
+
+        return self._narrowed(lambda nodes: list(filter(fits, nodes)))
+
+    def only(self, *nodes: Node | str) -> Group:
+        """Those with these ids."""
+        ids = _ids(nodes)
+        return self.where(lambda node: node.id in ids)
+
+    def others(self, *excluded: Node | str | Group) -> Group:
+        ids = _ids(each for each in excluded if not isinstance(each, Group))
+        groups = [each for each in excluded if isinstance(each, Group)]
+        return self.where(lambda node: node.id not in ids and not any(node in x.nodes for x in groups))
+
+    def on_host(self, host: str) -> Group:
+        return self.where(lambda node: node.host == host)
+
+    def remote(self) -> Group:
+        return self.where(lambda node: node.remote)
+
+    def oldest(self) -> Group:
+        return self._narrowed(lambda nodes: nodes[:1])
+
+    def youngest(self) -> Group:
+        return self._narrowed(lambda nodes: nodes[-1:])
+
+    def random(self) -> Group:
+        """One node, and the same one for as long as it lives."""
+        chosen: list[Node] = []
+
+        def choose(nodes: list[Node]) -> list[Node]:
+            chosen[:] = [node for node in chosen if node in nodes] or chance.sample(nodes, min(len(nodes), 1))
+            return list(chosen)
+
+        return self._narrowed(choose)
+
+    def execute(self, task: Task | type[Task], argument: Any = None, **options: Unpack[Keywords]) -> Any:
+        """Run a task and give what its `reduce` returns."""
+        return _awaited(self.execute_async(task, argument, **options))
+
+    def execute_async(
+        self, task: Task | type[Task], argument: Any = None, **options: Unpack[Keywords]
+    ) -> TaskFuture:
+        """Return once the task has given its jobs."""
+        chosen = self._options.overridden(options)
+        return Execution(self._scheduler, self._select, _instance(task), chosen).start(argument)
+
+    def call(self, jobs: AnyJob | Iterable[AnyJob], **options: Unpack[Keywords]) -> Any:
+        """Give the value of one job, or a list of the values of many."""
+        return _awaited(self.call_async(jobs, **options))
+
+    def call_async(self, jobs: AnyJob | Iterable[AnyJob], **options: Unpack[Keywords]) -> TaskFuture:
+        options = {"name": "call", **options}
+        if isinstance(jobs, Job) or callable(jobs) or not isinstance(jobs, Iterable):
+            return self.execute_async(CallOne, [jobs], **options)
+        return self.execute_async(CallEach, jobs, **options)
+
+    def apply(
+        self, function: Callable[[Any], Any], arguments: Iterable[Any], **options: Unpack[Keywords]
+    ) -> list[Any]:
+        """Give `[function(argument) for argument in arguments]`, with a job for each."""
+        return list(_awaited(self.apply_async(function, arguments, **options)))
+
+    def apply_async(
+        self, function: Callable[[Any], Any], arguments: Iterable[Any], **options: Unpack[Keywords]
+    ) -> TaskFuture:
+        if not callable(function) or not isinstance(arguments, Iterable):
+            given = f"{shorten(function)} and {shorten(arguments)}"
+            raise PlanError(f"apply needs a function and a list of its arguments, not {given}")
+        options = {"name": "apply", **options}
+        return self.execute_async(CallEach, (partial(function, each) for each in arguments), **options)
+
+    def broadcast(self, job: AnyJob, **options: Unpack[Keywords]) -> list[Any]:
+        """Run a job on every node, and give its values in the order of `nodes`."""
+        return list(_awaited(self.broadcast_async(job, **options)))
+
+    def broadcast_async(self, job: AnyJob, **options: Unpack[Keywords]) -> TaskFuture:
+        options = {"name": "broadcast", **options, "steal": False}
+        return self.execute_async(Broadcast(self._scheduler.membership.nodes), job, **options)
+
+
+def _ids(nodes: Iterable[Node | str]) -> set[str]:
+    ids = set()
+    for node in nodes:
+        if not isinstance(node, Node | str):
+            raise PlanError(f"a node or its id belongs here, not {shorten(node)}")
+        ids.add(node if isinstance(node, str) else node.id)
+    return ids
+
+
+def _instance(task: object) -> Task:
+    if isinstance(task, Task):
+        return task
+    if not (isinstance(task, type) and issubclass(task, Task)):
+        raise PlanError(f"execute needs a Task, not {shorten(task)}; to run a function, use call")
+    try:
+        return task()
+    except Exception as error:
+        raise function_error(Step(f"creating {task.__name__}"), error) from error
+
+
+def _awaited(future: TaskFuture) -> Any:
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # on Ctrl-C

@@ -1,0 +1,128 @@
+"""What the scheduler knows about tasks, attempts and nodes. Only its thread changes these."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from stratoflow.compute.checkpoints import Checkpoints
+from stratoflow.compute.membership import Channel
+from stratoflow.compute.messages import Changed, Environment, PackedJob, Pickles, SessionNews
+from stratoflow.compute.nodes import Node
+from stratoflow.compute.replica import Replica
+
+_arrivals = itertools.count()
+
+
+class Ended(NamedTuple):
+    """An attempt ran to its end, or was cancelled."""
+
+    job: int
+    node: Node
+    pickled: bytes | None
+    attributes: Pickles
+    cancelled: bool
+
+
+class Lost(NamedTuple):
+    job: int
+    node: Node
+    started: bool
+    reason: str
+
+
+class Joined(NamedTuple):
+    node: Node
+
+
+Notice = Ended | Lost | Joined
+
+
+@dataclass(eq=False)
+class TaskRecord:
+    replica: Replica  # the driver's
+    notify: Callable[[Notice], None]
+    abort: Callable[[], object]
+    priority: int
+    job_count: int = 0
+    history: list[Changed] = field(default_factory=list)
+    members: set[Member] = field(default_factory=set)  # those with a copy of the session
+    queued: OrderedDict[int, Attempt] = field(default_factory=OrderedDict)
+    running: dict[int, Attempt] = field(default_factory=dict)
+    cancelled: set[int] = field(default_factory=set)
+    job_attributes: dict[int, Pickles] = field(default_factory=dict)
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
+
+    @property
+    def id(self) -> str:
+        return self.replica.opening.session
+
+    def publish(self, news: SessionNews) -> None:
+        self.replica.receive(news)
+        for member in self.members:
+            member.channel.send(news)
+
+
+@dataclass(eq=False)
+class Attempt:
+    task: TaskRecord
+    job: int
+    packed: PackedJob
+    node: Node
+    failed_on: frozenset[Node] = frozenset()
+
+    @property
+    def is_queued(self) -> bool:
+        return self.task.queued.get(self.job) is self
+
+    def end(self, pickled: bytes | None) -> None:
+        attributes = dict(self.task.job_attributes.get(self.job, ()))
+        self.task.notify(Ended(self.job, self.node, pickled, attributes, self.job in self.task.cancelled))
+
+
+class Member:
+    """A node and its jobs. Its queue is kept here, where cancelling and stealing cannot race with a start."""
+
+    def __init__(self, channel: Channel, slots: int) -> None:
+        self.channel = channel
+        self.ready = False
+        self.environment: Environment | None = None
+        self.running: dict[tuple[str, int], Attempt] = {}
+        self._slots = slots
+        self._excuses: Counter[tuple[str, int]] = Counter()
+        self._queue: list[tuple[int, int, Attempt]] = []  # also those since cancelled or stolen
+
+    @property
+    def has_room(self) -> bool:
+        return self.ready and len(self.running) - len(self._excuses) < self._slots
+
+    def excuse(self, key: tuple[str, int], change: int) -> None:
+        """A job with an excuse takes no slot. Without that, a barrier could keep its last jobs out."""
+        self._excuses[key] += change
+        if self._excuses[key] <= 0 or key not in self.running:
+            del self._excuses[key]
+
+    def finish(self, key: tuple[str, int]) -> Attempt:
+        del self._excuses[key]
+        return self.running.pop(key)
+
+    def enqueue(self, attempt: Attempt) -> None:
+        attempt.task.queued[attempt.job] = attempt
+        heapq.heappush(self._queue, (-attempt.task.priority, next(_arrivals), attempt))
+
+    def dequeue(self) -> Attempt | None:
+        while self._queue:
+            if (attempt := heapq.heappop(self._queue)[2]).is_queued:
+                return attempt
+        return None
+
+
+def stealable(thief: Node, tasks: Iterable[tuple[TaskRecord, frozenset[Node]]]) -> Iterator[Attempt]:
+    """The queued attempts that an idle node may take, given the nodes that each task lets steal."""
+    for task, thieves in sorted(tasks, key=lambda pair: -pair[0].priority):
+        if thief in thieves:
+            yield from (attempt for attempt in task.queued.values() if thief not in attempt.failed_on)

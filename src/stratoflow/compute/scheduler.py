@@ -1,0 +1,236 @@
+"""The one place where a grid's events are put in order: attributes, results, cancellations and losses.
+
+A single thread owns all the state, and others `post` calls to it. It never blocks and never runs a user's
+code. Each channel keeps the order of what is sent on it, so every node sees a prefix of the same history.
+"""
+
+from __future__ import annotations
+
+import queue
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from stratoflow.compute import messages
+from stratoflow.compute.checkpoints import Checkpoints
+from stratoflow.compute.membership import Channel, Membership
+from stratoflow.compute.messages import Ask, Environment, Request, SessionNews, ToDriver
+from stratoflow.compute.nodes import Node
+from stratoflow.compute.records import Attempt, Joined, Lost, Member, TaskRecord, stealable
+from stratoflow.compute.transport import Transport
+from stratoflow.errors import PlanError
+
+_GRACE = 1.0  # seconds that cancelled jobs get to stop before a closing grid kills their nodes
+
+
+class Scheduler:
+    def __init__(self, transport: Transport, slots: int) -> None:
+        self.transport = transport
+        self.membership = Membership(transport, self)
+        self.started = threading.Event()  # each of the first nodes is ready, or was given up
+        self._slots = slots
+        self._calls: queue.SimpleQueue[tuple[Callable[..., None], tuple[Any, ...]]] = queue.SimpleQueue()
+        self._members: dict[Node, Member] = {}
+        self._tasks: dict[str, TaskRecord] = {}
+        self._thieves: dict[TaskRecord, frozenset[Node]] = {}
+        self._checkpoints = Checkpoints()
+        self._environment: Environment | None = None
+        self._serving = True
+        self._door = threading.Lock()
+        self._admitting = True
+        self._draining = False
+        self._drained = threading.Event()
+        self._thread = threading.Thread(target=self._serve, name="stratoflow scheduler", daemon=True)
+        self.post(self.membership.open, transport.places())
+        self._thread.start()
+
+    # For any thread.
+
+    def post(self, call: Callable[..., None], *arguments: object) -> None:
+        self._calls.put((call, arguments))
+
+    def admit(self, task: TaskRecord) -> None:
+        with self._door:
+            if not self._admitting:
+                raise PlanError("the grid is closed")
+            self.post(self._tasks.__setitem__, task.id, task)
+
+    def close(self) -> None:
+        with self._door:
+            was_open, self._admitting = self._admitting, False
+        if not was_open:
+            return
+        try:
+            unfinished: queue.SimpleQueue[list[TaskRecord]] = queue.SimpleQueue()
+            self.post(self._drain, unfinished.put)
+            for task in unfinished.get():
+                task.abort()
+            self._drained.wait(_GRACE)
+        finally:
+            self.post(self._stop)
+            self._thread.join()
+
+    # The rest run on the scheduler's thread.
+
+    def _serve(self) -> None:
+        try:
+            while self._serving:
+                self._take_turn()
+        finally:
+            self.membership.close()
+
+    def _take_turn(self) -> None:
+        for call, arguments in messages.drain(self._calls):
+            call(*arguments)
+        self._dispatch()
+        members = self._members.values()
+        if not self.started.is_set() and all(member.ready for member in members):
+            self.started.set()
+        if self._draining and not any(member.running for member in members):
+            self._drained.set()
+
+    def _drain(self, tell: Callable[[list[TaskRecord]], None]) -> None:
+        self._draining = True
+        for task in self._tasks.values():
+            task.queued.clear()
+        tell(list(self._tasks.values()))
+
+    def _stop(self) -> None:
+        self._serving = False
+
+    def submit(self, attempts: list[Attempt], job_count: int, environment: Environment) -> None:
+        task = attempts[0].task
+        if task.id not in self._tasks:
+            return
+        if environment != self._environment:
+            self._environment = environment
+        if job_count > task.job_count:
+            task.job_count = job_count
+            task.publish(messages.Grew(task.id, job_count))
+        for attempt in attempts:
+            self.enqueue(attempt)
+
+    def enqueue(self, attempt: Attempt) -> None:
+        if attempt.task.id not in self._tasks:
+            return
+        if attempt.job in attempt.task.cancelled:
+            attempt.end(None)
+        elif member := self._members.get(attempt.node):
+            member.enqueue(attempt)
+        else:
+            attempt.task.notify(Lost(attempt.job, attempt.node, False, "it has left the grid"))
+
+    def let_steal(self, task: TaskRecord, thieves: frozenset[Node]) -> None:
+        if task.id in self._tasks:
+            self._thieves[task] = thieves
+
+    def forget_job(self, task: TaskRecord, job: int) -> None:
+        task.job_attributes.pop(job, None)
+
+    def cancel_jobs(self, task: TaskRecord) -> None:
+        task.queued.clear()
+        for job in task.running:
+            self._cancel(task, job)
+
+    def end(self, task: TaskRecord) -> None:
+        if self._tasks.pop(task.id, None):
+            self._thieves.pop(task, None)
+            self.cancel_jobs(task)
+            task.publish(messages.End(task.id))
+
+    def _cancel(self, task: TaskRecord, job: int) -> None:
+        task.cancelled.add(job)
+        if attempt := task.queued.pop(job, None):
+            attempt.end(None)
+        elif attempt := task.running.get(job):
+            member = self._members[attempt.node]
+            member.channel.send(messages.Cancel(task.id, job))
+            member.excuse((task.id, job), 1)  # it may never stop, and must not block the node for good
+
+    def _dispatch(self) -> None:
+        for member in self._members.values():
+            while member.has_room and (attempt := member.dequeue()):
+                self._start(attempt, member)
+        # What is still queued now is on a node that has no room.
+        for node, member in self._members.items() if self._thieves else ():
+            while member.has_room and (attempt := next(stealable(node, self._thieves.items()), None)):
+                self._start(attempt, member)
+
+    def _start(self, attempt: Attempt, member: Member) -> None:
+        task, send = attempt.task, member.channel.send
+        if self._environment is not None and member.environment is not self._environment:
+            member.environment = self._environment
+            send(messages.Adopt(self._environment))
+        if member not in task.members:
+            task.members.add(member)
+            send(task.replica.opening)
+            send(messages.Grew(task.id, task.job_count))
+            for change in task.history:
+                send(change)
+        del task.queued[attempt.job]
+        attempt.node = member.channel.node
+        task.running[attempt.job] = member.running[task.id, attempt.job] = attempt
+        attributes = dict(task.job_attributes.get(attempt.job, ()))
+        send(messages.Start(task.id, attempt.job, len(attempt.failed_on) + 1, attempt.packed, attributes))
+
+    def joined(self, channel: Channel) -> None:
+        self._members[channel.node] = Member(channel, self._slots)
+        for task in self._thieves:
+            task.notify(Joined(channel.node))
+
+    def lost(self, node: Node, reason: str) -> None:
+        member = self._members.pop(node)
+        for task in self._tasks.values():
+            task.members.discard(member)
+        for attempt in member.running.values():
+            del attempt.task.running[attempt.job]
+            if attempt.job in attempt.task.cancelled:
+                attempt.end(None)
+            else:
+                attempt.task.notify(Lost(attempt.job, node, True, reason))
+        while queued := member.dequeue():
+            del queued.task.queued[queued.job]
+            queued.task.notify(Lost(queued.job, node, False, reason))
+
+    def heard(self, node: Node, batch: list[ToDriver]) -> None:
+        member = self._members[node]
+        for message in batch:
+            match message:
+                case messages.Finished():
+                    attempt = member.finish((message.session, message.job))
+                    del attempt.task.running[attempt.job]
+                    attempt.end(message.pickled)
+                case messages.Waiting():
+                    member.excuse((message.session, message.job), message.change)
+                case Ask():
+                    self.answer(message, member.channel.send)
+                case messages.Ready():
+                    member.ready = True
+
+    def answer(self, question: Ask, reply: Callable[[SessionNews], None]) -> None:
+        request = question.request
+        if task := self._tasks.get(question.session):
+            reply(messages.Answer(task.id, question.token, self._grant(task, request)))
+        elif isinstance(request, messages.SaveCheckpoint) and request.outlive_task:  # from a cancelled job
+            self._checkpoints.save(request.key, request.state, request.seconds)
+
+    def _grant(self, task: TaskRecord, request: Request) -> object:
+        match request:
+            case messages.SetAttributes():
+                task.history.append(change := messages.Changed(task.id, request.attributes))
+                task.publish(change)
+            case messages.SetJobAttribute(job, key, None):
+                task.job_attributes.get(job, {}).pop(key, None)
+            case messages.SetJobAttribute(job, key, bytes(value)):
+                task.job_attributes.setdefault(job, {})[key] = value
+            case messages.CancelJob():
+                self._cancel(task, request.job)
+            case messages.SaveCheckpoint():
+                task.checkpoints.remove(request.key)
+                store = self._checkpoints if request.outlive_task else task.checkpoints
+                store.save(request.key, request.state, request.seconds)
+            case messages.LoadCheckpoint():
+                return task.checkpoints.load(request.key) or self._checkpoints.load(request.key)
+            case messages.RemoveCheckpoint():
+                return task.checkpoints.remove(request.key) | self._checkpoints.remove(request.key)
+        return None
