@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 import stratoflow
-from benchmarks import engine, pig
+from benchmarks import engine, library, pact, pig
 from benchmarks.harness import Benchmark, compare
 
-BENCHMARKS = [*engine.BENCHMARKS, *pig.BENCHMARKS]
+BENCHMARKS = [*engine.BENCHMARKS, *library.BENCHMARKS, *pact.BENCHMARKS, *pig.BENCHMARKS]
 
 
 def _verdict(benchmark: Benchmark, ratio: float, megabytes: float) -> str:

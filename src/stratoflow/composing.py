@@ -6,14 +6,14 @@ import keyword
 import linecache
 import unicodedata
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, TypeAlias, TypeVar
 
 from stratoflow.errors import PlanError, shorten
 
 T = TypeVar("T")
 
-# A function of a record, the name of one of its fields, or a position in it.
+# A function of a record, a position in it, the name of one of its fields, or a path such as "1.name".
 Column: TypeAlias = Callable[[T], Any] | str | int
 
 
@@ -30,11 +30,11 @@ class Formula:
         self.__name__ = ", ".join(dict.fromkeys(filter(None, named)))  # for `explain`
 
     @cached_property
-    def _function(self) -> Callable[..., Any]:
+    def function(self) -> Callable[..., Any]:
         return _compiled(self._source, self.parts)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._function(*arguments)
+        return self.function(*arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _compiled, (self._source, self.parts)
@@ -57,9 +57,24 @@ def selector(column: Column[Any] | None) -> Callable[[Any], Any]:
         return Formula("lambda record: record[position]", position=column)
     if not isinstance(column, str):
         raise PlanError(f"{shorten(column)} is not a function, a field's name or a position")
-    spellable = column.isidentifier() and unicodedata.is_normalized("NFKC", column)
-    attribute = f"record.{column}" if spellable and not keyword.iskeyword(column) else "getattr(record, name)"
-    return Formula(f"lambda record: record[name] if isinstance(record, dict) else {attribute}", name=column)
+    field = _named(column)
+    if "." not in column:
+        return field
+    path = reduce(_within, (selector(int(x)) if x.isdecimal() else _named(x) for x in column.split(".")))
+    either = "lambda record: field(record) if isinstance(record, dict) and name in record else path(record)"
+    return Formula(either, field=field, name=column, path=path)
+
+
+def _named(name: str) -> Formula:
+    spellable = (
+        name.isidentifier() and unicodedata.is_normalized("NFKC", name) and not keyword.iskeyword(name)
+    )
+    attribute = f"record.{name}" if spellable else "getattr(record, name)"
+    return Formula(f"lambda record: record[name] if isinstance(record, dict) else {attribute}", name=name)
+
+
+def _within(outer: Callable[[Any], Any], inner: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return Formula("lambda record: inner(outer(record))", outer=outer, inner=inner)
 
 
 def tuple_of_calls(argument: str, functions: list[Callable[..., Any]]) -> Formula:

@@ -28,7 +28,8 @@ def parse(line):
 with sf.Pipeline(workers=int(sys.argv[2])) as p:
     words = p.read_text("in.txt").flat_map(parse)
     words.write_text("words", mode="checkpoint")
-    found = words.filter(lambda word: word == Word(word.text, Size.SMALL)).map(lambda word: word.text).as_list()
+    small = words.filter(lambda word: word == Word(word.text, Size.SMALL))
+    found = small.map(lambda word: word.text).as_list()
 print(p.last_report.counters["lines", "parsed"], *found.get())
 """
 

@@ -38,19 +38,23 @@ def test_a_run_in_the_background(local, tmp_path):
 
 
 @pytest.mark.parametrize("workers", [0, 2])
-def test_cancel_stops_every_task_and_writes_nothing(tmp_path, workers):
-    def forever(value):
-        while True:
-            (tmp_path / f"beat-{value}").touch()
-            time.sleep(0.01)
+def test_cancel_stops_and_cleans_up_every_task_and_writes_nothing(tmp_path, workers):
+    class Forever(sf.MapFn):
+        def map(self, element):
+            while True:
+                self.context.set_status("still here")
+                (tmp_path / f"beat-{element}").touch()
+                time.sleep(0.01)
+
+        def cleanup(self, emit):
+            (tmp_path / f"beat-{self.context.partition}").unlink()
 
     p = sf.Pipeline(workers)
-    p.create([0, 1], partitions=2).map(forever).write_text(tmp_path / "out")
+    p.create([0, 1], partitions=2).map(Forever()).write_text(tmp_path / "out")
     execution = p.run_async()
+    wait_for(lambda: execution.message == "map: still here")
     wait_for(lambda: len(list(tmp_path.glob("beat-*"))) == max(1, workers))
     assert execution.cancel()
-    for beat in tmp_path.glob("beat-*"):
-        beat.unlink()
     time.sleep(0.1)
     assert not list(tmp_path.iterdir())
     with pytest.raises(sf.CancelledError):

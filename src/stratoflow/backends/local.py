@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import signal
 import time
 from collections import Counter, deque
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from stratoflow.runtime.task import Task, TaskResult
 
 _ATTEMPTS = 3
 _TICK = 0.05
+_CLEAN_UP = 1.0  # seconds that a stopped task gets
 # A worker takes about half a second to start, so only a job that has already run this long gets any.
 _SPREAD_AFTER = 0.15
 
@@ -83,9 +85,18 @@ class LocalBackend:
                         results[index] = _result(future.result())
                 watch(len(results), self._thread.rows_read)
         finally:
-            for _, slot in running.values():
-                self._dismiss(slot)
+            self._stop({future: slot for future, (_, slot) in running.items()})
         return [results[index] for index in range(len(tasks))]
+
+    def _stop(self, running: dict[Future[Any], Slot]) -> None:
+        try:
+            asked = {future: slot for future, slot in running.items() if isinstance(slot, WorkerSlot)}
+            for worker in asked.values():
+                worker.send(signal.SIGTERM)
+            wait(asked, _CLEAN_UP)
+        finally:
+            for slot in running.values():
+                self._dismiss(slot)
 
     def _dismiss(self, slot: Slot) -> None:
         if isinstance(slot, WorkerSlot):

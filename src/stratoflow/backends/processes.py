@@ -45,10 +45,13 @@ class WorkerSlot:
 
     def kill(self) -> None:
         _alive.discard(self)
+        self.send(signal.SIGKILL)
+        self._pool.shutdown(wait=True)
+
+    def send(self, number: signal.Signals) -> None:
         for process in list((self._pool._processes or {}).values()):
             with suppress(ProcessLookupError):
-                os.kill(process.pid, signal.SIGKILL)
-        self._pool.shutdown(wait=True)
+                os.kill(process.pid, number)
 
 
 _idle: list[WorkerSlot] = []

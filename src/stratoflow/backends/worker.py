@@ -37,6 +37,14 @@ def warm_up() -> None:
     import stratoflow.runtime.task  # noqa: F401
 
 
+class _Stopped(BaseException):
+    """Unwinds a task, so that its functions are cleaned up before the process is killed."""
+
+
+def _stop(number: int, frame: object) -> None:
+    raise _Stopped
+
+
 def serve(message: bytes) -> bytes:
     from stratoflow.runtime.task import run_task
 
@@ -46,8 +54,13 @@ def serve(message: bytes) -> bytes:
         os.environ.clear()
         os.environ.update(environment)
         time.tzset()
+    signal.signal(signal.SIGTERM, _stop)
     try:
         return shipping.seal(run_task(task, _workplace()))
+    except _Stopped:
+        sys.stdout.flush()
+        os._exit(1)
     finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         sys.stdout.flush()
         sys.stderr.flush()

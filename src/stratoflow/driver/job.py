@@ -41,6 +41,7 @@ from stratoflow.plan.steps import Misfit
 from stratoflow.runtime import scratch
 from stratoflow.runtime.blocks import read_blocks
 from stratoflow.runtime.kernel import OutOfMemory
+from stratoflow.runtime.status import clear_status, read_status
 from stratoflow.runtime.task import Task, TaskResult, work_for
 
 _MOST_SHORTAGES = 3
@@ -363,12 +364,14 @@ class Job:
         rows_a_task = max(1.0, sum(job.estimator(leaf).rows for leaf in leaves) / len(tasks))
         results: list[TaskResult] = []
         began = time.monotonic()
+        clear_status(self._scratch.path)
         self._bulletin.post(lambda: self._chart.planned(job, stage))
 
         def watch(finished: int, rows_read: int) -> None:
             fraction = (len(results) + finished + min(0.99, rows_read / rows_a_task)) / len(tasks)
-            self._progress.show(f"stage {len(self.report.stages) + 1}", fraction)
-            self._bulletin.post(lambda: self._chart.planned(job, stage, fraction))
+            status = read_status(self._scratch.path) if stage.python else ""
+            self._progress.show(f"stage {len(self.report.stages) + 1} {status}".strip(), fraction)
+            self._bulletin.post(lambda: self._chart.planned(job, stage, fraction, status))
 
         # A limit needs only its first partitions, so those are tried in growing waves.
         enough = stage.root.count if isinstance(stage.root, Limit) and _is_gathered(stage) else None

@@ -18,6 +18,7 @@ class Rows:
     """Python values as `Records`."""
 
     shape: Shape = UNKNOWN
+    threads = 1
 
     def __init__(self, rows: Iterable[Any]) -> None:
         self._rows = rows

@@ -49,6 +49,7 @@ class Spooled:
 
     spool: Spool
     tickets: Iterable[Ticket]
+    threads = 1
 
     @property
     def shape(self) -> Shape:

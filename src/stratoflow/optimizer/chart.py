@@ -69,14 +69,16 @@ class Chart:
                 made[node]["iteration"] = _iteration(node, Chart(node.results).as_written())
         return self._whole(sheet)
 
-    def planned(self, job: JobGraph, running: Stage | None = None, progress: float = 0) -> d.PlanData:
+    def planned(
+        self, job: JobGraph, running: Stage | None = None, progress: float = 0, status: str = ""
+    ) -> d.PlanData:
         self._note_lanes(job)
         sheet = self._ran.copy()
         for stage in sorted(job.stages, key=lambda stage: stage is not running):
             if stage not in sheet.ends:
                 self._add_stage(sheet, stage, job, None)
             if stage is running:
-                sheet.stages[-1].update({"state": "running", "progress": progress})
+                sheet.stages[-1].update({"state": "running", "progress": progress, "status": status})
         return self._whole(sheet)
 
     def finish(self, stage: Stage, job: JobGraph, measures: Measures) -> None:

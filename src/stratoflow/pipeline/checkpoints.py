@@ -136,6 +136,7 @@ def _manifest(made_from: Fingerprint, output: str, rows: Path) -> dict[str, Any]
 @dataclass(frozen=True)
 class _Kept:
     shape: Shape
+    threads: int
     blocks: Sequence[Block]
 
     def batches(self) -> Iterator[Batch]:
@@ -161,7 +162,7 @@ class _Keeping(Staging):
     def write(self, partition: int, records: Records) -> tuple[list[Block], Any]:
         with self._output.reporting(), BlockFile(str(self._rows)) as file:
             blocks = [file.write(batch) for batch in records.batches() if len(batch)]
-        return blocks, self._staging.write(partition, _Kept(records.shape, blocks))
+        return blocks, self._staging.write(partition, _Kept(records.shape, records.threads, blocks))
 
     def prepare(self, receipts: Sequence[tuple[list[Block], Any]]) -> None:
         with self._output.reporting():

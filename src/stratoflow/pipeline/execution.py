@@ -44,6 +44,11 @@ class Execution:
         self._asked |= self._status is Status.FAILED
         return self._status
 
+    @property
+    def message(self) -> str:
+        """What a running task last passed to `Context.set_status`."""
+        return "".join(stage.get("status", "") for stage in self.plan["stages"])
+
     def wait(self, timeout: float | None = None) -> bool:
         """Whether the run has ended, after waiting up to so many seconds for that."""
         try:

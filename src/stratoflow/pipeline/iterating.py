@@ -48,7 +48,7 @@ class Iterating:
         partial = Placeholder("partial solution", steps=(where,))
         following = self._node_of(where, step(self._then(partial)))
         criterion = while_any and self._node_of(where, while_any(self._then(partial), self._then(following)))
-        test = _test(self, where, until, converged)
+        test = stopping_test(where, converged, until, self)
         return self._then(
             iterations.bulk(
                 self._node, partial, following, max_rounds, steps=(where,), while_any=criterion, until=test
@@ -79,7 +79,7 @@ class Iterating:
         if not isinstance(results, tuple) or len(results) != 2:
             raise PlanError(f"{where}: the step must return (delta, next workset), not {shorten(results)}")
         delta, next_work = (self._node_of(where, each) for each in results)
-        test = _test(self, where, None, converged)
+        test = stopping_test(where, converged)
         return self._then(
             iterations.delta(
                 *initial, solution, work, delta, next_work, max_rounds, steps=(where,), until=test
@@ -93,15 +93,18 @@ def _check_functions(where: Step, **functions: object) -> None:
             raise PlanError(f"{where}: {name} must be a function, not {shorten(function)}")
 
 
-def _test(
-    origin: Collection[Any], where: Step, until: Callable[..., object] | None, converged: Converged | None
+def stopping_test(
+    where: Step,
+    converged: Converged | None,
+    until: Callable[..., object] | None = None,
+    origin: Collection[Any] | None = None,
 ) -> iterations.Test | None:
     from stratoflow.pipeline.collection import Collection
 
     def holds(outcome: Outcome) -> bool:
         if converged is not None and converged(outcome.aggregates):
             return True
-        if until is None:
+        if until is None or origin is None:
             return False
         verdict = until(*(origin._then(Stored(x, x.shape)) for x in (outcome.previous, outcome.next)))
         if isinstance(verdict, Collection):

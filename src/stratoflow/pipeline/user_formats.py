@@ -92,8 +92,15 @@ class UserReader(Reader):
         return None if version is None else (self._format, version)
 
     def splits(self, count: int) -> Sequence[Any]:
+        return self.shared(self.listed(count), count)
+
+    def listed(self, count: int) -> list[Any]:
         with _blaming(self._step):
-            splits = list(self._format.copy().splits(count))
+            return list(self._format.copy().splits(count))
+
+    @staticmethod
+    def shared(splits: list[Any], count: int) -> list[list[Any]]:
+        """The format's splits, among at most `count` tasks."""
         count = max(1, min(count, len(splits)))
         bounds = (len(splits) * index // count for index in range(count + 1))
         return [splits[start:end] for start, end in pairwise(bounds)]

@@ -9,7 +9,7 @@ A step's `id` is the same in all of these, and in every process that assembles t
 `id` is made of its step's and its kind, so it lasts for as long as the optimizer keeps that operator.
 """
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 VERSION = 1
 
@@ -116,6 +116,7 @@ class StageData(TypedDict):
     output: str
     state: State
     progress: float  # from 0 to 1
+    status: NotRequired[str]  # while it runs, what one of its tasks last said it was doing
     actual: Actual | None
 
 

@@ -94,6 +94,10 @@ class Records(Protocol):
     def shape(self) -> Shape:
         """If it is known, every batch has it."""
 
+    @property
+    def threads(self) -> int:
+        """How many the writer may use."""
+
     def batches(self) -> Iterator[Batch]: ...
 
     def rows(self) -> Iterator[Any]: ...

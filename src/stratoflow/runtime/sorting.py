@@ -88,7 +88,10 @@ class _Sorter:
         compiler = query.compiler(*(key.value for key in self._keys))
         # A constant would be taken for the number of a column.
         keys = [key for key in self._keys if key.value.variables]
-        order = ", ".join(f"{compiler.scalar(key.value)} {direction(key)}" for key in keys)
+        parts = [compiler.scalar(key.value) for key in keys]
+        if all(batch.columns[-1].to_numpy().max(initial=0) < 1 << 32 for batch in held):
+            parts[-1] += "::UINTEGER"  # the position; DuckDB is quicker with a narrower key
+        order = ", ".join(f"{part} {direction(key)}" for part, key in zip(parts, keys, strict=True))
         source = compiler.source(query.scan(self._numbered, _drained(held)))
         limit = "" if self._limit is None else f" LIMIT {self._limit}"
         return query.run(f"SELECT {select_list(names(wanted))} FROM {source} ORDER BY {order}{limit}", wanted)

@@ -127,7 +127,7 @@ def _run(work: Work, task: Task, context: TaskContext) -> TaskResult:
 def _deliver(work: Work, task: Task, context: TaskContext, evaluator: Evaluator) -> TaskResult:
     root = work.nodes[-1]
     if work.staging is not None:
-        records = _Records(evaluator, root, Head(work.shown_rows))
+        records = _Records(evaluator, root, Head(work.shown_rows), context.limits.threads)
         receipt = work.staging.write(task.partition, records)
         evaluator.flow.setdefault(root, (next(records.rows_given), None))
         return TaskResult(receipt=receipt, head=records.head.rows)
@@ -161,6 +161,7 @@ class _Records:
     evaluator: Evaluator
     root: Node
     head: Head
+    threads: int
     rows_given: Iterator[int] = field(default_factory=count)
 
     @property

@@ -6,7 +6,7 @@ import enum
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain, islice
 from typing import Any
 
@@ -20,6 +20,7 @@ from stratoflow.formats.csv.header import Dialect, check_delimiter, find_header,
 from stratoflow.formats.csv.quoting import QuotedLines
 from stratoflow.formats.csv.records import records as parse
 from stratoflow.formats.files import storage, streams
+from stratoflow.formats.files.ahead import run_ahead
 from stratoflow.formats.files.blocks import TextFile
 from stratoflow.formats.files.line_writer import LineWriter
 from stratoflow.formats.files.listing import Path, absolute
@@ -42,7 +43,7 @@ class _Columns:
     grew: bool = False
 
 
-class _CsvWriter(LineWriter):
+class CsvWriter(LineWriter):
     format_name = "csv"
 
     def __init__(
@@ -57,7 +58,7 @@ class _CsvWriter(LineWriter):
         shape = records.shape
         names = shape.names if isinstance(shape, Struct) else None
         if self._is_flat(shape):
-            lines = map(self._batch_lines, records.batches())
+            lines = run_ahead((partial(self._batch_lines, x) for x in records.batches()), records.threads)
             return Part(path, _Columns(names), self._write_file(path, self._header_line(names), lines))
         rows = records.rows()
         first = list(islice(rows, 1))
@@ -138,6 +139,9 @@ class _CsvWriter(LineWriter):
         return strings.has_text_form(shape)
 
     def _batch_lines(self, batch: Batch) -> Any:
+        if len(batch) <= strings.FEW_ROWS:
+            rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
+            return streams.utf8("".join(rendered(rows, self._line)))
         import pyarrow.compute as pc
 
         columns = [strings.as_text(column).fill_null("") for column in batch.columns]
@@ -196,5 +200,5 @@ def csv_target(
     partition_by: str | Sequence[str] = (),
 ) -> Target:
     check_delimiter(delimiter)
-    writer = _CsvWriter(path, delimiter or usual_delimiter(absolute(path)), header, encoding, compression)
+    writer = CsvWriter(path, delimiter or usual_delimiter(absolute(path)), header, encoding, compression)
     return writer.target(path, mode, single_file, partition_by)

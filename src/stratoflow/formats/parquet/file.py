@@ -36,7 +36,8 @@ def reporting(entry: Entry) -> Iterator[None]:
 
 
 @contextmanager
-def open_parquet(entry: Entry) -> Iterator[ParquetFile]:
+def open_parquet(entry: Entry, coded: Sequence[str] = ()) -> Iterator[ParquetFile]:
+    """The `coded` columns are read as dictionaries."""
     from pyarrow import parquet
 
     with InputFile(entry) as file, reporting(entry):
@@ -44,6 +45,7 @@ def open_parquet(entry: Entry) -> Iterator[ParquetFile]:
             file,
             buffer_size=_READ_BUFFER,
             pre_buffer=False,
+            read_dictionary=list(coded),
             page_checksum_verification=True,
             coerce_int96_timestamp_unit="us",  # as nanoseconds, Spark's year 9999 would wrap around
         )
@@ -96,6 +98,15 @@ class ParquetFile:
             return True
         # Some writers let NaN into the bounds, which then mean nothing.
         return not least <= greatest or may_meet(condition, least, greatest)
+
+    def is_coded_text(self, name: str) -> bool:
+        """Whether it is a column of strings that repeat enough to be stored as a dictionary."""
+        if (index := self._leaves.get(name)) is None or name not in self.schema.names:
+            return False
+        chunks = [group.column(index) for group in self._groups]
+        small = sum(chunk.total_uncompressed_size for chunk in chunks) < 4 * self.length
+        is_text = self.schema.field(name).type in (pa.string(), pa.large_string())
+        return is_text and small and all(chunk.has_dictionary_page for chunk in chunks)
 
     def row_bytes(self, columns: Sequence[str] | None = None) -> float:
         """About how wide rows are in memory. Their size on disk hides values that repeat."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from stratoflow.columns import codec
@@ -80,13 +81,20 @@ class ParquetReader(FileReader):
             if mapping.schema.names != getattr(self._row_shape, "names", None):
                 raise Misfit(f"{piece.file.path} has other columns")
             leaves = [(leaf, condition) for condition in conditions if (leaf := mapping.leaf(condition.path))]
+            columns = mapping.columns_of(wanted_items(shape))
+            equal = {
+                leaf: condition.value
+                for leaf, condition in leaves
+                if condition.operator == "==" and leaf in columns and file.is_coded_text(leaf)
+            }
+        with open_parquet(piece.file, coded=list(equal)) as file:
             batches = file.batches(
                 file.rows_of(piece),
-                mapping.columns_of(wanted_items(shape)),
+                columns,
                 size,
                 lambda group: all(file.may_meet(group, leaf, condition) for leaf, condition in leaves),
             )
-            yield from (partial(mapping.batch, first, batch, shape) for first, batch in batches)
+            yield from (partial(mapping.matching, first, batch, shape, equal) for first, batch in batches)
 
     def _measure(self, file: Entry, places: int) -> Statistics:
         with open_parquet(file) as opened:
@@ -156,6 +164,19 @@ class _Mapping:
         columns = [self._column(index, batch) for index in range(len(self.sources))]
         lists = [c if isinstance(c, list) else codec.decode(*c, len(batch)) for c in columns]
         return self.schema.build(lists, len(batch))
+
+    def matching(self, first: int, batch: pa.RecordBatch, shape: Shape, equal: dict[str, Any]) -> Batch:
+        """Without the rows whose dictionary codes show another value, before any string is built."""
+        kept = batch
+        with suppress(InputError, UnicodeError):  # all the rows are then read, to find the one at fault
+            for name, value in equal.items():
+                column = kept.column(name)
+                if type(value) is str and len(column.dictionary) <= len(batch) // 16:
+                    codes = [code for code, text in enumerate(column.dictionary.to_pylist()) if text == value]
+                    indices = column.indices.fill_null(-1) if column.null_count else column.indices
+                    kept = kept.take(np.flatnonzero(np.isin(indices.to_numpy(), codes, kind="sort")))
+            return self.batch(first, kept, shape)
+        return self.batch(first, batch, shape)
 
     def batch(self, first: int, batch: pa.RecordBatch, shape: Shape) -> Batch:
         arrays: list[pa.Array] = []
