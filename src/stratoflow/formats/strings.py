@@ -5,6 +5,9 @@ import pyarrow as pa
 
 from stratoflow.plan.shapes import Kind, Scalar, Shape
 
+# Up to here plain Python writes a batch sooner than Arrow's kernels load, which also imports pandas.
+FEW_ROWS = 2000
+
 _KINDS = (Kind.BOOL, Kind.INT, Kind.WIDE, Kind.FLOAT, Kind.STR, Kind.DATE, Kind.DATETIME)
 
 

@@ -80,8 +80,13 @@ class _TextWriter(HeaderlessWriter):
     def _lines(self, records: Records) -> Iterable[Any]:
         if not strings.has_text_form(records.shape):
             return map(streams.utf8, rendered(records.rows(), str))
-        columns = (strings.as_text(batch.columns[0]) for batch in records.batches())
-        return (strings.as_lines([column.fill_null("None")]) for column in columns)
+        return map(_batch_lines, records.batches())
+
+
+def _batch_lines(batch: Batch) -> Any:
+    if len(batch) <= strings.FEW_ROWS:
+        return streams.utf8("".join(rendered(batch.rows(), str)))
+    return strings.as_lines([strings.as_text(batch.columns[0]).fill_null("None")])
 
 
 def text_target(

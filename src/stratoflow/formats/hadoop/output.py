@@ -64,9 +64,12 @@ class BytesWriter(Writer):
         return Part(path, lines_start=start)
 
     def ended(self, rows: pa.Array) -> pa.Buffer:
+        rows = rows.view(pa.binary())
+        if len(rows) <= strings.FEW_ROWS:
+            return pa.py_buffer(b"".join([row + self.ending for row in rows.to_pylist() if row is not None]))
         import pyarrow.compute as pc
 
-        return strings.text_bytes(pc.binary_join_element_wise(rows.cast(pa.binary()), b"", self.ending))
+        return strings.text_bytes(pc.binary_join_element_wise(rows, b"", self.ending))
 
     def join(self, parts: Sequence[Part], old: Entry | None, path: str) -> None:
         has_header = False
