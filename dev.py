@@ -19,7 +19,7 @@ TOOLS = ROOT / ".venv" / "bin"
 # For each command: the extras it needs, and what it runs.
 COMMANDS = {
     "example": ("", [["python", "examples/word_count.py"]]),
-    "test": ("[test]", [["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]]),
+    "test": ("[test]", [["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadgroup"]]),
     "lint": ("[dev]", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
     "bench": ("[benchmarks]", [["python", "-m", "benchmarks"]]),
 }
