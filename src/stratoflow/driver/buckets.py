@@ -25,7 +25,7 @@ BUCKET_BYTES = 32 << 10
 _MOST_BUCKETS = 1 << 14
 _SLICE_BYTES = 16 << 20  # a task scatters this much at once, so each of its buckets is a single block
 _BUCKETS_A_KEY = 4  # with more keys than this allows, a scan of large blocks is quicker
-_SCANS_FIRST = 4  # the copy costs several scans, so it is made only once the keys have stayed few for a while
+SCANS_FIRST = 4  # the copy costs several scans, so it is made only once the keys have stayed few for a while
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Buckets:
         copies, (slices, each) = self._copies.setdefault(dataset, _Copies()), _counts(dataset)
         if parts not in copies.made:
             copies.scans[parts] += 1
-            if copies.scans[parts] <= _SCANS_FIRST:
+            if copies.scans[parts] <= SCANS_FIRST:
                 return dataset
             copies.made[parts] = self._scattered(dataset, parts, slices, slices * each)
         copy = copies.made[parts]

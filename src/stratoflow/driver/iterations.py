@@ -10,6 +10,7 @@ from types import MappingProxyType
 from stratoflow.accumulators import Tally
 from stratoflow.driver.job import IterationReport, Job, RoundReport
 from stratoflow.driver.lookups import StepRunner
+from stratoflow.driver.placing import lending
 from stratoflow.driver.solution_set import SolutionSet
 from stratoflow.driver.supersteps import Effort, Loop
 from stratoflow.lifecycle import Superstep
@@ -34,7 +35,9 @@ def run_iteration(job: Job, stage: Stage, outputs: Mapping[Stage, Dataset], grap
         job,
         {state[each] for each in node.invariants},
         node.max_steps,
-        lambda: job._chart.planned(graph, stage, len(rounds) / node.max_steps),
+        lambda status: job._chart.planned(
+            graph, stage, len(rounds) / node.max_steps, f"round {len(rounds) + 1} {status}".strip()
+        ),
     )
     run = _Run(loop, node, state, rounds)
     result = run.bulk() if isinstance(node, BulkIteration) else run.delta()
@@ -86,7 +89,8 @@ class _Run:
         loop.chart = None
         goes_on = unfinished and number < self._node.max_steps
         if goes_on and until is not None:
-            goes_on = not until(Outcome(number, MappingProxyType(aggregates), previous, following))
+            with lending(loop.job._backend, loop.job._options):
+                goes_on = not until(Outcome(number, MappingProxyType(aggregates), previous, following))
         began, self._began = self._began, time.monotonic()
         self._rounds.append(
             RoundReport(self._began - began, effort.stages, effort.rows_read, effort.rows_written)

@@ -19,10 +19,11 @@ from stratoflow.driver.measuring import measured
 from stratoflow.driver.options import Options
 from stratoflow.driver.placing import open_backend, share_of
 from stratoflow.driver.progress import Progress
-from stratoflow.driver.routing import Piped, is_piped, task_inputs
+from stratoflow.driver.routing import Piped, task_inputs
 from stratoflow.driver.watching import Bulletin
 from stratoflow.errors import DataLost, ResourceError, StratoflowError
 from stratoflow.lifecycle import Superstep
+from stratoflow.optimizer.channels import is_piped
 from stratoflow.optimizer.chart import Chart
 from stratoflow.optimizer.explain import explain
 from stratoflow.optimizer.lanes import Knowledge, Result
@@ -144,6 +145,7 @@ class Job:
         )
         self._roots = list(dict.fromkeys(roots))
         self._settings = options.settings()
+        self._options = options
         self._caches = caches
         self._cleanup = cleanup
         self._knowledge = Knowledge(stored=dict(caches.items()))
@@ -246,7 +248,9 @@ class Job:
     def _run_round(self, job: JobGraph, beyond: Sequence[int] = ()) -> None:
         """`beyond` has the targets that need the graph without being part of it."""
         stages = _runnable(job.stages)
-        if any(stage.python and stage.layout.partitions > 1 for stage in job.stages):
+        # What follows an iteration only looks like Python, until its shape is known.
+        likely = stages if any(isinstance(stage.root, Iteration) for stage in job.stages) else job.stages
+        if any(stage.python and stage.layout.partitions > 1 for stage in likely):
             self._backend.expect_python()
         outputs: dict[Stage, Dataset] = {}
         readers = Counter(producer for stage in stages for producer in stage.producers)
@@ -337,7 +341,7 @@ class Job:
                 again = passes.Pass(stage, whole, span, stride, partitions, folder, limits)
                 watch = lambda *_: self._bulletin.post(partial(self._chart.planned, job))
                 partitions = again.buckets(self._backend.run(again.tasks, False, watch))
-        elif self._settings.on_cluster and is_piped(stage, job.stages):
+        elif is_piped(stage, job.stages, job.settings):
             tasks = self._tasks(stage, work_for(stage.root, folder), outputs)
             self._count(stage, [])
             self._chart.finish(stage, job, measured(stage, [], 0))

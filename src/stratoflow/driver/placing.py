@@ -1,6 +1,8 @@
 """Which backend runs a job, and each task's share of its machine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
 from stratoflow.backends.base import Backend
@@ -12,9 +14,31 @@ from stratoflow.plan.operators import Node
 from stratoflow.plan.resources import ONE_CORE, Resources
 from stratoflow.runtime.context import Limits
 
+_lent: ContextVar[tuple[Backend, Options] | None] = ContextVar("lent backend", default=None)
+
+
+@contextmanager
+def lending(backend: Backend, options: Options) -> Iterator[None]:
+    """Jobs started inside use the workers of one that is waiting for them, and start none of their own."""
+    token = _lent.set((backend, options))
+    try:
+        yield
+    finally:
+        _lent.reset(token)
+
+
+class _Borrowed:
+    def __init__(self, backend: Backend) -> None:
+        self.run, self.expect_python = backend.run, backend.expect_python
+
+    def close(self) -> None:
+        """Its lender does."""
+
 
 def open_backend(roots: Sequence[Node], options: Options, settings: Settings) -> Backend:
     if options.cluster is None:
+        if (lent := _lent.get()) is not None and lent[1] == options:
+            return _Borrowed(lent[0])
         helping = not options.workers
         return LocalBackend(settings.slots - helping, helping)
     from stratoflow.backends.ray.backend import RayBackend

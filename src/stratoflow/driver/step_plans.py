@@ -12,7 +12,7 @@ from stratoflow.optimizer.settings import Settings
 from stratoflow.optimizer.stages import Stage
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.graph import walk
-from stratoflow.plan.iterations import Outline
+from stratoflow.plan.iterations import Outline, shapes_invariant
 from stratoflow.plan.operators import Node
 from stratoflow.plan.physical import Exchange, Input, Ship
 
@@ -87,7 +87,8 @@ def constant_stages(graph: JobGraph, invariants: Mapping[Outline, Hashable]) -> 
         output = stage.output
         if not isinstance(output, Exchange) or any(edge.source not in found for edge in stage.edges.values()):
             continue
-        if output.ship not in (Ship.FORWARD, Ship.RANGE):  # these are tied to the stage that reads them
+        plain = all(isinstance(node, Input) or shapes_invariant(node) for node in stage.originals)
+        if plain and output.ship not in (Ship.FORWARD, Ship.RANGE):  # which are tied to their readers
             operators = tuple(
                 (found[edge.source], edge.ship, edge.partitions, node.shape)
                 if isinstance(node, Input) and (edge := stage.edges[node])

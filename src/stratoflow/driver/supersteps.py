@@ -35,10 +35,10 @@ class Effort:
 
 
 class Loop:
-    """What lasts from one superstep to the next. `overview` describes the whole job, for its watchers."""
+    """What lasts between supersteps. `overview` describes the whole job, given a status, for its watchers."""
 
     def __init__(
-        self, job: Job, invariants: Collection[Dataset], supersteps: int, overview: Callable[[], PlanData]
+        self, job: Job, invariants: Collection[Dataset], supersteps: int, overview: Callable[[str], PlanData]
     ) -> None:
         self.job = job
         self.overview = overview
@@ -63,8 +63,10 @@ class _InnerChart(Chart):
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
 
-    def planned(self, job: JobGraph, running: Stage | None = None, progress: float = 0) -> PlanData:
-        return self._loop.overview()
+    def planned(
+        self, job: JobGraph, running: Stage | None = None, progress: float = 0, status: str = ""
+    ) -> PlanData:
+        return self._loop.overview(status)
 
     def finish(self, stage: Stage, job: JobGraph, measures: Measures) -> None:
         self._loop.effort.spilled_bytes += measures.spilled_bytes

@@ -14,6 +14,7 @@ from stratoflow.optimizer.properties import ascending, completed, starts_with
 from stratoflow.optimizer.settings import Settings
 from stratoflow.plan.datasets import Layout, Parts
 from stratoflow.plan.hints import NO_HINTS, Hints
+from stratoflow.plan.iterations import reuses
 from stratoflow.plan.operators import Attach, Group, Limit, Node, Number, Sort, SortKey, Union, Window
 from stratoflow.plan.physical import Exchange, Shards, Ship, SortPartition, Spool, Stored
 
@@ -57,6 +58,7 @@ class Builder:
     parallelisms: frozenset[int]  # those asked for anywhere, which other operators may do well to match
     layouts: dict[Node, Layout] = field(default_factory=dict)
     costs: dict[Node, tuple[Cost, Cost]] = field(default_factory=dict)  # its own, and with its inputs'
+    _cuts: dict[Node, Candidate] = field(default_factory=dict)
 
     def asked(self, node: Node) -> Hints:
         """The strategies forced on a node. Once they have run out of memory, finishing comes first."""
@@ -90,6 +92,7 @@ class Builder:
         keys: Sequence[SortKey] = (),
         fixed: bool = False,
     ) -> Candidate:
+        source = self.uncut(source)
         data, settings, old = self.estimate(source.node), self.settings, source.layout
         layout = Layout(partitions, fixed=fixed, unique=old.unique, each_sorted=old.order)
         match ship:
@@ -104,7 +107,7 @@ class Builder:
                 layout, cost = replace(layout, unique=()), costs.broadcasting(data, partitions, settings)
             case Ship.HASH:
                 layout = replace(layout, hashed=tuple(key.value for key in keys))
-                cost = costs.scattering(data, partitions, settings)
+                cost = costs.scattering(data, partitions, settings) * (1 / reuses(source.node))
             case Ship.RANGE:
                 source = self.ship(source, Ship.FORWARD, old.partitions, keys)
                 layout = replace(layout, ranged=tuple(keys))
@@ -132,6 +135,16 @@ class Builder:
     def stored(self, source: Candidate) -> Candidate:
         return self.ship(source, Ship.FORWARD, source.layout.partitions)
 
+    def cut(self, source: Candidate) -> Candidate:
+        """Ends the stage, for the sake of a channel."""
+        stored = self.stored(source)
+        self._cuts[stored.node] = source
+        return stored
+
+    def uncut(self, source: Candidate) -> Candidate:
+        """For a reader that ends the stage anyway, and whose own edge then has the channel."""
+        return self._cuts.get(source.node, source)
+
     def hashed(self, source: Candidate, parts: Parts, partitions: int) -> Candidate:
         """Partitioned by exactly these parts, so as to meet another input; shipped only if need be."""
         if is_hashed(source.layout, parts, partitions) and self.settings.optimize:
@@ -156,6 +169,8 @@ class Builder:
         if self.settings.partitions:
             return max(least, self.settings.partitions)
         width = self.settings.width if self.settings.on_cluster else 1
+        if self.settings.on_cluster:
+            least = max(least, costs.cluster_partitions(self.estimate(node), self.settings))
         return math.ceil(least / width) * width
 
     def partition_counts(self, node: Node, least: int, inputs: Sequence[Candidate]) -> list[int]:

@@ -17,6 +17,7 @@ from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.endpoints import Reader, Statistics
 from stratoflow.plan.hinting import find_fields
+from stratoflow.plan.iterations import Outline
 from stratoflow.plan.physical import Combine, Stored
 from stratoflow.plan.shapes import Kind, ListOf, Shape, Struct
 
@@ -117,6 +118,8 @@ class Estimator:
         bounded = isinstance(node, op.Limit) or (isinstance(node, op.Aggregate) and not node.key.variables)
         if isinstance(node, op.Source) and not self._statistics[node.reader].known:
             found = replace(found, known=False)
+        elif isinstance(node, Stored) and isinstance(node.dataset, Outline):
+            found = replace(found, known=node.dataset.known)
         elif inputs and found.known != (known := bounded or all(each.known for each in inputs)):
             found = replace(found, known=known)
         if not hints:

@@ -23,5 +23,5 @@ def keyed_union(b: Builder, node: KeyedUnion, inputs: Sequence[Sequence[Candidat
         if count > 1 and not parts:
             continue
         for others in product(*inputs[1:]):
-            sides = [b.hashed(x, [e.compose(part, x.node.row) for part in parts], count) for x in others]
+            sides = [b.hashed(x, tuple(e.compose(part, x.node.row) for part in parts), count) for x in others]
             yield b.build(node, [first, *sides], Layout(count, tuple(e.compose(x, node.row) for x in parts)))

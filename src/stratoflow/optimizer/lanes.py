@@ -22,11 +22,8 @@ from stratoflow.plan.iterations import Iteration, Placeholder
 from stratoflow.plan.operators import (
     Aggregate,
     Apply,
-    Attach,
     Cache,
-    Cross,
     Group,
-    Join,
     Limit,
     Mode,
     Node,
@@ -41,6 +38,7 @@ from stratoflow.plan.operators import (
 from stratoflow.plan.physical import Combine, Input, Spool, Stored, in_python_lane
 from stratoflow.plan.positions import as_fields
 from stratoflow.plan.shapes import UNKNOWN, is_pair
+from stratoflow.plan.shuffling import shuffled_nodes
 from stratoflow.plan.steps import Step
 
 PENDING = "its input's shape is not known yet; it is tried again once that is"
@@ -256,13 +254,7 @@ class _Assigner:
 def _in_need_of_fixed_order(roots: Sequence[Node]) -> set[Node]:
     """The numberings, and the sorts before them, whose input a shuffle has left in no certain order."""
     nodes = list(walk(roots))
-    unordered: set[Node] = set()
-    for node in nodes:
-        shuffles = isinstance(node, Aggregate | Reduce | Group | Join | Cross | Iteration)
-        shuffles |= isinstance(node, Window) and bool(node.key.variables)
-        inputs = node.inputs[:1] if isinstance(node, Attach | Apply) else node.inputs
-        if shuffles or (not isinstance(node, Sort | Number | Window) and not unordered.isdisjoint(inputs)):
-            unordered.add(node)
+    unordered = shuffled_nodes(roots)
     numbered: set[Node] = set()
     for node in reversed(nodes):
         if isinstance(node, Number) or (node in numbered and node not in unordered):

@@ -8,6 +8,7 @@ from stratoflow.optimizer.properties import ascending, parts_of
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Parts
+from stratoflow.plan.iterations import reuses
 from stratoflow.plan.physical import Ship, in_python_lane
 
 _KEYS_A_PARTITION = 16  # with fewer, hashing a part of a key makes uneven partitions
@@ -18,13 +19,21 @@ def as_asked(b: Builder, node: op.Node, side: int, source: Candidate) -> Iterato
     ship, count = b.asked(node).ship_of(side), b.asked(node).parallelism or source.layout.partitions
     if count == source.layout.partitions and ship in (None, Ship.FORWARD):
         yield source
+        if ship is None and reuses(source.node) > 1:  # an iteration ships an invariant only once
+            yield from _as_wanted_later(b, node, side, source, count)
     elif ship in (None, Ship.REBALANCE):
         yield b.ship(source, Ship.REBALANCE, count)
-        if ship is None and count > 1 and not in_python_lane(source.node):
-            # The rows move anyway, so they may as well go where a later operator wants them.
-            for interest in b.interests[node.inputs[side]]:
-                if interest.keys and b.settings.optimize:
-                    yield b.ship(source, Ship.HASH, count, ascending(interest.keys))
+        if ship is None:  # the rows move anyway
+            yield from _as_wanted_later(b, node, side, source, count)
+
+
+def _as_wanted_later(
+    b: Builder, node: op.Node, side: int, source: Candidate, count: int
+) -> Iterator[Candidate]:
+    if count > 1 and b.settings.optimize and not in_python_lane(source.node):
+        for interest in b.interests[node.inputs[side]]:
+            if interest.keys:
+                yield b.ship(source, Ship.HASH, count, ascending(interest.keys))
 
 
 def stays(b: Builder, node: op.Node, source: Candidate, parts: Parts) -> bool:

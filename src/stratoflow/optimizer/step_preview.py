@@ -16,7 +16,7 @@ from stratoflow.plan.physical import Spool
 
 
 def preview_step(node: Iteration, job: JobGraph) -> JobGraph:
-    """`node` is part of `job`. The plan is that of the second superstep, whose input lies as later ones' do."""
+    """`node` is part of `job`. It gives the second superstep's plan, since later ones are like that."""
     stored: dict[Hashable, Dataset] = {
         placeholder: _outline(
             side, job, placeholder.name, node.max_steps if placeholder in node.invariants else 1

@@ -106,7 +106,9 @@ def stopping_test(
             return True
         if until is None or origin is None:
             return False
-        verdict = until(*(origin._then(Stored(x, x.shape)) for x in (outcome.previous, outcome.next)))
+        verdict = until(
+            *(origin._then(Stored(x, x.shape, steps=(where,))) for x in (outcome.previous, outcome.next))
+        )
         if isinstance(verdict, Collection):
             raise PlanError(
                 f"{where}: until must give true or false; to go on until a collection is empty, use while_any"

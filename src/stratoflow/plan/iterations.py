@@ -22,14 +22,18 @@ from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.expressions import Reducer, Reduction, field, make
 from stratoflow.plan.graph import rebuilt, walk
+from stratoflow.plan.physical import Exchange, Ship, Stored
 from stratoflow.plan.shapes import UNKNOWN, Shape, tuple_of
+from stratoflow.plan.shuffling import Opaque, shuffled_nodes
 from stratoflow.plan.steps import Step
+
+_LIKELY_SUPERSTEPS = 20  # a larger maximum is usually a safeguard
 
 PAIRS = tuple_of(UNKNOWN, UNKNOWN)  # the shape to declare for a solution set
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Placeholder(op.Node):
+class Placeholder(Opaque):
     """In a step, rows that the iteration supplies. Their true shape replaces `declared` as it runs."""
 
     name: str
@@ -61,7 +65,7 @@ Test = Callable[[Outcome], object]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Iteration(op.Node):
+class Iteration(Opaque):
     """`sides` are what the `placeholders` stand for at first: the state, then the invariants."""
 
     sides: tuple[op.Node, ...]
@@ -128,7 +132,9 @@ def bulk(
     if while_any is not None:
         _check_reads(steps[0], "the termination criterion", while_any, partial)
         results.append(while_any)
-    return BulkIteration(*_closed({partial: initial}, results), max_steps, until, steps=steps)
+    sides, placeholders, closed = _closed({partial: (initial, next_partial)}, results)
+    shuffled = closed[0] in shuffled_nodes(closed)
+    return BulkIteration(sides, placeholders, closed, max_steps, until, steps=steps, shuffled=shuffled)
 
 
 def delta(
@@ -156,8 +162,9 @@ def delta(
     _check_reads(steps[0], "the delta", changes, workset)
     if {solution, workset}.isdisjoint(walk([next_workset])):
         raise PlanError(f"{steps[0]}: the next workset depends on neither the workset nor the solution set")
-    state = {solution: initial_solution, workset: initial_workset}
-    return DeltaIteration(*_closed(state, [changes, next_workset]), max_steps, until, steps=steps)
+    state = {solution: (initial_solution, None), workset: (initial_workset, next_workset)}
+    closed = _closed(state, [changes, next_workset])
+    return DeltaIteration(*closed, max_steps, until, steps=steps, shuffled=True)
 
 
 def _check_count(where: Step, count: object) -> None:
@@ -171,11 +178,18 @@ def _check_reads(where: Step, what: str, root: op.Node, placeholder: Placeholder
 
 
 def _closed(
-    state: Mapping[Placeholder, op.Node], results: Sequence[op.Node]
+    state: Mapping[Placeholder, tuple[op.Node, op.Node | None]], results: Sequence[op.Node]
 ) -> tuple[tuple[op.Node, ...], tuple[Placeholder, ...], tuple[op.Node, ...]]:
-    """Cut the step off from the rest of the plan, with a placeholder for each invariant that it reads."""
+    """Cut the step off from the rest of the plan, with a placeholder for each invariant that it reads.
+
+    `state` has what a placeholder stands for at first and later, where None is the solution set.
+    """
+    shuffled = {None, *shuffled_nodes([*results, *(first for first, _ in state.values())])}
     invariants: dict[op.Node, Placeholder] = {}
-    inside: dict[op.Node, op.Node] = {each: each for each in state}
+    inside: dict[op.Node, op.Node] = {
+        each: replace(each, shuffled=not shuffled.isdisjoint(rows)) for each, rows in state.items()
+    }
+    own = tuple(each for each in inside.values() if isinstance(each, Placeholder))
 
     def read(node: op.Node) -> op.Node:
         if node in inside:
@@ -183,13 +197,14 @@ def _closed(
         # Storing a check for pairs would copy its input, and storing a group would build its lists.
         if is_pair_check(node) or isinstance(node, op.Group):
             return node.with_inputs([read(each) for each in node.inputs])
-        return invariants.setdefault(node, Placeholder("invariant input", node.shape, steps=node.steps))
+        made = Placeholder("invariant input", node.shape, steps=node.steps, shuffled=node in shuffled)
+        return invariants.setdefault(node, made)
 
     for node in walk(results):
         if any(each in inside for each in node.inputs):
             inside[node] = rebuilt(node, [read(each) for each in node.inputs])
     closed = tuple(inside[each] for each in results)
-    return (*state.values(), *invariants), (*state, *invariants.values()), closed
+    return (*(first for first, _ in state.values()), *invariants), (*own, *invariants.values()), closed
 
 
 def is_pair_check(node: op.Node) -> bool:
@@ -237,3 +252,17 @@ class Outline(Dataset):
     @cached_property
     def bytes(self) -> int:
         return self.size[1]
+
+
+def shapes_invariant(node: op.Node) -> bool:
+    """Whether it is an operator that may be run once, along with the shipping of an invariant beneath it."""
+    return isinstance(node, op.Project | op.Filter) or is_pair_check(node)
+
+
+def reuses(node: op.Node) -> int:
+    """How many supersteps are expected to read these rows once they have been shipped."""
+    while shapes_invariant(node) or (isinstance(node, Exchange) and node.ship is Ship.REBALANCE):
+        node = node.inputs[0]
+    if isinstance(node, Stored) and isinstance(node.dataset, Outline):
+        return min(_LIKELY_SUPERSTEPS, node.dataset.supersteps)
+    return 1
