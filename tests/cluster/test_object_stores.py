@@ -29,7 +29,9 @@ def server():
         for name in "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY":
             patch.setenv(name, "dummy")
         patch.setenv("AWS_REGION", "us-east-1")
-        yield fs.S3FileSystem(endpoint_override=endpoint, scheme="http", region="us-east-1", allow_bucket_creation=True)
+        yield fs.S3FileSystem(
+            endpoint_override=endpoint, scheme="http", region="us-east-1", allow_bucket_creation=True
+        )
     moto.stop()
 
 
@@ -74,7 +76,9 @@ def lines_of(path):
     return sf.Pipeline().read_text(path).collect()
 
 
-@pytest.mark.parametrize(("kind", "name"), [("json", "a.jsonl.gz"), ("parquet", "a"), ("parquet", "a.parquet"), ("avro", "a b")])
+@pytest.mark.parametrize(
+    ("kind", "name"), [("json", "a.jsonl.gz"), ("parquet", "a"), ("parquet", "a.parquet"), ("avro", "a b")]
+)
 def test_rows_come_back(bucket, kind, name):
     with sf.Pipeline(partitions=3) as p:
         getattr(p.create(ROWS), f"write_{kind}")(bucket / name)
@@ -84,7 +88,9 @@ def test_rows_come_back(bucket, kind, name):
 def test_one_file_is_cut_into_splits_and_appended_to(bucket):
     for mode in "error", "append":
         with sf.Pipeline(partitions=2) as p:
-            p.create([{"a": "x\ny", "b": str(index)} for index in range(50)]).write_csv(bucket / "t.csv", mode=mode)
+            p.create([{"a": "x\ny", "b": str(index)} for index in range(50)]).write_csv(
+                bucket / "t.csv", mode=mode
+            )
     assert bucket.objects() == ["t.csv"]
     assert bucket.get("t.csv").count("a,b") == 1
     found = sf.Pipeline(partitions=4).read_csv(bucket / "t.csv").collect()
@@ -94,7 +100,9 @@ def test_one_file_is_cut_into_splits_and_appended_to(bucket):
 def test_globs_and_missing_paths(bucket):
     for key in "logs/1/a.txt", "logs/2/b.txt", "logs/2/c.csv", "logs/_tmp/d.txt":
         bucket.put(key, key)
-    assert lines_of(bucket / "logs/*/*.txt") == lines_of(bucket / "**/*.txt") == ["logs/1/a.txt", "logs/2/b.txt"]
+    assert (
+        lines_of(bucket / "logs/*/*.txt") == lines_of(bucket / "**/*.txt") == ["logs/1/a.txt", "logs/2/b.txt"]
+    )
     with pytest.raises(sf.InputError, match="does not exist"):
         lines_of(bucket / "log")
     with pytest.raises(sf.OutputError, match="does not exist"):
@@ -159,7 +167,9 @@ with sf.Pipeline(workers=0) as p:
 """
 
 
-@pytest.mark.parametrize(("old", "when"), [("ours", "before"), ("theirs", "before"), ("theirs", "after"), (None, "before")])
+@pytest.mark.parametrize(
+    ("old", "when"), [("ours", "before"), ("theirs", "before"), ("theirs", "after"), (None, "before")]
+)
 def test_a_driver_killed_around_its_commit(bucket, tmp_path, old, when):
     if old == "ours":
         write(["old"], bucket / "out")
@@ -190,7 +200,7 @@ def test_files_added_or_removed_by_others_are_noticed(bucket):
 def test_a_cluster_reads_recovers_and_writes_there(bucket, on_cluster):
     bucket.put("in.txt", "a b\nb c\n" * 100)
     with on_cluster(recovery=bucket / "recovery") as p:
-        words = p.read_text(bucket / "in.txt").flat_map(str.split).hint(channel="file")
+        words = p.read_text(bucket / "in.txt").flat_map(str.split).via("file")
         words.frequencies().map(str).write_text(bucket / "out")
     assert sorted(lines_of(bucket / "out")) == ["('a', 100)", "('b', 200)", "('c', 100)"]
     assert bucket.holds_only("out")

@@ -8,9 +8,8 @@ from typing import Any
 from stratoflow.optimizer.stages import Edge, Stage
 from stratoflow.plan.datasets import Block, Dataset
 from stratoflow.plan.graph import walk
-from stratoflow.plan.operators import Node, Number, Source
-from stratoflow.plan.physical import Exchange, Input, Ship, partitions_read
-from stratoflow.plan.resources import Channel
+from stratoflow.plan.operators import Node, Source
+from stratoflow.plan.physical import Input, Ship, partitions_read
 from stratoflow.runtime.evaluator import Slice
 from stratoflow.runtime.task import Task
 
@@ -20,19 +19,6 @@ class Piped(Dataset):
     """The output of a stage that has not run: each of its tasks runs beside the one that reads it."""
 
     tasks: Sequence[Task] = ()
-
-
-def is_piped(stage: Stage, stages: Sequence[Stage]) -> bool:
-    """Whether it ends in a forward network edge, whose reader need not count the rows beforehand."""
-    output = stage.output
-    if stage.channel is not Channel.NETWORK or not isinstance(output, Exchange):
-        return False
-    # The reader keeps all but its cores while it waits, so the two must not compete for anything else.
-    later = (each.resources.amounts() for each in stages[stages.index(stage) + 1 :])
-    if any(amounts.keys() & stage.resources.amounts() != {"CPU"} for amounts in later):
-        return False
-    readers = (node for each in stages if stage in each.producers for node in each.originals)
-    return output.ship is Ship.FORWARD and not output.keys and not any(isinstance(x, Number) for x in readers)
 
 
 def task_inputs(stage: Stage, outputs: dict[Stage, Dataset]) -> list[dict[int, Any]]:

@@ -13,6 +13,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from stratoflow.optimizer import labels
+from stratoflow.optimizer.channels import is_piped
 from stratoflow.optimizer.costs import Cost
 from stratoflow.optimizer.planner import JobGraph
 from stratoflow.optimizer.stages import Stage
@@ -22,7 +23,8 @@ from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Dataset, Layout
 from stratoflow.plan.graph import walk
 from stratoflow.plan.iterations import Iteration
-from stratoflow.plan.physical import Exchange, Input, Ship
+from stratoflow.plan.physical import Exchange, Input
+from stratoflow.plan.resources import Channel
 from stratoflow.plan.steps import Captured, Step
 from stratoflow.udf import Unliftable
 from stratoflow.udf.source import definition_of
@@ -201,7 +203,8 @@ class Chart:
             stored = next(walk([planned]))
             sheet.ends[edge.source] = self._add(sheet, stored, [])
             _note_choices(sheet.nodes[-1], stored, job)
-        moves = job.settings.on_cluster and edge.ship is not Ship.FORWARD
+        sender = edge.source if isinstance(edge.source, Stage) else None
+        in_files = not job.settings.on_cluster or (sender and sender.channel is Channel.FILE)
         planned = planned.inputs[0] if edge.shards else planned
         keys = planned.keys if isinstance(planned, Exchange) else ()
         return d.EdgeData(
@@ -209,8 +212,8 @@ class Chart:
             side=side,
             ship=edge.ship.value,
             keys=list(map(labels.key_name, keys)),
-            channel="network" if moves else "file",
-            buffered=True,
+            channel="file" if in_files else "network",
+            buffered=not (sender and is_piped(sender, job.stages, job.settings)),
             shards=None if edge.shards is None else "copied" if edge.shards.copied else "cut",
         )
 

@@ -26,6 +26,7 @@ _LEAST_PYTHON = 2.0
 _OVERFLOW = 20  # times the cost of building a hash table that does not fit: it thrashes, or is tried again
 
 _PYTHON_TASK_BYTES = 4 << 20
+_SMALL_TASK_BYTES, _LARGE_TASK_BYTES = 128 << 20, 2 << 30  # on a cluster
 _MOST_BUCKETS = 4096  # a machine
 _COMBINER_GAIN = 0.7  # a combiner must leave less than this share of the rows
 _HOT = 2  # times the usual size of a bucket
@@ -119,6 +120,12 @@ def python_partitions(data: Estimate, settings: Settings) -> int:
         return 1
     each = min(8, max(2, math.ceil(data.bytes / _PYTHON_TASK_BYTES / settings.width)))
     return max(1, min(each * settings.width, math.ceil(data.rows)))
+
+
+def cluster_partitions(data: Estimate, settings: Settings) -> int:
+    """Enough that a node which joins finds work, and that little is done again when one dies."""
+    for_balance = min(math.ceil(data.bytes / _SMALL_TASK_BYTES), 8 * settings.width)
+    return min(_MOST_BUCKETS * settings.nodes, max(for_balance, math.ceil(data.bytes / _LARGE_TASK_BYTES)))
 
 
 def combiner_pays(rows: float, left: float) -> bool:

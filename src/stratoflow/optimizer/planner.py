@@ -7,6 +7,7 @@ remains is planned again, with that shape and the actual sizes. Within a round, 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from stratoflow.optimizer.channels import check_channels
 from stratoflow.optimizer.checks import check_requirements
 from stratoflow.optimizer.estimates import Estimator
 from stratoflow.optimizer.lanes import Knowledge, Lane, assign_lanes
@@ -45,4 +46,5 @@ def job_graph(
     """For a plan that has been through the rules."""
     plan = choose_strategies(roots, settings, estimator)
     check_requirements(plan.roots, plan.layouts)
-    return JobGraph(cut_stages(plan.roots, plan.layouts), lanes, estimator, settings, plan, revisions)
+    check_channels(stages := cut_stages(plan.roots, plan.layouts))
+    return JobGraph(stages, lanes, estimator, settings, plan, revisions)

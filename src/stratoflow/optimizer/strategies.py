@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from stratoflow.errors import PlanError
 from stratoflow.optimizer import costs, iterations, join_strategies, keyed_strategies, shipping
 from stratoflow.optimizer.candidates import Builder, Candidate, best, cheapest
+from stratoflow.optimizer.channels import ends_stage
 from stratoflow.optimizer.costs import Cost
 from stratoflow.optimizer.estimates import Estimator
 from stratoflow.optimizer.interests import find_interests
@@ -45,7 +46,7 @@ def choose_strategies(roots: Sequence[op.Node], settings: Settings, estimator: E
             raise _impossible(node)
         if readers[node] > 1:  # one plan serves them all, and is paid for once
             found = [replace(found[0], cost=found[0].cost * (1 / readers[node]))]
-        options[node] = found
+        options[node] = list(map(b.cut, found)) if ends_stage(node, settings) else found
         for candidate in found:
             origins.setdefault(candidate.node, node)
     return PhysicalPlan([options[root][0].node for root in roots], b.layouts, b.costs, origins)
@@ -82,7 +83,7 @@ def _candidates(
         case Stored():
             yield from _stored(b, node)
         case Spool():
-            for source in inputs[0]:
+            for source in map(b.uncut, inputs[0]):
                 built = b.build(node, [source], source.layout, costs.storing(b.estimate(node), 0))
                 yield replace(built, speculative=False, nesting=0)
         case op.Aggregate():
@@ -191,7 +192,7 @@ def _spread_for_python(b: Builder, node: op.Node, source: Candidate, limited: bo
     yield b.stored(source) if source.speculative and isinstance(node, op.Apply) else source
     count = costs.python_partitions(b.estimate(source.node), b.settings)
     free = not (source.layout.fixed or b.settings.partitions or b.asked(node).strategies)
-    if free and count > source.layout.partitions:
+    if free and not b.uncut(source).node.hints.channel and count > source.layout.partitions:
         yield b.ship(source, Ship.REBALANCE, count)
 
 

@@ -11,6 +11,7 @@ from stratoflow.pipeline.iterating import Iterating
 from stratoflow.pipeline.joining import Joining
 from stratoflow.pipeline.ordering import Ordering
 from stratoflow.pipeline.pairs import Pairs
+from stratoflow.pipeline.placing import Placing
 from stratoflow.pipeline.results import Results
 from stratoflow.pipeline.sampling import Sampling
 from stratoflow.pipeline.sets import Sets
@@ -32,7 +33,15 @@ S = TypeVar("S")
 
 
 class Collection(
-    Pairs[T_co], Joining[T_co], Ordering[T_co], Sampling[T_co], Sets[T_co], Results[T_co], Writing, Iterating
+    Pairs[T_co],
+    Joining[T_co],
+    Ordering[T_co],
+    Sampling[T_co],
+    Sets[T_co],
+    Placing[T_co],
+    Results[T_co],
+    Writing,
+    Iterating,
 ):
     """An immutable, lazily computed sequence of elements.
 

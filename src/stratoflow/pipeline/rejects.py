@@ -151,6 +151,15 @@ def checked_rejects(where: Step, rejects: object) -> Rejects:
     return rejects
 
 
+def has_rejects(node: op.Node) -> bool:
+    """Whether it calls a function for a step and for that step's rejects, which a copy would call again."""
+    return (
+        isinstance(node, op.Apply)
+        and node.function is not None
+        and isinstance(node.function.value, _Tolerant)
+    )
+
+
 def tolerantly(
     node: op.Node, where: Step, mode: op.Mode, function: object, hints: Hints, rejects: Rejects
 ) -> op.Node:

@@ -1,0 +1,42 @@
+"""What becomes of the channel that a user asks for the edge after a node."""
+
+from collections.abc import Sequence
+
+from stratoflow.errors import PlanError
+from stratoflow.optimizer.settings import Settings
+from stratoflow.optimizer.stages import Stage
+from stratoflow.plan.operators import Node, Number, Sink
+from stratoflow.plan.physical import Exchange, Ship, Spool
+from stratoflow.plan.resources import Channel
+
+
+def ends_stage(node: Node, settings: Settings) -> bool:
+    """One machine has no network, so there a forward edge is pipelined in memory."""
+    channel = node.hints.channel
+    return channel is Channel.FILE or (channel is Channel.NETWORK and settings.on_cluster)
+
+
+def check_channels(stages: Sequence[Stage]) -> None:
+    for stage in stages:
+        is_last = isinstance(stage.output, Sink) or (isinstance(stage.output, Spool) and stage.output.whole)
+        if stage.channel is Channel.MEMORY and not is_last:
+            raise PlanError(
+                f"{stage.root.steps[0]} cannot pass its rows in memory: the next step needs them stored or "
+                'brought together first. Use "network" or "file"'
+            )
+
+
+def is_piped(stage: Stage, stages: Sequence[Stage], settings: Settings) -> bool:
+    """Whether its tasks run beside those that read them, which start on the first blocks."""
+    output = stage.output
+    if stage.channel is not Channel.NETWORK or not settings.on_cluster or not isinstance(output, Exchange):
+        return False
+    # The reader keeps all but its cores while it waits, so the two must not compete for anything else.
+    later = (each.resources.amounts() for each in stages[stages.index(stage) + 1 :])
+    if any(amounts.keys() & stage.resources.amounts() != {"CPU"} for amounts in later):
+        return False
+    readers = [each for each in stages if stage in each.producers]
+    # Numbering rows and cutting them into shards both need to know how many there are.
+    counts = any(isinstance(node, Number) for each in readers for node in each.originals)
+    counts |= any(edge.shards for each in readers for edge in each.edges.values() if edge.source is stage)
+    return output.ship is Ship.FORWARD and not output.keys and not counts

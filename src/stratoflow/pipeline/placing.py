@@ -1,0 +1,77 @@
+"""Where a collection's steps run, and how rows pass between them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from stratoflow.errors import PlanError
+from stratoflow.pipeline.base import Base
+from stratoflow.pipeline.steps import applied, step
+from stratoflow.plan import operators as op
+from stratoflow.plan.graph import rebuilt
+from stratoflow.plan.hinting import hinted
+from stratoflow.plan.hints import Hints, parse_hints
+from stratoflow.plan.steps import Step
+
+if TYPE_CHECKING:
+    from stratoflow.pipeline.collection import Collection
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Placing(Base[T_co]):
+    def with_resources(
+        self,
+        *,
+        parallelism: int | None = None,
+        tasks_per_node: int | None = None,
+        cores: int | None = None,
+        memory: int | str | None = None,
+        gpus: float | None = None,
+        resources: Mapping[str, float] | None = None,
+    ) -> Collection[T_co]:
+        """The last step, run as `parallelism` tasks that each get this much of a node.
+
+        `resources` are those that a cluster's nodes were started with, such as `{"ssd": 1}`. On one machine,
+        `gpus` and `resources` are taken to be there.
+        """
+        where = step("with_resources")
+        if isinstance(self._node, op.Cache | op.Union | op.Limit | op.Shard):
+            raise PlanError(f"{where} must come right after a step that reads, computes or groups rows")
+        hints = parse_hints(
+            where,
+            parallelism=parallelism,
+            tasks_per_node=tasks_per_node,
+            cores=cores,
+            memory=memory,
+            gpus=gpus,
+            resources=resources,
+        )
+        return self._then(_throughout_step(where, self._node, hints))
+
+    def via(self, channel: Literal["memory", "network", "file"]) -> Collection[T_co]:
+        """The same elements, passed on through this channel.
+
+        "memory" keeps both steps in one task. "network" gives each its own, and unless rows are shuffled the
+        second starts on the first blocks. "file" stores all the rows first, where they outlive any node.
+        """
+        where = step("via")
+        hints = parse_hints(where, channel=channel, parallelism=self._node.hints.parallelism)
+        return self._then(applied(self._node, where, op.Mode.MAP, unchanged, hints))
+
+
+def unchanged(element: object) -> object:
+    return element
+
+
+def _throughout_step(where: Step, node: op.Node, hints: Hints) -> op.Node:
+    """A step may be several operators."""
+    from stratoflow.pipeline.rejects import has_rejects
+
+    if has_rejects(node):
+        raise PlanError(f"{where} cannot follow a step that has rejects=")
+    inputs = [
+        _throughout_step(where, x, hints) if node.steps and x.steps == node.steps else x for x in node.inputs
+    ]
+    return hinted(rebuilt(node, inputs), hints)
