@@ -6,10 +6,16 @@ import tempfile
 from pathlib import Path
 
 import stratoflow
-from benchmarks import engine, library, pact, pig
+from benchmarks import engine, iterations, library, pact, pig
 from benchmarks.harness import Benchmark, compare
 
-BENCHMARKS = [*engine.BENCHMARKS, *library.BENCHMARKS, *pact.BENCHMARKS, *pig.BENCHMARKS]
+BENCHMARKS = [
+    *engine.BENCHMARKS,
+    *iterations.BENCHMARKS,
+    *library.BENCHMARKS,
+    *pact.BENCHMARKS,
+    *pig.BENCHMARKS,
+]
 
 
 def _verdict(benchmark: Benchmark, ratio: float, megabytes: float) -> str:

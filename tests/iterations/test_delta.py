@@ -2,6 +2,7 @@
 
 import random
 from collections import namedtuple
+from itertools import pairwise
 from operator import add
 
 import pytest
@@ -120,7 +121,7 @@ def test_calls_and_rows_follow_the_workset_not_the_graph(monkeypatch):
         return row[1][1], row[1][0]
 
     tail = [0, *range(100_000, 100_012)]
-    edges = [(n, n + 1) for n in range(2, 40_000, 2)] + list(zip(tail, tail[1:], strict=False))
+    edges = [(n, n + 1) for n in range(2, 40_000, 2)] + list(pairwise(tail))
     p = sf.Pipeline(workers=0)
     pairs, report = collect_and_report(p, components(p, edges, offer=offer))
     expected, offered = components_by_loop(edges, 14)

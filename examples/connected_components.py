@@ -1,0 +1,52 @@
+"""Connected components: every vertex takes the smallest id that it hears of, until none changes."""
+
+import sys
+
+import stratoflow as sf
+
+Pairs = sf.Collection[tuple[int, int]]
+
+
+def read_edges(pipeline: sf.Pipeline, path: str) -> Pairs:
+    def edge(words: list[str]) -> tuple[int, int]:
+        source, target = words
+        return int(source), int(target)
+
+    return (
+        pipeline.read_text(path).map(str.split).filter(lambda words: words and words[0][0] != "#").map(edge)
+    )
+
+
+def offers(labels: Pairs, links: Pairs) -> Pairs:
+    """Each vertex's label, sent to its neighbours."""
+    return labels.join(links).values().starmap(lambda label, neighbour: (neighbour, label))
+
+
+def lowered(offered: Pairs, labels: Pairs) -> Pairs:
+    return offered.join(labels).filter(lambda row: row[1][0] < row[1][1]).map_values(lambda both: both[0])
+
+
+def components(edges: Pairs, form: str = "delta") -> Pairs:
+    links = edges.union(edges.starmap(lambda source, target: (target, source)))
+    labels = links.keys().distinct().map(lambda vertex: (vertex, vertex))
+
+    def changed_only(solution: Pairs, changed: Pairs) -> tuple[Pairs, Pairs]:
+        changes = lowered(offers(changed, links).reduce_by_key(min), solution)
+        return changes, changes
+
+    def everyone(labels: Pairs) -> Pairs:
+        return offers(labels, links).union(labels).reduce_by_key(min)
+
+    if form == "delta":
+        return labels.iterate_delta(labels, changed_only, sys.maxsize)
+    if form == "bulk":
+        return labels.iterate(everyone, sys.maxsize, while_any=lambda old, new: lowered(new, old))
+    raise sf.PlanError(f"FORM must be delta or bulk, not {form!r}")
+
+
+def plan(edges: str, out: str, form: str = "delta") -> sf.Pipeline:
+    """EDGES has two vertex ids a line, and `#` comments. OUT gets each vertex and the smallest id in its
+    component. FORM is delta, where only the vertices that changed take part in a round, or bulk."""
+    pipeline = sf.Pipeline()
+    components(read_edges(pipeline, edges), form).starmap(lambda v, label: f"{v}\t{label}").write_text(out)
+    return pipeline
