@@ -53,7 +53,7 @@ class Record(list[Any]):
         """A record that shares nothing changeable with this one."""
         return type(self)(snapshot(self))
 
-    def __add__(self, other: Iterable[Any]) -> Self:  # type: ignore[override]
+    def __add__(self, other: Iterable[Any]) -> Self:
         return type(self)([*self, *other])
 
     def fill_from(self, other: Iterable[Any]) -> None:

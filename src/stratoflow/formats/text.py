@@ -12,7 +12,7 @@ from stratoflow.formats import strings
 from stratoflow.formats.files import streams
 from stratoflow.formats.files.blocks import Block, TextFile
 from stratoflow.formats.files.line_writer import HeaderlessWriter
-from stratoflow.formats.files.listing import Path, Paths
+from stratoflow.formats.files.listing import Listing, Path, Paths
 from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, Job, measure_text
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
@@ -25,7 +25,7 @@ from stratoflow.plan.shapes import NONE, STR, Shape
 class TextReader(FileReader):
     format_name = "text"
 
-    def __init__(self, paths: Paths, *, encoding: str = "utf-8", with_path: bool = False) -> None:
+    def __init__(self, paths: Paths | Listing, *, encoding: str = "utf-8", with_path: bool = False) -> None:
         self._encoding = streams.encoding_named(encoding)
         super().__init__(paths, with_path, self._encoding)
 

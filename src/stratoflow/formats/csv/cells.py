@@ -30,7 +30,7 @@ class Cells:
             if (column := self._cast(cells, field)) is not None:
                 return column
         texts = cells.to_pylist()
-        parse = self._parser(field)
+        parse = self.parser(field)
         values: dict[str, Any] = dict.fromkeys(texts)
         for text in values:
             try:
@@ -42,7 +42,7 @@ class Cells:
             return [field.default() if value is _DEFAULT else value for value in converted]
         return converted
 
-    def _parser(self, field: Field) -> Callable[[str], Any]:
+    def parser(self, field: Field) -> Callable[[str], Any]:
         parse = self.spelling.parser(field.type)
 
         def value_of(text: str) -> Any:

@@ -45,7 +45,7 @@ class Table:
         """The wanted columns, of which there must be at least one."""
         block.check_utf8()
         suits_arrow = len(block.data) >= LEAST_FOR_ARROW and not self.spaced
-        if suits_arrow and (columns := self._by_arrow(block.data, wanted)) is not None:
+        if suits_arrow and (columns := self.by_arrow(block.data, wanted)) is not None:
             return columns
         rows = [record.cells for record in self._checked_records(block)]
         return [pa.array([row[index] for row in rows], pa.string()) for index in wanted]
@@ -54,7 +54,7 @@ class Table:
         record = next(islice(self._checked_records(block), bad.index, None))
         return block.error(record.line, bad.problem, column)
 
-    def _by_arrow(self, data: bytearray, wanted: Sequence[int]) -> list[pa.Array] | None:
+    def by_arrow(self, data: bytearray, wanted: Sequence[int]) -> list[pa.Array] | None:
         """None for a block that Arrow refuses, or would read otherwise than Python."""
         from pyarrow import csv
 

@@ -64,7 +64,7 @@ class Listing:
         return self._label
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Listing) and self._digest == other._digest
+        return isinstance(other, Listing) and type(other) is type(self) and self._digest == other._digest
 
     def __hash__(self) -> int:
         return hash(self._digest)
@@ -90,13 +90,16 @@ class Listing:
         top = entry or storage.look(os.path.dirname(re.split(r"[*?[]", root)[0]))
         found = [entry] if entry else self._matches(root)
         # `**` matches both a folder and what is in it.
-        files = list({file.path: file for match in found for file in files_under(match)}.values())
+        files = list({file.path: file for match in found for file in self._files_in(match)}.values())
         if top and top.is_folder and not storage.is_still_there(top):
             raise InputError(f"{top.path} was replaced while the job was listing it. Run the job again")
         if not files and not any(storage.look(os.path.join(match.path, SUCCESS)) for match in found):
             problem = "holds no files" if entry else "matches no file" if glob.has_magic(root) else None
             raise InputError(f"{root} {problem or 'does not exist'}")
         return files
+
+    def _files_in(self, match: Entry) -> Iterator[Entry]:
+        return files_under(match)
 
     def _matches(self, pattern: str) -> list[Entry]:
         # Brackets in the working folder's own name are not the user's pattern.
@@ -113,6 +116,16 @@ class Listing:
         fixed = next((index for index, name in enumerate(spelt) if glob.has_magic(name)), 0)
         fixed = max(fixed, base.count(os.sep))
         return [_existing(os.sep.join(names), (), names[fixed:]) for names in kept]
+
+
+class ShallowListing(Listing):
+    """Leaves out a folder's own folders, unless they are the `column=value` folders of a dataset."""
+
+    def _files_in(self, match: Entry) -> Iterator[Entry]:
+        for file in files_under(match):
+            between = file.path.removeprefix(match.path).strip("/").split("/")[:-1]
+            if len(partitions.values_in(between)) == len(between):
+                yield file
 
 
 def files_under(entry: Entry, above: tuple[str, ...] = ()) -> Iterator[Entry]:

@@ -17,7 +17,7 @@ from stratoflow.errors import InputError
 from stratoflow.formats import folder_fields
 from stratoflow.formats.arrow.importing import declared_shape, field_names, named
 from stratoflow.formats.coercion import typed_column
-from stratoflow.formats.files.listing import Paths
+from stratoflow.formats.files.listing import Listing, Paths
 from stratoflow.formats.files.reader import PYTHON_BLOCK, SAMPLE_ROWS, FileReader, Job, wanted_items
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
@@ -33,7 +33,9 @@ from stratoflow.plan.steps import Misfit
 class ParquetReader(FileReader):
     format_name = "parquet"
 
-    def __init__(self, paths: Paths, schema: type | None = None, *, with_path: bool = False) -> None:
+    def __init__(
+        self, paths: Paths | Listing, schema: type | None = None, *, with_path: bool = False
+    ) -> None:
         self._schema = None if schema is None else Schema.of(schema)
         super().__init__(paths, with_path, schema)
 

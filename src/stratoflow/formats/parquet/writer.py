@@ -19,7 +19,7 @@ _COMPRESSIONS = ("snappy", "zstd", "gzip", "lz4", "brotli", "none")
 _GROUP_BYTES = 16 << 20
 
 
-class _ParquetWriter(TableWriter):
+class ParquetWriter(TableWriter):
     format_name = "parquet"
     extension = ".parquet"
 
@@ -88,4 +88,4 @@ def parquet_target(
     compression: str = "snappy",
     partition_by: str | Sequence[str] = (),
 ) -> Target:
-    return _ParquetWriter(compression).target(path, mode, single_file, partition_by)
+    return ParquetWriter(compression).target(path, mode, single_file, partition_by)

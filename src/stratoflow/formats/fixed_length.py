@@ -1,0 +1,88 @@
+"""Binary records of one length."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stratoflow.columns.batches import Batch
+from stratoflow.errors import InputError, PlanError, shorten
+from stratoflow.formats.files import streams
+from stratoflow.formats.files.blocks import LONGEST_RECORD
+from stratoflow.formats.files.listing import Listing
+from stratoflow.formats.files.reader import PYTHON_BLOCK, SAMPLE_ROWS, FileReader, Job, wanted_items
+from stratoflow.formats.files.splits import Piece
+from stratoflow.formats.files.storage import Entry, InputFile
+from stratoflow.plan.endpoints import Condition, Statistics
+from stratoflow.plan.shapes import BYTES, Shape, tuple_of
+
+
+class FixedLengthReader(FileReader):
+    """A row is a tuple of fields of bytes, which have these widths."""
+
+    format_name = "fixed-length records"
+
+    def __init__(self, paths: Listing, widths: Sequence[int]) -> None:
+        sizes = tuple(widths) if isinstance(widths, list | tuple) else ()
+        if (
+            not sizes
+            or not all(type(size) is int and size > 0 for size in sizes)
+            or sum(sizes) > LONGEST_RECORD
+        ):
+            raise PlanError(
+                f"widths must list each field's bytes, at most {LONGEST_RECORD >> 20} MiB in all, "
+                f"not {shorten(widths)}"
+            )
+        self._bounds = (0, *accumulate(sizes))
+        self._length = sum(sizes)
+        super().__init__(paths, False, sizes)
+
+    def _find_shape(self, files: Sequence[Entry]) -> Shape:
+        return tuple_of(*[BYTES] * (len(self._bounds) - 1))
+
+    def _can_cut(self, file: Entry) -> bool:
+        return streams.is_plain(file, streams.UTF8)
+
+    def _blocks(self, piece: Piece, size: int) -> Iterator[bytearray]:
+        length = self._length
+        with streams.open_input(piece.file) as stream:
+            offset, end = 0, 1 << 62
+            if isinstance(stream, InputFile):
+                offset, end = (-(-place // length) * length for place in (piece.start, piece.end))
+                stream.seek(offset)
+            while offset < end:
+                data = bytearray(min(max(1, size // length) * length, end - offset))
+                streams.fill(stream, data)
+                if not data:
+                    return
+                offset += len(data)
+                if offset % length:
+                    raise InputError(
+                        f"{piece.file.path} ends {offset % length} bytes into record {offset // length + 1}, "
+                        f"which should have {length}"
+                    )
+                yield data
+
+    def _batch(self, data: bytearray, shape: Shape) -> Batch:
+        table = np.frombuffer(data, np.uint8).reshape(-1, self._length)
+        columns = []
+        for index in wanted_items(shape):
+            start, end = self._bounds[index : index + 2]
+            offsets = np.arange(len(table) + 1, dtype=np.int32) * (end - start)
+            buffers = [None, pa.py_buffer(offsets), pa.py_buffer(table[:, start:end].tobytes())]
+            columns.append(pa.Array.from_buffers(pa.binary(), len(table), buffers))
+        return Batch.of_columns(shape, columns, len(table))
+
+    def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
+        return (partial(self._batch, data, shape) for data in self._blocks(piece, size))
+
+    def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
+        return (self._batch(data, self.shape).rows() for data in self._blocks(piece, PYTHON_BLOCK))
+
+    def _measure(self, file: Entry, places: int) -> Statistics:
+        size = streams.content_size(file)
+        sample = [row for rows in islice(self._chunks(Piece.whole(file)), 1) for row in rows[:SAMPLE_ROWS]]
+        return Statistics(size / self._length, size, sample)
