@@ -17,8 +17,9 @@ def run(program: str, args: tuple[str, ...]) -> None:
     """Run a program.
 
     PROGRAM is a Python file, or a folder or zip with a __main__.py. If it has a function plan(*args), the
-    Pipeline that this returns is run; otherwise it runs as an ordinary script. Put ARGS after -- if they
-    look like the options below. PROGRAM may also be a .pig script, whose ARGS are parameters, NAME=VALUE.
+    Pipeline or PACT Plan that this returns is run; otherwise it runs as an ordinary script. PROGRAM:NAME uses
+    the function NAME in place of plan. Put ARGS after -- if they look like the options below. PROGRAM may
+    also be a .pig script, whose ARGS are parameters, NAME=VALUE.
     """
     if program.endswith(".pig"):
         return as_program(program, args)

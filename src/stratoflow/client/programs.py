@@ -9,7 +9,7 @@ import os
 import sys
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
@@ -33,10 +33,14 @@ class Program:
     root: str  # where its own modules are imported from
     source: str
     tree: ast.Module
+    assembler: str | None = None  # the function to call in place of `plan`
 
     @staticmethod
     def load(path: str) -> Program:
-        """Read it, and run none of it."""
+        """Read it, and run none of it. `PATH:NAME` names the function that makes its plan."""
+        before, colon, name = path.rpartition(":")
+        if colon and name.isidentifier() and not os.path.exists(path):
+            return replace(Program.load(before), assembler=name)
         root = os.path.abspath(path)
         try:
             if os.path.isdir(root):
@@ -59,6 +63,8 @@ class Program:
     @property
     def has_plan(self) -> bool:
         """Told from the text, since importing an ordinary script would run it."""
+        if self.assembler:
+            return True
         for statement in self.tree.body:
             if isinstance(statement, ast.FunctionDef) and statement.name == "plan":
                 return True
@@ -83,16 +89,22 @@ class Program:
             raise ProgramError(
                 f"{self.file} has no function plan(*args), so it cannot be planned without running it"
             )
-        assembler = self.execute(_MODULE, arguments).plan
+        assembler = getattr(self.execute(_MODULE, arguments), self.assembler or "plan", None)
+        if not callable(assembler):
+            raise ProgramError(f"{self.file} has no function {self.assembler or 'plan'}")
         try:
             inspect.signature(assembler).bind(*arguments)
         except TypeError as error:
             usage = inspect.getdoc(assembler) or f"plan{inspect.signature(assembler)}"
             raise ProgramError(f"wrong arguments for the program: {error}\n{usage}") from None
         pipeline = assembler(*arguments)
-        if not isinstance(pipeline, Pipeline):
-            raise ProgramError(f"plan() must return its Pipeline, not {shorten(pipeline)}")
-        return pipeline
+        if isinstance(pipeline, Pipeline):
+            return pipeline
+        from stratoflow.pact import Plan
+
+        if not isinstance(pipeline, Plan):
+            raise ProgramError(f"plan() must return its Pipeline or PACT Plan, not {shorten(pipeline)}")
+        return pipeline.to_pipeline()
 
     def run(self, arguments: Sequence[str]) -> None:
         if self.has_plan:

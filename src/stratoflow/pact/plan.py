@@ -1,0 +1,45 @@
+"""A plan: the sinks, and through them everything that they need."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from stratoflow.errors import PlanError, shorten
+from stratoflow.pact.base import Lowering, pipeline_of
+from stratoflow.pact.sinks import Sink
+from stratoflow.pipeline import Pipeline, Report
+from stratoflow.pipeline.steps import step
+from stratoflow.plan import operators as op
+from stratoflow.plan.hints import parse_hints
+
+
+class Plan:
+    """It is checked as it is made. `parallelism` is for the contracts that set none."""
+
+    def __init__(self, *sinks: Sink, name: str = "", parallelism: int | None = None) -> None:
+        self.name = name
+        self.sinks = tuple(dict.fromkeys(sinks))
+        where = step(f'Plan "{name}"' if name else "Plan")
+        if not sinks or not all(isinstance(sink, Sink) for sink in sinks):
+            raise PlanError(f"{where} is made of one or more sinks, not of {shorten(sinks)}")
+        self.parallelism = parse_hints(where, parallelism=parallelism).parallelism
+        self._roots: list[Any] = list(map(Lowering(self.parallelism).node, self.sinks))
+
+    def to_pipeline(self, pipeline: Pipeline | None = None) -> Pipeline:
+        """Adds its sinks to the pending writes of its collections' pipeline, or of this, or of a new one."""
+        pipeline = pipeline_of(self.sinks, pipeline)
+        root: op.Sink
+        for root in self._roots:
+            pipeline._runner.add_sink(root)
+        return pipeline
+
+    def run(self, pipeline: Pipeline | None = None) -> Report:
+        """Writes all the sinks or none. A pipeline gives the options, such as workers and memory."""
+        return self.to_pipeline(pipeline).run()
+
+    def explain(self, pipeline: Pipeline | None = None, format: Literal["text", "json"] = "text") -> str:
+        """The plan that `run` would start with."""
+        return pipeline_of(self.sinks, pipeline)._runner.explain(self._roots, format)
+
+    def __repr__(self) -> str:
+        return f"<Plan {self.name!r} of {', '.join(sink.step.name for sink in self.sinks)}>"

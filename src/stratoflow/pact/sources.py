@@ -1,0 +1,240 @@
+"""Sources, and the input formats that come with them."""
+
+from __future__ import annotations
+
+import abc
+import copy
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Unpack
+
+from stratoflow.composing import Formula
+from stratoflow.driver.options import Options, check_count
+from stratoflow.errors import InputError, PlanError, shorten
+from stratoflow.formats.files.listing import Listing, Paths, ShallowListing
+from stratoflow.pact.annotations import RecordHints, hints_of
+from stratoflow.pact.base import Contract, Lowering, as_records
+from stratoflow.pipeline.steps import applied
+from stratoflow.pipeline.user_formats import InputFormat, UserReader
+from stratoflow.plan import operators as op
+from stratoflow.plan.endpoints import Reader
+from stratoflow.plan.hinting import hinted
+from stratoflow.plan.steps import Step
+from stratoflow.records import Record, emitted, snapshot
+
+_MOST_TASKS = 1024  # more splits than this share tasks
+_RECORDS_A_STREAM = 1024
+
+
+class FileInput(abc.ABC):
+    """A format for files. A path is a file, a folder, a glob or a list of these."""
+
+    path: Paths
+
+    @abc.abstractmethod
+    def _reader(self, files: Listing) -> Reader: ...
+
+    def _records(self, rows: op.Node, where: Step) -> op.Node:
+        return as_records(rows, where)
+
+
+@dataclass(frozen=True)
+class TextInput(FileInput):
+    """A record `(line,)` for each line, or for each text that ends at `delimiter`.
+
+    With `parse`, a function that is written like a Map's stub, what that makes of each text.
+    """
+
+    path: Paths
+    parse: Callable[[str], Any] | None = None
+    _: KW_ONLY
+    delimiter: str | None = None
+    encoding: str = "utf-8"
+
+    def _reader(self, files: Listing) -> Reader:
+        from stratoflow.formats.separated import SeparatedReader
+        from stratoflow.formats.text import TextReader
+
+        if self.delimiter in (None, "\n"):
+            return TextReader(files, encoding=self.encoding)
+        return SeparatedReader(files, self.delimiter, self.encoding)
+
+    def _records(self, rows: op.Node, where: Step) -> op.Node:
+        if self.parse is None:
+            return as_records(rows, where)
+        function = Formula("lambda text: emitted(parse(text))", emitted=emitted, parse=self.parse)
+        function.__name__ = getattr(self.parse, "__name__", "")
+        return applied(rows, where, op.Mode.FLAT_MAP, function)
+
+
+@dataclass(frozen=True)
+class CsvInput(FileInput):
+    """Records of chosen columns. `fields` has an entry for each position of the record:
+
+    a type or a function of the cell's text, for the column with the same number; `(column, type)` for
+    another column; or None for a null. `{4: int, 0: str}` is short for `[(4, int), (0, str)]`.
+
+    A line that is too short or cannot be parsed is an error or, with `lenient`, is skipped and counted.
+    """
+
+    path: Paths
+    fields: Sequence[Any] | Mapping[int, Any]
+    _: KW_ONLY
+    delimiter: str | None = None  # by default, found from the first lines
+    record_delimiter: str | None = None
+    header: bool = False
+    lenient: bool = False
+    encoding: str = "utf-8"
+
+    def _reader(self, files: Listing) -> Reader:
+        from stratoflow.formats.csv.positional import PositionalReader
+
+        return PositionalReader(**vars(self) | {"path": files})
+
+
+@dataclass(frozen=True)
+class FixedLengthInput(FileInput):
+    """Binary records of one length, cut into fields of bytes that have these widths."""
+
+    path: Paths
+    widths: Sequence[int]
+
+    def _reader(self, files: Listing) -> Reader:
+        from stratoflow.formats.fixed_length import FixedLengthReader
+
+        return FixedLengthReader(files, self.widths)
+
+
+@dataclass(frozen=True)
+class ParquetInput(FileInput):
+    """A record of each row's columns. Only those that the job uses are read."""
+
+    path: Paths
+
+    def _reader(self, files: Listing) -> Reader:
+        from stratoflow.formats.parquet import ParquetReader
+
+        return ParquetReader(files, None)
+
+    def _records(self, rows: op.Node, where: Step) -> op.Node:
+        return applied(rows, where, op.Mode.MAP, Formula("lambda row: tuple(row.values())"))
+
+
+@dataclass(frozen=True)
+class GeneratorInput(InputFormat[Any]):
+    """`count` records, each `make(number, random)`. One seed gives the same records at any parallelism."""
+
+    make: Callable[[int, random.Random], Any]
+    count: int
+    seed: int | str = 0
+
+    def __post_init__(self) -> None:
+        check_count("count", self.count, 0)
+
+    def splits(self, count: int) -> Iterable[range]:
+        starts = range(0, self.count, _RECORDS_A_STREAM)
+        share = max(1, -(-len(starts) // count))
+        return [starts[first : first + share] for first in range(0, len(starts), share)]
+
+    def read(self, split: range) -> Iterator[Any]:
+        for start in split:
+            stream = random.Random(f"{self.seed} {start}")
+            for number in range(start, min(start + _RECORDS_A_STREAM, self.count)):
+                yield self.make(number, stream)
+
+
+class CommandInput(InputFormat[str]):
+    """A record `(line,)` for each line that commands print. Each is a list of arguments, and is one split."""
+
+    def __init__(
+        self, *commands: Sequence[str], exit_codes: Iterable[int] = (0,), encoding: str = "utf-8"
+    ) -> None:
+        if not commands or not all(isinstance(each, list | tuple) and each for each in commands):
+            raise PlanError(
+                f'a command is a list of arguments, such as ["ls", "-l"], not {shorten(commands)}'
+            )
+        self._commands = commands
+        self._exit_codes = tuple(exit_codes)
+        self._encoding = encoding
+
+    def splits(self, count: int) -> Iterable[Sequence[str]]:
+        return self._commands
+
+    def read(self, split: Sequence[str]) -> Iterator[str]:
+        from subprocess import DEVNULL, PIPE, CalledProcessError, Popen
+
+        with Popen(split, stdin=DEVNULL, stdout=PIPE, encoding=self._encoding) as process:
+            try:
+                yield from (line.removesuffix("\n") for line in process.stdout or ())
+                process.wait()
+            finally:
+                process.kill()  # if the task stopped early
+        if process.returncode not in self._exit_codes:
+            raise CalledProcessError(process.returncode, split)
+
+
+class _DealtReader(UserReader):
+    """Asks its format for splits once. Each is a task of its own, which the next free worker takes."""
+
+    def deal(self, least: int) -> int:
+        self._splits = self.listed(least)
+        return min(len(self._splits), _MOST_TASKS)
+
+    def splits(self, count: int) -> Sequence[Any]:
+        return self.shared(self._splits, count)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_splits"}
+
+
+class Source(Contract):
+    """The records of a format, or of a list. An `InputFormat` gives None for a record to skip."""
+
+    def __init__(
+        self,
+        format: FileInput | InputFormat[Any] | Sequence[Any],
+        *,
+        name: str | None = None,
+        **hints: Unpack[RecordHints],
+    ) -> None:
+        super().__init__(name)
+        self._hints = hints_of(self.step, RecordHints, hints)
+        self._format = format
+        try:
+            self._reader = self._opened(format)
+        except (InputError, PlanError) as error:
+            raise type(error)(f"{self.step}: {error}") from None
+
+    def _opened(self, format: object) -> Reader:
+        if isinstance(format, FileInput):
+            return format._reader(ShallowListing(format.path))
+        if isinstance(format, InputFormat):
+            return _DealtReader(format, self.step)
+        if isinstance(format, str | bytes) or not isinstance(format, Iterable):
+            raise PlanError(f"give it a format, such as TextInput(path), or records, not {shorten(format)}")
+        from stratoflow.formats.values import ValuesReader
+
+        return ValuesReader(map(_as_record, format))
+
+    def _lower(self, lowering: Lowering) -> op.Node:
+        where, reader, partitions = self.step, self._reader, lowering.parallelism(self)
+        if isinstance(reader, _DealtReader):
+            reader = copy.copy(reader)
+            partitions = max(
+                partitions or 1, reader.deal(partitions or Options().overridden().settings().width)
+            )
+        node: op.Node = op.Source(reader, partitions=partitions, steps=(where,))
+        # A step of its own, so that a reader that must give Python rows does not keep this from being lifted.
+        parsing = Step(where.name, where.file, where.line, has_function=True)
+        if isinstance(self._format, FileInput):
+            node = self._format._records(node, parsing)
+        elif isinstance(self._format, InputFormat):
+            valid = Formula("lambda row: [] if row is None else [record(row)]", record=_as_record)
+            valid.__name__ = ""
+            node = applied(node, parsing, op.Mode.FLAT_MAP, valid)
+        return hinted(node, self._hints.without_strategies)
+
+
+def _as_record(value: object) -> tuple[Any, ...]:
+    return snapshot(value if isinstance(value, tuple | Record) else (value,))
