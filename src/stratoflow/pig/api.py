@@ -154,6 +154,10 @@ class _FromPython:
 
 def _origin(alias: str, collection: Collection[Any], schema_text: str | None) -> Origin:
     schema = None if schema_text is None else schema_of(parse_schema(schema_text, f"the schema of {alias}"))
+    return origin_of(alias, collection, schema)
+
+
+def origin_of(alias: str, collection: Collection[Any], schema: t.Schema | None) -> Origin:
     where, row = step(f"the input {alias}"), t.TupleType(schema)
 
     def build() -> op.Node:

@@ -1,0 +1,154 @@
+"""What can be tested: contracts, and collections. Each has named inputs and outputs, and builds a plan."""
+
+from __future__ import annotations
+
+import abc
+import inspect
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+from stratoflow import pact
+from stratoflow.errors import PlanError, shorten
+from stratoflow.pact.base import Lowering, as_records, walk
+from stratoflow.pipeline import Collection, Pipeline
+from stratoflow.plan.operators import Node, Sink
+
+
+class Subject(abc.ABC):
+    has_bags = False  # whether the lists in its records are in no order
+
+    @abc.abstractmethod
+    def input(self, address: Any) -> Hashable:
+        """The same value for every address of one input. Raises `PlanError` if there is none."""
+
+    def element(self, value: Any) -> Any:
+        """What a literal value stands for in its inputs and outputs."""
+        return value
+
+    @abc.abstractmethod
+    def build(self, given: Mapping[Hashable, Node], pipeline: Pipeline) -> Built: ...
+
+
+class Built(abc.ABC):
+    outputs: Sequence[Any]  # the addresses of those that are computed even if nothing is expected of them
+    sinks: Sequence[Sink] = ()
+
+    @abc.abstractmethod
+    def output(self, address: Any) -> tuple[str, Node]:
+        """Its name and its rows. Raises `PlanError` if there is none."""
+
+
+def pick(what: str, address: Any, choices: Sequence[Any], names: Sequence[object]) -> Any:
+    """The choice at an index, or with a name."""
+    if type(address) is int and 0 <= address < len(choices):
+        return choices[address]
+    found = [choice for choice, name in zip(choices, names, strict=True) if name == address]
+    if len(found) != 1:
+        listed = ", ".join(f"{index}: {name}" for index, name in enumerate(names)) or "none"
+        raise PlanError(
+            f"there is {'more than one' if found else 'no'} {what} {shorten(address)}; there are {listed}"
+        )
+    return found[0]
+
+
+def rows_into(node: Node) -> Node:
+    return node.input if isinstance(node, Sink) else node
+
+
+class Contracts(Subject):
+    def __init__(self, roots: Sequence[pact.Contract], parallelism: int | None = None) -> None:
+        self.roots = roots
+        self.parallelism = parallelism
+        self.all = list(walk(roots))
+        self._open = [(x, side) for x in self.all for side, found in enumerate(x.inputs) if not found]
+
+    def input(self, address: Any) -> Hashable:
+        if address in self._open:
+            return address  # type: ignore[no-any-return]
+        names = [
+            contract if isinstance(address, pact.Contract) else contract.name for contract, _ in self._open
+        ]
+        return pick("open input", address, self._open, names)  # type: ignore[no-any-return]
+
+    def element(self, value: Any) -> Any:
+        return (
+            tuple(value)
+            if isinstance(value, pact.Record)
+            else value
+            if isinstance(value, tuple)
+            else (value,)
+        )
+
+    def build(self, given: Mapping[Hashable, Node], pipeline: Pipeline) -> Built:
+        def supply(contract: pact.Contract, side: int) -> Node:
+            return as_records(given.get((contract, side)) or pipeline.create([])._node, contract.step)
+
+        return _BuiltContracts(self, Lowering(self.parallelism, supply))
+
+
+class _BuiltContracts(Built):
+    def __init__(self, subject: Contracts, lowering: Lowering) -> None:
+        self._subject = subject
+        self._lowering = lowering
+        self.outputs = subject.roots
+        self.sinks = [node for node in map(lowering.node, subject.roots) if isinstance(node, Sink)]
+
+    def output(self, address: Any) -> tuple[str, Node]:
+        choices = self._subject.roots if type(address) is int else self._subject.all
+        names = [each if isinstance(address, pact.Contract) else each.name for each in choices]
+        contract = pick("output", address, choices, names)
+        is_sink = isinstance(contract, pact.Sink)
+        return str(contract.step), contract._records(self._lowering) if is_sink else self._lowering.node(
+            contract
+        )
+
+
+class Collections(Subject):
+    """A function from collections to one, or to a tuple or dict of them."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        parameters = inspect.signature(function).parameters.values()
+        positional = (x for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD))
+        self._names = [each.name for each in positional if each.default is each.empty]
+
+    def input(self, address: Any) -> Hashable:
+        return str(pick("input", address, self._names, self._names))
+
+    def build(self, given: Mapping[Hashable, Node], pipeline: Pipeline) -> Built:
+        inputs = (
+            Collection[Any](pipeline._runner, given[x]) if x in given else pipeline.create([])
+            for x in self._names
+        )
+        results = self._function(*inputs)
+        if not isinstance(results, Mapping):
+            several = results if isinstance(results, tuple | list) else () if results is None else (results,)
+            results = dict(enumerate(several))
+        named: dict[object, Node] = {}
+        pipelines = [pipeline]
+        for name, each in results.items():
+            if isinstance(each, Pipeline):
+                pipelines.append(each)
+            elif isinstance(each, Collection):
+                named[name] = each._node
+            else:
+                raise PlanError(f"the function under test must return collections, not {shorten(each)}")
+        return _BuiltCollections(named, [x for each in pipelines for x in _pending_sinks(each)])
+
+
+def _pending_sinks(pipeline: Pipeline) -> Iterable[Sink]:
+    return (sink for phase in pipeline._runner.take_pending() for sink in phase.sinks)
+
+
+class _BuiltCollections(Built):
+    def __init__(self, named: dict[object, Node], sinks: list[Sink]) -> None:
+        self.sinks = sinks
+        self._names = [*named, *(sink.target.location for sink in sinks)]
+        self._nodes = [*named.values(), *sinks]
+        self.outputs = range(len(self._nodes))
+
+    def output(self, address: Any) -> tuple[str, Node]:
+        names = self._nodes if isinstance(address, Collection) else self._names
+        address = address._node if isinstance(address, Collection) else address
+        index = pick("output", address, range(len(names)), names)
+        return f"the output {self._names[index]!r}", rows_into(self._nodes[index])
