@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Generic, TypeVar, cast
 
@@ -169,12 +168,14 @@ class SideInput(Generic[T]):
     def __init__(self, name: Hashable, finish: Callable[[list[Any]], T]) -> None:
         self._name = name
         self._finish = finish
+        self._held: list[T] = []
 
     def get(self) -> T:
-        return self._value
+        if not self._held:
+            self._held.append(self._load())
+        return self._held[0]
 
-    @cached_property
-    def _value(self) -> T:
+    def _load(self) -> T:
         task = _running.get()
         if task is None or self._name not in task.side_inputs:
             raise PlanError(

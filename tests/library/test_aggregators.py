@@ -1,3 +1,5 @@
+import math
+import pickle
 import random
 from collections import Counter, defaultdict
 from datetime import timedelta
@@ -52,7 +54,7 @@ def totals_of(shop, sales):
         sum(sale.item == "tea" for sale in sales),
         sum(sale.units for sale in sales),
         sum(sale.units > 9 for sale in sales),
-        sum(prices),
+        sum(prices) if prices else None,
         sum(prices) / len(prices) if prices else None,
         min(prices, default=None),
         max(sale.item for sale in sales),
@@ -64,11 +66,11 @@ def test_totals_equal_a_loop(p, after_python):
     sales = p.create(SALES).map(lambda sale: eval("sale")) if after_python else p.create(SALES)
     rows = sorted(sales.aggregate_by("shop", **TOTALS).collect())
     assert repr(list(map(tuple, rows))) == repr(sorted(totals_of(*each) for each in BY_SHOP.items()))
-    assert rows[0]._fields == ("key", *TOTALS)
+    assert pickle.loads(pickle.dumps(rows[0]))._fields == ("key", *TOTALS)
 
 
 def test_totals_are_sql_aggregates(local):
-    sales = local.create([sale._replace(price=1.5) for sale in SALES])
+    sales = local.create(SALES)
     plan = sales.aggregate_by(["shop", "item"], **TOTALS).explain()
     assert "aggregate" in plan
     assert "python" not in plan.lower()
@@ -145,6 +147,11 @@ def test_sums_and_means_of_every_numeric_type(local, values):
     numbers = local.create(values)
     assert repr(numbers.aggregate(agg.sum()).get()) == repr(total)
     assert numbers.mean().get() == total / len(values)
+
+
+def test_nan_is_the_greatest_in_both_lanes(p):
+    pairs = p.create([(math.nan, 1.0), (1.0, math.nan), (2.0, 2.0)])
+    assert repr(pairs.aggregate(agg.each(agg.min(), agg.max())).get()) == "(1.0, nan)"
 
 
 def test_no_elements(p):

@@ -38,6 +38,22 @@ def test_join_on(p, how):
     assert in_any_order(found) == in_any_order(wanted)
 
 
+@pytest.mark.parametrize(
+    "strategy, settings",
+    [
+        ("broadcast", {}),
+        ("sharded", {"shards": 3}),
+        ("bloom", {"expected_keys": 4, "false_positive_rate": 0.1}),
+    ],
+)
+def test_join_on_takes_a_strategy(strategy, settings):
+    p, right = sf.Pipeline(0, partitions=2), [(1, "a"), (1, "b"), (9, "c")]
+    joined = p.create(PAIRS).join_on(p.create(right), 0, how="left", strategy=strategy, **settings)
+    assert strategy[:5] in joined.explain().lower()
+    wanted = joined_by_a_loop(PAIRS, right, lambda a, b: a[0] == b[0], "left")
+    assert in_any_order(joined.collect()) == in_any_order(wanted)
+
+
 def test_settings_need_their_strategy(local):
     pairs = local.create(PAIRS)
     with pytest.raises(sf.PlanError, match='only with strategy="sharded"'):

@@ -23,8 +23,8 @@ class Numbers(sf.InputFormat[int]):
         yield 1
 
 
-def load() -> float:
-    return 0.5
+def score(batch: list[str], model: float) -> list[float]:
+    return [len(word) * model for word in batch]
 
 
 def program(p: sf.Pipeline) -> None:
@@ -51,7 +51,7 @@ def program(p: sf.Pipeline) -> None:
     )
     assert_type(orders.join_on(words, "customer", str, how="anti"), Collection[Order])
     assert_type(words.parallel_do(Letters()).union(p.read(Numbers())), Collection[int])
-    assert_type(words.map_batches(lambda batch, n: [len(batch) * n], setup=load), Collection[float])
+    assert_type(words.map_batches(score, setup=lambda: 0.5), Collection[float])
     assert_type(words.difference(words).first().get(), str | None)
     assert_type(words.aggregate(agg.count()).get(), int)
     assert_type(orders.aggregate_by(lambda order: order.customer, total=agg.sum("price")), Collection[Any])

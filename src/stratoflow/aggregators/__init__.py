@@ -52,7 +52,7 @@ def count(*, where: Of = None) -> Aggregator[int]:
 
 
 def sum(of: Of = None) -> Aggregator[Any]:
-    """0 if there are no values."""
+    """None for a key whose values are all None, as in SQL; 0 for an empty collection."""
     return totals.Sum(of)
 
 

@@ -45,6 +45,10 @@ class Aggregator(abc.ABC, Generic[R_co]):
     def add_all(self, state: Any, values: Sequence[Any]) -> Any:
         return reduce(self.add, values, state)
 
+    def _result_of_nothing(self) -> R_co:
+        """For an empty collection."""
+        return self.result(self.start())
+
     def _finisher(self) -> Callable[[Any], Any]:
         """`result`, in a form that can be lifted."""
         return self.result
@@ -96,6 +100,9 @@ class SideBySide(Bulk[tuple[Any, ...]]):
 
     def result(self, state: Any) -> tuple[Any, ...]:
         return tuple([part.result(own) for part, own in zip(self.parts, state, strict=True)])
+
+    def _result_of_nothing(self) -> tuple[Any, ...]:
+        return tuple([part._result_of_nothing() for part in self.parts])
 
     def _finisher(self) -> Callable[[Any], Any]:
         return tuple_of_calls("x[{}]", [part._finisher() for part in self.parts])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -76,8 +77,8 @@ class Sum(Bulk[Any]):
     def merge(self, state: Any, later: Any) -> Any:
         return self.add(state, later)
 
-    def result(self, state: Any) -> Any:
-        return 0 if state is None else state
+    def _result_of_nothing(self) -> int:
+        return 0
 
     def _state_of_values(self, value: Expr) -> Expr:
         return _total(value)
@@ -122,7 +123,12 @@ class Extreme(Bulk[Any]):
 
     def add_all(self, state: Any, values: Sequence[Any]) -> Any:
         pick: Any = max if self.greatest else min
-        return pick(present((state, *values)), key=self.key, default=None)
+        candidates = present((state, *values))
+        if self.key is None and float in map(type, candidates):  # as in SQL, NaN is the greatest
+            numbers = [value for value in candidates if value == value]
+            if len(numbers) < len(candidates):
+                return math.nan if self.greatest else min(numbers, default=math.nan)
+        return pick(candidates, key=self.key, default=None)
 
     def merge(self, state: Any, later: Any) -> Any:
         return self.add(state, later)

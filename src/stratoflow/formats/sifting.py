@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from stratoflow.counters import increment
@@ -84,8 +85,15 @@ class _Located(TextFile):
         return self.line
 
 
-def sift_blocks(blocks: Iterable[Block], rows_of: Callable[[Block], list[Any]]) -> Sifted:
-    """Halves a block that cannot be read, until each bad record stands alone."""
+def sift_blocks(
+    blocks: Iterable[Block],
+    rows_of: Callable[[Block], list[Any]],
+    suspects: Callable[[Block], list[int]] = lambda block: [],
+) -> Sifted:
+    """Halves a block that cannot be read, until each bad record stands alone.
+
+    It is first cut at the offsets that `suspects` gives, around the records that are probably bad.
+    """
     line = 0  # found at the first bad record, and counted on from there
     for whole in blocks:
         file, pending = whole.file, [(whole.offset, whole.data)]
@@ -98,8 +106,10 @@ def sift_blocks(blocks: Iterable[Block], rows_of: Callable[[Block], list[Any]]) 
                     line = file.line_at(offset)
                     pending.append((offset, data))
                     continue
-                if cut := _boundary(file.framing, data):
-                    pending += [(offset + cut, data[cut:]), (offset, data[:cut])]
+                cuts = {*suspects(whole)} - {0, len(data)} if data is whole.data else set()
+                if cuts := cuts or {_boundary(file.framing, data)} - {0}:
+                    spans = list(pairwise([0, *sorted(cuts), len(data)]))
+                    pending += [(offset + start, data[start:end]) for start, end in reversed(spans)]
                     continue
                 if _lines_in(data.rstrip(), file.framing) and data.count(b'"') % 2:
                     raise  # an open quote has swallowed the records after it

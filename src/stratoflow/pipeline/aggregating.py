@@ -37,7 +37,17 @@ def by_key(node: Node, where: Step, key: Callable[[Any], Any], named: Mapping[st
 
 @cache
 def _row_class(names: tuple[str, ...]) -> type:
-    return namedtuple("Row", names)
+    """Its rows say how to pickle them, since no module holds the class."""
+    members = {"__slots__": (), "__module__": __name__, "__reduce__": _reduce_row}
+    return type("Row", (namedtuple("Row", names),), members)
+
+
+def _reduce_row(row: Any) -> tuple[Any, ...]:
+    return _row, (row._fields, tuple(row))
+
+
+def _row(names: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    return _row_class(names)(*values)
 
 
 def of_pairs(pairs: Node, where: Step, aggregator: Aggregator[Any]) -> Node:
@@ -66,6 +76,6 @@ def of_all(node: Node, where: Step, aggregator: Aggregator[Any]) -> tuple[Node, 
 
     def finish(rows: list[Any]) -> Any:
         own = captured.copy()
-        return own.result(rows[0][1] if rows else own.start())
+        return own.result(rows[0][1]) if rows else own._result_of_nothing()
 
     return states(applied(node, where, Mode.MAP, picking), where, aggregator), finish

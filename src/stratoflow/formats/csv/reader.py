@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
@@ -18,6 +18,7 @@ from stratoflow.errors import InputError, PlanError
 from stratoflow.formats import folder_fields
 from stratoflow.formats.csv.cells import Cells
 from stratoflow.formats.csv.header import Dialect, Header, find_header
+from stratoflow.formats.csv.records import BadQuote, records
 from stratoflow.formats.csv.table import Table
 from stratoflow.formats.files import streams
 from stratoflow.formats.files.blocks import Block, TextFile
@@ -84,7 +85,7 @@ class CsvReader(FileReader):
 
     def _sifted(self, piece: Piece) -> Sifted:
         if file := self._open(piece.file):
-            yield from sift_blocks(file.blocks(piece, PYTHON_BLOCK), file.rows)
+            yield from sift_blocks(file.blocks(piece, PYTHON_BLOCK), file.rows, file.suspects)
 
     def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
         if file := self._open(piece.file):
@@ -176,6 +177,24 @@ class _CsvFile:
         with self._locating(block):
             length, columns = self._columns(block, range(len(self.sources)))
             return self.schema.build([c if isinstance(c, list) else c.to_pylist() for c in columns], length)
+
+    def suspects(self, block: Block) -> list[int]:
+        """Where the records start and end that have the wrong width, or a cell that does not parse."""
+        pairs = zip(self.schema.fields, self.sources, strict=True)
+        parsers = [(self.cells.parser(field), source) for field, source in pairs if source is not None]
+        text, bounds, start, offset = block.data.decode(errors="surrogateescape"), [], 0, 0
+        with suppress(BadQuote):
+            for _, end, cells in records(text, self.table.delimiter, spaced=self.table.spaced):
+                size = len(text[start:end].encode(errors="surrogateescape"))
+                try:
+                    for parse, source in parsers:
+                        parse(cells[source])
+                    fits = len(cells) >= self.table.width and not any(cells[self.table.width :])
+                except (ValueError, IndexError):
+                    fits = False
+                bounds += [] if fits else [offset, offset + size]
+                start, offset = end, offset + size
+        return bounds
 
     def batch(self, block: Block, shape: Shape) -> Batch:
         wanted = wanted_items(shape)

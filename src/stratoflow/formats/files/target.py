@@ -75,6 +75,8 @@ class FileTarget(Target):
         if mode not in MODES:
             raise PlanError(f"mode={mode!r} is not one of {', '.join(map(repr, MODES))}")
         self.path = absolute(path)
+        if mode == "checkpoint" and storage.is_remote(self.path):
+            raise PlanError(f'mode="checkpoint" needs a path on a file system, and {self.path} is not one')
         self.writer = writer
         self.mode = mode
         if single_file is None:
