@@ -120,6 +120,8 @@ class Estimator:
             found = replace(found, known=False)
         elif isinstance(node, Stored) and isinstance(node.dataset, Outline):
             found = replace(found, known=node.dataset.known)
+        elif isinstance(node, Stored) and isinstance(node.dataset, Outline):
+            found = replace(found, known=node.dataset.known)
         elif inputs and found.known != (known := bounded or all(each.known for each in inputs)):
             found = replace(found, known=known)
         if not hints:

@@ -178,7 +178,7 @@ def _joined(b: Builder, node: op.Join, meeting: _Meeting, built: int | None) -> 
 
 
 def _layout(node: op.Join | op.Cross, meeting: _Meeting) -> Layout:
-    """A side's rows stay where they were, unless they are copied, or None stands for them in any partition."""
+    """A side's rows stay where they were, unless they are copied or None may stand for them anywhere."""
     padded = (False, False)
     if isinstance(node, op.Join):
         padded = node.how.pads_left, node.how.pads_right or node.how.only_left

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from stratoflow import udf
 from stratoflow.functions.keys import without_none
-from stratoflow.optimizer import combining
+from stratoflow.optimizer import black_boxes, combining
 from stratoflow.optimizer.keeping import kept_fields
 from stratoflow.optimizer.lifting import lift_apply
 from stratoflow.plan.combiners import Combiner
@@ -179,7 +179,16 @@ class _Assigner:
         if node.mode is Mode.PAIR and is_pair(node.input.shape):
             return node.input
         name = node.function.name if node.function else ""
-        return self._lifted_or(node, name, lambda: lift_apply(node), lambda why: replace(node, unlifted=why))
+        plan = self._lifted_or(node, name, lambda: lift_apply(node), lambda why: replace(node, unlifted=why))
+        if not isinstance(plan, Apply) or not self._optimize or node.steps[0] in self._knowledge.misfits:
+            return plan
+        if (found := black_boxes.as_filter(plan)) is None:
+            return black_boxes.opened(plan)
+        filtered, lifted = found
+        if name:
+            reason = "" if lifted else f"{plan.unlifted}; being pure, it is called from SQL"
+            self.lanes[-1] = Lane(node.steps[0], name, reason)
+        return filtered
 
     def _lifted_or(
         self,

@@ -16,7 +16,7 @@ LIST_OPERATORS = (lists.Sorted, lists.Distinct, lists.First)
 
 
 def filtered_group(node: op.Node) -> tuple[list[op.Filter], op.Group] | None:
-    """If a node is a group that may be reshaped, under any filters: those, the lowest first, and the group."""
+    """If a node is a group that may change, under any filters: those, the lowest first, and the group."""
     filters = []
     while isinstance(node, op.Filter):
         filters.append(node)

@@ -1,6 +1,6 @@
 """Chooses strategies again, just before a join whose stored inputs have turned out unlike their estimates.
 
-What has been computed is kept, and stands in the plan with its actual sizes. So a broadcast side that is large
+What has been computed is kept, and stands in the plan with its actual sizes. So a large broadcast side
 becomes a repartition, the sides of a hash table swap, and a hot bucket is cut into shards.
 """
 

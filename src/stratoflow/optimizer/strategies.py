@@ -58,9 +58,9 @@ def _impossible(node: op.Node) -> PlanError:
     asked += [f"ship {' and '.join(each.value if each else 'any' for each in hints.ship)}"] * bool(hints.ship)
     asked += [f"local {hints.local.value}"] if hints.local else []
     return PlanError(
-        f"{', '.join(map(str, node.steps))} cannot run with {', '.join(asked)}. An input can be forwarded only "
-        "if it is partitioned as the step needs, a side whose unmatched rows are kept cannot be broadcast, "
-        "and a semi or anti join builds its right side"
+        f"{', '.join(map(str, node.steps))} cannot run with {', '.join(asked)}. An input can be forwarded "
+        "only if it is partitioned as the step needs, a side whose unmatched rows are kept cannot be "
+        "broadcast, and a semi or anti join builds its right side"
     )
 
 
@@ -144,7 +144,7 @@ def _union(b: Builder, node: op.Union, inputs: list[list[Candidate]]) -> Iterato
             yield b.build(node, sides, Layout(1))
         if max(counts) > 1 or b.spreads:
             yield b.build(replace(node, spread=counts), sides, Layout(sum(counts)), _TIE_BREAK, like=node)
-    # Partition beside partition keeps a common hash. It interleaves the inputs, which a key's rows never show.
+    # Partition beside partition keeps a common hash. It mixes the inputs, but never within one key.
     if b.settings.optimize and any(interest.keys for interest in b.interests[node][:1]):
 
         def hash_of(side: int, option: Candidate) -> Layout:

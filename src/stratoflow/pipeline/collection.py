@@ -16,6 +16,7 @@ from stratoflow.pipeline.results import Results
 from stratoflow.pipeline.sampling import Sampling
 from stratoflow.pipeline.sets import Sets
 from stratoflow.pipeline.steps import step
+from stratoflow.pipeline.tuning import Tuning
 from stratoflow.pipeline.writing import Writing
 from stratoflow.plan import operators as op
 
@@ -40,6 +41,7 @@ class Collection(
     Sets[T_co],
     Placing[T_co],
     Results[T_co],
+    Tuning,
     Writing,
     Iterating,
 ):

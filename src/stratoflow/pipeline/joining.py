@@ -14,6 +14,7 @@ from stratoflow.pipeline.base import Base
 from stratoflow.pipeline.steps import applied, step
 from stratoflow.plan import operators as op
 from stratoflow.plan.expressions import If, IsNull, field, make
+from stratoflow.plan.hints import NO_HINTS, Hints, Ship
 from stratoflow.plan.steps import Step
 
 if TYPE_CHECKING:
@@ -28,8 +29,10 @@ W = TypeVar("W")
 U = TypeVar("U")
 E = TypeVar("E", bound=enum.Enum)
 
-Strategy = Literal["broadcast", "repartition", "merge", "sharded", "bloom"] | None
+Strategy = Literal["broadcast", "repartition", "merge", "sharded", "bloom", "map_side", "reduce_side"] | None
 On: TypeAlias = Column[T] | list[Column[T]]
+
+_CRUNCH_NAMES: dict[str | None, str] = {"map_side": "broadcast", "reduce_side": "repartition"}
 
 
 class JoinSettings(TypedDict, total=False):
@@ -224,15 +227,16 @@ def _join(
 ) -> op.Join:
     """Both sides give pairs."""
     kind = _choice(where, "how", op.How, how)
-    chosen = None if strategy is None else _choice(where, "strategy", op.JoinStrategy, strategy)
-    if chosen is op.JoinStrategy.BROADCAST and kind.pads_left:
-        raise PlanError(
-            f'{where} cannot broadcast its right side with how="{how}"; swap the sides, or omit strategy'
-        )
+    name = _CRUNCH_NAMES.get(strategy, strategy)
+    chosen = None if name is None else _choice(where, "strategy", op.JoinStrategy, name)
+    if chosen is op.JoinStrategy.BROADCAST and kind is op.How.OUTER:
+        raise PlanError(f"{where} cannot broadcast either side of a full outer join; omit strategy")
     if chosen is op.JoinStrategy.SHARDED and kind is op.How.OUTER:
         raise PlanError(f"{where} cannot shard a full outer join; omit strategy")
     keys, options = (field(left.row, 0), field(right.row, 0)), _options(where, strategy, settings)
-    return op.Join(left, right, *keys, kind, strategy=chosen, options=options, steps=(where,))
+    holds_left = strategy == "map_side" and kind.can_copy(0)  # as Crunch does
+    hints = Hints(ship=(Ship.BROADCAST, None)) if holds_left else NO_HINTS
+    return op.Join(left, right, *keys, kind, strategy=chosen, options=options, steps=(where,), hints=hints)
 
 
 def _options(where: Step, strategy: str | None, settings: JoinSettings) -> op.JoinOptions:

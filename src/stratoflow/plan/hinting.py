@@ -25,6 +25,11 @@ def hinted(node: N, hints: Hints) -> N:
     return made
 
 
+def add_hints(node: op.Node, hints: Hints) -> None:
+    """The same in place, for a node that may have readers already: a copy would be computed a second time."""
+    object.__setattr__(node, "hints", hinted(node, hints).hints)
+
+
 def find_field(row: e.Expr, path: Path) -> e.Expr | None:
     """None if there is no such field, or if it is a name and the shape is not known yet."""
     for part in path:

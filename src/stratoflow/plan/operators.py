@@ -195,7 +195,10 @@ class Apply(Unary):
     unlifted: str = ""  # why it is in the Python lane; set by the optimizer
     # Side inputs by name: every task can read all their rows (see `stratoflow.lifecycle`).
     sides: tuple[tuple[Hashable, Node], ...] = ()
-    keeps: tuple[Kept, ...] = ()  # set by the optimizer
+    # These three are set by the optimizer.
+    keeps: tuple[Kept, ...] = ()
+    opened: bool = False  # rules may rely on what its source shows
+    narrowed: bool = False  # it is handed None for the fields that it does not read
 
     @property
     def inputs(self) -> tuple[Node, ...]:
@@ -330,8 +333,8 @@ class JoinStrategy(enum.Enum):
     BROADCAST = "broadcast"  # every task gets all of the right side; in a right join, of the left
     REPARTITION = "repartition"  # both sides are hash partitioned
     MERGE = "merge"  # sorted, unless they are, and merged: a key of any size fits
-    # Partitioned, then one side's buckets are cut into shards that each meet a copy of the other's. The copied
-    # side cannot be one whose unmatched rows are kept, so a full outer join cannot be sharded.
+    # Partitioned, then one side's buckets are cut into shards that each meet a copy of the other's. A full
+    # outer join has no side that can be copied, so it is only partitioned.
     SHARDED = "sharded"
     BLOOM = "bloom"  # a Bloom filter of the smaller side's keys thins the larger before it is partitioned
 

@@ -15,6 +15,7 @@ from typing import Any
 
 from stratoflow.errors import shorten
 from stratoflow.plan.operators import Apply, Mode
+from stratoflow.plan.steps import Misfit
 from stratoflow.runtime.failures import function_error
 from stratoflow.runtime.instances import Instance
 
@@ -77,6 +78,8 @@ def _fuse(steps: Sequence[Apply], functions: Sequence[object], rows: Iterable[An
         assert error.__traceback__ is not None
         if (index := owners.get(error.__traceback__.tb_lineno)) is None:
             raise error  # it came from the input
+        if steps[index].narrowed:
+            raise Misfit(f"a row on which it raised {type(error).__name__}", steps[index].steps[0])
         raise function_error(steps[index].steps[0], error, variables[f"x{index}"])
 
     namespace: dict[str, Any] = {f"f{index}": function for index, function in enumerate(functions)}

@@ -8,6 +8,7 @@ A dropped field keeps its place and becomes None, which takes no column; so noth
 from collections.abc import Sequence
 from dataclasses import replace
 
+from stratoflow.optimizer.black_boxes import behaviour_of, fields_needed
 from stratoflow.optimizer.estimates import Estimator
 from stratoflow.optimizer.needs import ALL, Need, fitted, needed_of, pruned_shape, trimmed, union
 from stratoflow.plan import operators as op
@@ -19,9 +20,18 @@ def prune_columns(roots: Sequence[op.Node], estimator: Estimator) -> list[op.Nod
     nodes = list(walk(roots))
     needs: dict[op.Node, Need] = dict.fromkeys(roots, ALL)
     asked: dict[op.Node, list[Need]] = {}
+    before_effects: set[op.Node] = set()
     for node in reversed(nodes):
         need = needs[node] = fitted(needs[node], node.shape)
         asked[node] = _needs_of_inputs(node, need)
+        if isinstance(node, op.Apply):
+            # A narrowed function that fails is run again, along with the rest of its loop.
+            if node in before_effects or not (node.opened and behaviour_of(node).effects.pure):
+                before_effects.add(node.input)
+            else:
+                asked[node][0] = fields_needed(node)
+        elif node in before_effects and isinstance(node, op.Limit):
+            before_effects.add(node.input)
         for each, wanted in zip(node.inputs, asked[node], strict=True):
             needs[each] = union(needs.get(each, {}), wanted)
     done: dict[op.Node, op.Node] = {}
@@ -29,7 +39,9 @@ def prune_columns(roots: Sequence[op.Node], estimator: Estimator) -> list[op.Nod
         inputs = [done[each] for each in node.inputs]
         if not isinstance(node, op.Project | op.Filter | op.Unnest | op.Aggregate):
             inputs = list(map(_narrowed, inputs, asked[node]))  # these would carry or store the rest
-        done[node] = _pruned(node, needs[node], inputs)
+        done[node] = plan = _pruned(node, needs[node], inputs)
+        if isinstance(plan, op.Apply) and asked[node][0] is not ALL:
+            done[node] = replace(plan, narrowed=True)
     return [done[root] for root in roots]
 
 

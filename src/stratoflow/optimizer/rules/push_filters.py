@@ -3,12 +3,14 @@
     filter(row[0].year > 2020) of join(a, b)   ->   join(filter(row.year > 2020) of a, b)
 
 A predicate that can fail must not meet rows that it would not have met. Where it would, a lenient copy
-goes ahead, which keeps every row in doubt, and the original stays where it was.
+goes ahead, which keeps every row in doubt, and the original stays where it was. A black box has no
+lenient form and needs none (see `black_boxes`), but it is costly: it moves only if it is not called far more.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from stratoflow.optimizer.black_boxes import has_black_box
 from stratoflow.optimizer.estimates import Estimator
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
@@ -17,19 +19,20 @@ from stratoflow.plan.hints import Hints
 from stratoflow.plan.shapes import Kind, Scalar, Shape, Struct
 
 _FARTHEST = 48  # operators that one filter passes; it keeps planning linear
+_MORE_CALLS = 1.5  # are worth a smaller join
 _LARGEST_COPY = 40  # expression nodes that are worth computing twice to filter before a join
 
 
 def push_filters(roots: Sequence[op.Node], estimator: Estimator) -> list[op.Node]:
-    return transform(roots, _push_all)
+    return transform(roots, lambda node: _push_all(node, estimator))
 
 
-def _push_all(node: op.Node) -> op.Node:
+def _push_all(node: op.Node, estimator: Estimator) -> op.Node:
     if not isinstance(node, op.Filter) or node.hints.pins:
         return node
     plan = node.input
     for predicate in [node.predicate] if node.hints else conjuncts(node.predicate):
-        plan = _placed(replace(node, input=plan, predicate=predicate), _FARTHEST)
+        plan = _placed(replace(node, input=plan, predicate=predicate), _FARTHEST, estimator)
     return plan
 
 
@@ -44,11 +47,11 @@ def conjuncts(predicate: e.Expr) -> Iterator[e.Expr]:
             yield part
 
 
-def _placed(node: op.Filter, reach: int) -> op.Node:
-    return _pushed(node, reach) or node
+def _placed(node: op.Filter, reach: int, estimator: Estimator) -> op.Node:
+    return _pushed(node, reach, estimator) or node
 
 
-def _pushed(node: op.Filter, reach: int) -> op.Node | None:
+def _pushed(node: op.Filter, reach: int, estimator: Estimator) -> op.Node | None:
     """The same rows with the filter further down; None if that is not possible or gains nothing."""
     below, predicate = node.input, node.predicate
     if not reach or predicate.volatile:
@@ -60,9 +63,13 @@ def _pushed(node: op.Filter, reach: int) -> op.Node | None:
     def into(side: int, expr: e.Expr | None, meets_more_rows: bool) -> op.Node | None:
         if expr is None:
             return None
-        lenient = meets_more_rows and expr.anchored and not isinstance(expr, e.Lenient)
+        costly = has_black_box(expr)
+        if costly and estimator(below.inputs[side]).rows > _MORE_CALLS * estimator(below).rows:
+            return None
+        lenient = meets_more_rows and expr.anchored and not costly and not isinstance(expr, e.Lenient)
         early = moved(below.inputs[side], e.Lenient(expr) if lenient else expr)
-        placed = _pushed(early, reach - 1) if isinstance(below, op.Filter) else _placed(early, reach - 1)
+        gains = not isinstance(below, op.Filter) or (has_black_box(below.predicate) and not costly)
+        placed = (_placed if gains else _pushed)(early, reach - 1, estimator)
         if placed is None:
             return None
         plan = below.with_inputs([placed if i == side else each for i, each in enumerate(below.inputs)])
@@ -84,7 +91,9 @@ def _pushed(node: op.Filter, reach: int) -> op.Node | None:
         case op.Aggregate() if _one_value_per_key(below.key.shape) and not below.key.volatile:
             return into(0, _on_item(predicate, below, 0, below.key), False)
         case op.Union() if all(side.shape == below.shape for side in below.sides):
-            return below.with_inputs([_placed(moved(side, predicate), reach - 1) for side in below.sides])
+            return below.with_inputs(
+                [_placed(moved(side, predicate), reach - 1, estimator) for side in below.sides]
+            )
         case op.Join() | op.Cross():
             how = below.how if isinstance(below, op.Join) else op.How.INNER
             left = None if how.pads_left else _on_item(predicate, below, 0, below.left.row)

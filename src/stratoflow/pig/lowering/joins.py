@@ -17,6 +17,8 @@ from stratoflow.plan import operators as op
 _HOWS = {"inner": op.How.INNER, "left": op.How.LEFT, "right": op.How.RIGHT, "full": op.How.OUTER}
 _STRATEGIES: dict[str | None, op.JoinStrategy] = {
     "replicated": op.JoinStrategy.BROADCAST,
+    "skewed": op.JoinStrategy.SHARDED,
+    "bloom": op.JoinStrategy.BLOOM,
     "merge": op.JoinStrategy.MERGE,
     "merge-sparse": op.JoinStrategy.MERGE,
 }

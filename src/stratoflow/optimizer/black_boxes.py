@@ -1,0 +1,184 @@
+"""Makes use of what can be told about a function that cannot be lifted.
+
+The fields that it keeps carry partitioning and order across it. If it is pure, it is handed only the fields
+that it reads, a filter may overtake it, and if it is a filter itself it becomes a predicate like any other.
+Each of these is a guess that it will not fail. If it does, its stage runs again with the step as it was
+written, which gives the true result or the true error; being pure, the function cannot tell.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from stratoflow import udf
+from stratoflow.optimizer.needs import ALL, Need, fitted, needed_of, pruned_shape, trimmed, union
+from stratoflow.plan import expressions as e
+from stratoflow.plan.operators import Apply, Filter, Group, Kept, Mode, Node
+from stratoflow.plan.physical import in_python_lane
+from stratoflow.plan.shapes import BOOL, Kind, ListOf, Shape, Struct, is_pair
+from stratoflow.plan.steps import Captured
+from stratoflow.udf.accesses import OPAQUE, Accesses, accesses_of
+from stratoflow.udf.effects import Effects, effects_of, is_bare
+
+_MOST_OVERTAKEN = 8
+_ONE_FOR_ONE = (Mode.MAP, Mode.STARMAP, Mode.MAP_VALUES, Mode.KEY_BY)
+
+_behaviours: WeakKeyDictionary[Captured, dict[tuple[Mode, Shape], Behaviour]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """What a step does with rows of one shape."""
+
+    shape: Shape
+    need: Need
+    result: e.Expr  # each row that it gives, in terms of the row that it was handed
+    effects: Effects
+
+    @cached_property
+    def pure(self) -> bool:
+        """An object of the user's may do anything when it is looked at."""
+        return self.effects.pure and _is_plain(self.shape, self.need)
+
+
+def behaviour_of(node: Apply, shape: Shape | None = None) -> Behaviour:
+    shape = shape or node.input.shape
+    if node.function is None or node.sides:
+        pair = e.make(*(e.field(e.row(shape), index) for index in (0, 1))) if is_pair(shape) else OPAQUE
+        return Behaviour(shape, ALL, pair, Effects(not node.sides, False, True))
+    known = _behaviours.setdefault(node.function, {})
+    if (node.mode, shape) not in known:
+        known[node.mode, shape] = _behaviour(node.function.value, node.mode, e.row(shape))
+    return known[node.mode, shape]
+
+
+def _behaviour(function: object, mode: Mode, row: e.Expr) -> Behaviour:
+    shape = row.shape
+    spread = isinstance(shape, Struct) and shape.cls is tuple and not shape.nullable
+    fields = [e.field(row, index) for index in range(len(getattr(shape, "items", ())))]
+    match mode:
+        case Mode.MAP | Mode.FLAT_MAP | Mode.FILTER | Mode.KEY_BY:
+            arguments = [row]
+        case Mode.STARMAP | Mode.FLAT_STARMAP if spread:
+            arguments = fields
+        case Mode.MAP_VALUES if is_pair(shape):
+            arguments = fields[1:]
+        case _:
+            pure = mode is Mode.MAP_VALUES and effects_of(function, 1).pure
+            return Behaviour(shape, ALL, OPAQUE, Effects(pure))
+    found = accesses_of(function, arguments, mode.flattens)
+    need = needed_of(found.reads, ALL)
+    if mode is Mode.MAP_VALUES:
+        need = union(need, {0: ALL})
+    return Behaviour(
+        shape, fitted(need, shape), _result(mode, found, row), effects_of(function, len(arguments))
+    )
+
+
+def _result(mode: Mode, found: Accesses, row: e.Expr) -> e.Expr:
+    match mode:
+        case Mode.FILTER:
+            return found.arguments[0]
+        case Mode.KEY_BY:
+            return e.make(found.result, found.arguments[0])
+        case Mode.MAP_VALUES:
+            return e.make(e.field(row, 0), found.result)
+    return found.result
+
+
+def _is_plain(shape: Shape, need: Need) -> bool:
+    if isinstance(shape, Struct):
+        parts = dict.fromkeys(range(len(shape.items)), ALL) if need is ALL else need
+        bare = need is not ALL or is_bare(shape.cls)
+        return bare and all(_is_plain(shape.items[index], part) for index, part in parts.items())
+    if isinstance(shape, ListOf):
+        return _is_plain(shape.item, ALL if need is ALL else need.get(0, {}))
+    return shape.kind not in (Kind.ANY, Kind.UNKNOWN)
+
+
+def opened(node: Apply) -> Apply:
+    """With the fields that it is seen to keep."""
+    return replace(node, keeps=(*node.keeps, *_kept(behaviour_of(node).result, ())), opened=True)
+
+
+def _kept(value: e.Expr, place: tuple[int, ...]) -> Iterator[Kept]:
+    if isinstance(value, e.Make):
+        for index, item in enumerate(value.items):
+            yield from _kept(item, (*place, index))
+    elif (source := e.path_of(value)) is not None:
+        yield Kept(source, place)
+
+
+def fields_needed(node: Apply) -> Need:
+    """Of its input. An error shows the whole record, so only a function that can be called again gets less."""
+    hands_on = node.mode in (Mode.FILTER, Mode.KEY_BY)
+    if not node.opened or hands_on or in_python_lane(node.input) or not (found := behaviour_of(node)).pure:
+        return ALL
+    return ALL if pruned_shape(found.shape, found.need, within_lists=True) == found.shape else found.need
+
+
+@dataclass(frozen=True)
+class BlackBox(e.Function):
+    """A user's pure predicate, which SQL calls on the fields that it reads."""
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    function: Captured
+
+    def __call__(self, row: Any) -> bool:
+        return bool(self.function.value(row))
+
+
+def has_black_box(expr: e.Expr) -> bool:
+    return any(isinstance(part, e.Call) and isinstance(part.function, BlackBox) for part in e.walk(expr))
+
+
+def as_filter(node: Apply) -> tuple[Node, bool] | None:
+    """A Python filter as an operator, ahead of the Python steps before it; and whether it was lifted."""
+    if node.mode is not Mode.FILTER or node.function is None or node.hints.pins or node.sides:
+        return None
+    overtaken, source = [], node.input
+    while isinstance(source, Apply) and len(overtaken) < _MOST_OVERTAKEN:
+        overtaken.append(source)
+        source = source.input
+    if in_python_lane(source) or isinstance(source, Group) or not source.shape.known:
+        return None
+    if (row := _row_after(source, overtaken[::-1])) is None:
+        return None
+    found = behaviour_of(node, row.shape)
+    argument = e.compose(trimmed(e.row(row.shape), found.need), row)
+    if found.effects != Effects(True, False, True) or not found.pure or OPAQUE in argument.variables:
+        return None
+    try:
+        predicate, lifted = udf.lift_predicate(node.function.value, argument), True
+    except udf.Unliftable:
+        # It must gain something: fields that need not become Python's, or calls of the steps before it.
+        gains = all(x.mode in _ONE_FOR_ONE for x in overtaken) if overtaken else argument is not source.row
+        if not gains:
+            return None
+        predicate, lifted = (
+            BlackBox(node.function.name, BOOL, _Verdict(node.function), total=False)(argument),
+            False,
+        )
+    plan: Node = Filter(source, e.attribute_to(node.steps[0], predicate), steps=node.steps, hints=node.hints)
+    for step in reversed(overtaken):
+        plan = step.with_inputs([plan])
+    return plan, lifted
+
+
+def _row_after(source: Node, steps: list[Apply]) -> e.Expr | None:
+    """The row that these steps make of the source's, if they are all pure."""
+    row: e.Expr = source.row
+    for step in steps:
+        found = behaviour_of(step, row.shape)
+        # What a pure function makes of plain data is plain, so only the first step's input is in doubt.
+        plain = _is_plain(source.shape, fitted(needed_of(row, found.need), source.shape))
+        if not (step.opened and found.effects.pure and plain) or step.hints.pins:
+            return None
+        row = e.compose(found.result, row)
+    return row

@@ -1,0 +1,227 @@
+"""Whether a function is pure: nothing can tell how often it was called, or in what order.
+
+All that it can reach must be plain data, a known pure function, or a function that passes this same test. Among
+such values only a few attributes have effects, and those are allowed on containers that the call itself made.
+"""
+
+import ast
+import builtins
+import collections
+import dataclasses
+import datetime
+import dis
+import functools
+import os
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from stratoflow.udf.source import Definition, definition_of
+from stratoflow.udf.values import Unliftable
+
+_BUILTINS = (
+    *(abs, all, any, ascii, bin, bool, bytes, chr, dict, divmod, enumerate, filter, float, format, frozenset),
+    *(hex, int, isinstance, len, list, map, max, min, next, oct, ord, pow, range, repr, reversed, round, set),
+    *(slice, sorted, str, sum, tuple, zip, functools.reduce, collections.Counter, collections.defaultdict),
+)
+_MODULES = {
+    *("math", "cmath", "re", "json", "hashlib", "_hashlib", "_blake2", "zlib", "base64", "binascii", "html"),
+    *("unicodedata", "textwrap", "difflib", "fnmatch", "urllib.parse", "datetime", "fractions", "statistics"),
+}
+_CHANGES = {
+    *("append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "add", "discard", "update"),
+    *("setdefault", "popitem", "subtract", "difference_update", "intersection_update"),
+    "symmetric_difference_update",
+}
+_VARIES = {"now", "utcnow", "today", "samples"}
+_SCALARS = {
+    *(type(None), bool, int, float, complex, str, bytes, range, Decimal, re.Pattern, re.RegexFlag),
+    *(datetime.date, datetime.datetime, datetime.time, datetime.timedelta, datetime.timezone),
+}
+_UNREAD = (ast.Global, ast.Nonlocal, ast.Import, ast.ImportFrom, ast.With, ast.ClassDef, ast.AsyncFunctionDef)
+_MAKERS = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.Constant, ast.BinOp)
+_MAKER_NAMES = {"list", "set", "dict", "sorted", "Counter", "defaultdict"}
+_MOST_FUNCTIONS = 32
+_DEEPEST_DATA = 8
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+
+
+class Effects(NamedTuple):
+    pure: bool  # apart from what it does to its own arguments
+    changes_arguments: bool = True
+    ends: bool = False  # it has no `while` and no recursion, so it is safe to try on any row
+
+
+def effects_of(function: object, arguments: int) -> Effects:
+    """For a call with so many arguments, all of them plain data."""
+    if not isinstance(function, FunctionType):
+        return Effects(False)
+    check = _Check()
+    try:
+        check.function(function, arguments)
+    except (Unliftable, RecursionError):
+        return Effects(False)
+    return Effects(True, check.changes_arguments, check.ends)
+
+
+def is_bare(cls: type) -> bool:
+    """Whether a record's class has no code of the user's."""
+    if cls in (tuple, dict):
+        return True
+    if dataclasses.is_dataclass(cls):
+        if any(field.default_factory is not dataclasses.MISSING for field in dataclasses.fields(cls)):
+            return False
+    elif not issubclass(cls, tuple) or "_fields" not in vars(cls):
+        return False
+    for member in (each for base in cls.__mro__ for each in vars(base).values()):
+        code = getattr(getattr(member, "__func__", member), "__code__", None)
+        written = (
+            code and code.co_filename != "<string>" and not code.co_filename.startswith(_STANDARD_LIBRARY)
+        )
+        if written or isinstance(member, property | functools.cached_property):
+            return False
+    return True
+
+
+def bindings_in(definition: Definition) -> dict[str, list[ast.AST]]:
+    """For each name in any of its scopes, the nodes that bind it: the value, for a plain assignment."""
+    values: dict[ast.AST, ast.AST] = {}
+    found: dict[str, list[ast.AST]] = {}
+    for node in ast.walk(definition):
+        if isinstance(node, ast.Assign):
+            values.update(dict.fromkeys(node.targets, node.value))
+        elif isinstance(node, ast.AnnAssign) and node.value:
+            values[node.target] = node.value
+        elif isinstance(node, ast.AugAssign):
+            values[node.target] = node
+        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            found.setdefault(node.id, []).append(values.get(node, node))
+        elif isinstance(node, ast.arg):
+            found.setdefault(node.arg, []).append(node)
+        elif node is not definition:  # a function, an `except ... as` or a pattern
+            for name in filter(None, (getattr(node, "name", None), getattr(node, "rest", None))):
+                found.setdefault(name, []).append(node)
+    return found
+
+
+def captured_by(function: FunctionType) -> dict[str, Any]:
+    """The values of its free and global names. Raises `Unliftable` if one has none."""
+    known = {**vars(builtins), **function.__globals__}
+    try:
+        cells = (cell.cell_contents for cell in function.__closure__ or ())
+        found = dict(zip(function.__code__.co_freevars, cells, strict=True))
+        return found | {name: known[name] for name in _global_names(function.__code__)}
+    except (KeyError, ValueError):
+        raise Unliftable("an undefined name") from None
+
+
+def _global_names(code: CodeType) -> Iterator[str]:
+    yield from (each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL")
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _global_names(constant)
+
+
+class _Check:
+    """Its methods raise `Unliftable` at the first thing that may have an effect."""
+
+    def __init__(self) -> None:
+        self.changes_arguments = False
+        self.ends = True
+        self._shares_containers = False
+        self._adds_in_place = False
+        self._open: list[FunctionType] = []
+        self._seen: set[FunctionType] = set()
+
+    def function(self, function: FunctionType, arguments: int = 0) -> None:
+        self.ends &= function not in self._open
+        if function in self._seen:
+            return
+        self._seen.add(function)
+        _require(len(self._seen) <= _MOST_FUNCTIONS)
+        self._open.append(function)
+        definition, captured = definition_of(function), captured_by(function)
+        for default in (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()):
+            self._value(default)
+        self._body(definition, captured, function.__code__.co_varnames[:arguments])
+        self._open.pop()
+        _require(not (self._shares_containers and self._adds_in_place))
+
+    def _body(self, definition: Definition, captured: dict[str, Any], own: tuple[str, ...]) -> None:
+        bound = bindings_in(definition)
+        made = {name for name, values in bound.items() if name not in captured and all(map(_is_new, values))}
+
+        def change(target: ast.expr) -> None:
+            name = target.id if isinstance(target, ast.Name) else ""
+            _require(name in made or (name in own and len(bound[name]) == 1))
+            self.changes_arguments |= name not in made
+
+        pending: list[ast.AST] = (
+            [definition.body] if isinstance(definition, ast.Lambda) else [*definition.body]
+        )
+        for node in pending:
+            _require(not isinstance(node, _UNREAD))
+            self.ends &= not isinstance(node, ast.While | ast.FunctionDef)
+            if (value := _named(node, captured, bound)) is not _NOTHING:
+                self._value(value)
+                continue
+            if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+                change(node.value)
+            if isinstance(node, ast.Attribute):
+                _require(node.attr not in _VARIES and not node.attr.startswith(("__", "gi_")))
+                if node.attr in _CHANGES:
+                    change(node.value)
+            elif isinstance(node, ast.AugAssign) and getattr(node.target, "id", "") not in made:
+                # `+=` changes a list in place, and this one may be shared or be part of an argument.
+                self._adds_in_place = self.changes_arguments = True
+            pending.extend(ast.iter_child_nodes(node))
+
+    def _value(self, value: Any) -> None:
+        if isinstance(value, type | FunctionType | BuiltinFunctionType):
+            if value.__module__ in _MODULES or value in _BUILTINS or value is Decimal:
+                return
+            if isinstance(value, FunctionType):
+                self.function(value)
+                return
+            failure = (
+                value.__module__ == "builtins" and isinstance(value, type) and issubclass(value, Exception)
+            )
+            _require(failure or (isinstance(value, type) and is_bare(value)))
+        else:
+            self._data([value], _DEEPEST_DATA)
+
+    def _data(self, values: list[Any], depth: int) -> None:
+        if containers := set(map(type, values)) - _SCALARS:
+            _require(depth > 0 and containers <= {tuple, frozenset, list, set, dict})
+            self._shares_containers |= not containers <= {tuple, frozenset}
+            inner = [item for each in values if type(each) in containers for item in each]
+            self._data(inner + [x for each in values if type(each) is dict for x in each.values()], depth - 1)
+
+
+_NOTHING = object()
+
+
+def _named(node: ast.AST, captured: dict[str, Any], bound: dict[str, list[ast.AST]]) -> Any:
+    """What a captured name, or a member of a captured module, stands for."""
+    if isinstance(node, ast.Name):
+        _require(node.id not in captured or node.id not in bound)
+        return captured.get(node.id, _NOTHING)
+    if isinstance(node, ast.Attribute) and isinstance(
+        owner := _named(node.value, captured, bound), ModuleType
+    ):
+        _require(isinstance(node.ctx, ast.Load) and hasattr(owner, node.attr))
+        return getattr(owner, node.attr)
+    return _NOTHING
+
+
+def _is_new(value: ast.AST) -> bool:
+    if isinstance(value, ast.Call):
+        return getattr(value.func, "id", None) in _MAKER_NAMES
+    return isinstance(value, (*_MAKERS, ast.AugAssign))
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise Unliftable("something that may have an effect")
