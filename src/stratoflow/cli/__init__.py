@@ -2,6 +2,7 @@
 
 import click
 
+from stratoflow.cli.jobs import cancel, list_jobs, logs, serve, submit
 from stratoflow.cli.pig import pig
 from stratoflow.cli.programs import info, run
 
@@ -15,3 +16,5 @@ def main() -> None:
 main.add_command(run)
 main.add_command(info)
 main.add_command(pig)
+for command in serve, submit, list_jobs, cancel, logs:
+    main.add_command(command)

@@ -4,16 +4,18 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import reduce, wraps
 from typing import Any
 
 import click
 
 from stratoflow.errors import StratoflowError
 
+Command = Callable[..., None]
+
 _INTERRUPTED = 130
 
-_FLAGS = (
+JOB_FLAGS = (
     click.option(
         "--workers", type=int, metavar="N", help="Processes for Python functions; 0 stays in this one."
     ),
@@ -21,30 +23,54 @@ _FLAGS = (
     click.option("--cluster", metavar="ADDRESS", help="Run on the Ray cluster at HOST:PORT, or auto."),
     click.option("--max-nodes", type=int, metavar="N", help="The most nodes of the cluster to use."),
     click.option("--partitions", type=int, metavar="N", help="Tasks a stage."),
-    click.option("--no-optimize", is_flag=True, help="Lift and rewrite nothing."),
-    click.option("--verbose", "-v", is_flag=True, help="Show an error's whole traceback."),
 )
+NO_OPTIMIZE = click.option("--no-optimize", is_flag=True, help="Lift and rewrite nothing.")
+VERBOSE = click.option("--verbose", "-v", is_flag=True, help="Show an error's whole traceback.")
+
+assembler_flag = click.option(
+    "--assembler", "-c", metavar="[MODULE:]FUNCTION", help="The function to call in place of plan."
+)
+
+
+class PassingOn(click.Command):
+    """Flags that are not ours go to the program; after `--`, everything does."""
+
+    ignore_unknown_options = True
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Left to click, a program's `-count` would be our `-c ount`. No real argument can hold a NUL.
+        hidden = [f"\0{word}" if word[:1] == "-" and word[1:2] != "-" and word[2:] else word for word in args]
+        rest = super().parse_args(ctx, hidden)
+        for name, value in ctx.params.items():
+            if isinstance(value, str):
+                ctx.params[name] = value.removeprefix("\0")
+        ctx.params["args"] = tuple(word.removeprefix("\0") for word in ctx.params["args"])
+        return rest
+
+
+def with_flags(*flags: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda inner, flag: flag(inner), reversed(flags), command)
 
 
 def job_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the flags, which override those of every pipeline that the command makes."""
 
     @wraps(command)
-    def with_flags(no_optimize: bool, verbose: bool, **arguments: Any) -> None:
+    def overridden(no_optimize: bool, verbose: bool, **arguments: Any) -> None:
         from stratoflow.driver.options import overriding
 
-        given = {name: arguments.pop(name) for name in ("workers", "memory", "partitions", "cluster", "max_nodes")}
+        given = {
+            name: arguments.pop(name) for name in ("workers", "memory", "partitions", "cluster", "max_nodes")
+        }
         given["optimize"] = False if no_optimize else None
-        with _reported(verbose), overriding(**{name: x for name, x in given.items() if x is not None}):
+        with reported(verbose), overriding(**{name: x for name, x in given.items() if x is not None}):
             command(**arguments)
 
-    for flag in reversed(_FLAGS):
-        with_flags = flag(with_flags)
-    return with_flags
+    return with_flags(*JOB_FLAGS, NO_OPTIMIZE, VERBOSE)(overridden)
 
 
 @contextmanager
-def _reported(verbose: bool) -> Iterator[None]:
+def reported(verbose: bool) -> Iterator[None]:
     try:
         yield
     except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
@@ -56,7 +82,9 @@ def _reported(verbose: bool) -> Iterator[None]:
         if verbose:
             raise
         if isinstance(error, StratoflowError):
-            raise click.ClickException(str(error)) from None
+            from stratoflow.cli.terminal import harmless
+
+            raise click.ClickException(harmless(str(error))) from None
         from stratoflow.runtime.failures import user_frames
 
         traceback.print_exception(type(error), error, user_frames(error.__traceback__))

@@ -1,19 +1,20 @@
 """`stratoflow run` and `stratoflow info`."""
 
+import sys
+from contextlib import redirect_stdout
+
 import click
 
-from stratoflow.cli.common import job_flags
+from stratoflow.cli.common import PassingOn, assembler_flag, job_flags
 from stratoflow.cli.pig import as_program
 
-# Flags that are not ours go to the program; after `--`, everything does.
-_PASS_THROUGH = {"ignore_unknown_options": True}
 
-
-@click.command(context_settings=_PASS_THROUGH)
+@click.command(cls=PassingOn)
 @click.argument("program")
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
+@assembler_flag
 @job_flags
-def run(program: str, args: tuple[str, ...]) -> None:
+def run(program: str, args: tuple[str, ...], assembler: str | None) -> None:
     """Run a program.
 
     PROGRAM is a Python file, or a folder or zip with a __main__.py. If it has a function plan(*args), the
@@ -21,24 +22,32 @@ def run(program: str, args: tuple[str, ...]) -> None:
     the function NAME in place of plan. Put ARGS after -- if they look like the options below. PROGRAM may
     also be a .pig script, whose ARGS are parameters, NAME=VALUE.
     """
-    if program.endswith(".pig"):
+    if program.endswith(".pig") and not assembler:
         return as_program(program, args)
     from stratoflow.client.programs import Program
 
-    return Program.load(program).run(args)
+    return Program.load(program, assembler).run(args)
 
 
-@click.command(context_settings=_PASS_THROUGH)
+@click.command(cls=PassingOn)
 @click.argument("program")
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
+@click.option("--svg", is_flag=True, help="As a picture: redirect it to a file.")
+@assembler_flag
 @job_flags
-def info(program: str, args: tuple[str, ...]) -> None:
-    """Print a program's plan, and write nothing."""
+def info(program: str, args: tuple[str, ...], svg: bool, assembler: str | None) -> None:
+    """Print a program's plan, and write nothing. PROGRAM and ARGS are as for `run`."""
     from stratoflow.client.programs import Program
     from stratoflow.driver.options import overriding
 
     with overriding(looking=True):
-        if program.endswith(".pig"):
+        if svg:
+            from stratoflow.drawing.svg import picture
+
+            with redirect_stdout(sys.stderr):  # what the program prints is no part of the picture
+                plans = Program.load(program, assembler).plans(args)
+            click.echo(picture(plans).encode())
+        elif program.endswith(".pig") and not assembler:
             as_program(program, args)
         else:
-            click.echo(Program.load(program).assemble(args).explain())
+            click.echo(Program.load(program, assembler).assemble(args).explain())

@@ -1,1 +1,52 @@
-"""Programs: loading one, and asking it for its plan."""
+"""The embedded client: load a program, plan it, submit it to a job manager, follow it and cancel it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from stratoflow.client.errors import (
+    AssemblerError,
+    ClientError,
+    JobError,
+    ManagerError,
+    NotFoundError,
+    ProgramError,
+    SettingsError,
+)
+
+if TYPE_CHECKING:
+    from stratoflow.client.client import Client, Compiled, Job
+    from stratoflow.client.messages import State
+    from stratoflow.client.programs import Program
+    from stratoflow.client.settings import Settings
+else:
+    _MODULES = {
+        "Client": "client",
+        "Compiled": "client",
+        "Job": "client",
+        "State": "messages",
+        "Program": "programs",
+        "Settings": "settings",
+    }
+
+    def __getattr__(name: str) -> Any:
+        """Imported on first use, since `stratoflow run` needs only programs."""
+        if name not in _MODULES:
+            raise AttributeError(f"module 'stratoflow.client' has no attribute {name!r}")
+        return getattr(import_module(f"stratoflow.client.{_MODULES[name]}"), name)
+
+
+__all__ = [
+    "AssemblerError",
+    "Client",
+    "ClientError",
+    "Compiled",
+    "Job",
+    "JobError",
+    "ManagerError",
+    "NotFoundError",
+    "Program",
+    "ProgramError",
+    "Settings",
+    "SettingsError",
+    "State",
+]

@@ -18,6 +18,7 @@ from stratoflow.pig.session import Session
 from stratoflow.pig.settings import SHARE_SCANS, STOP_ON_FAILURE, Setup, properties_in
 from stratoflow.pig.syntax import Parameters
 from stratoflow.pig.syntax.source import File
+from stratoflow.plan.description import PlanData
 
 _MODES = ("local", "mapreduce", "mapred", "mr", "tez", "tez_local", "spark", "spark_local")
 
@@ -28,22 +29,22 @@ class UsageError(PigError):
 
 @dataclass(frozen=True)
 class Launch:
-    words: Sequence[str]
     file: str | None
-    execute: bool
     params: Sequence[str]
     param_files: Sequence[str]
-    check: bool
-    dry_run: bool
     properties: Mapping[str, str]
     property_files: Sequence[str]
-    stop: bool
-    singly: bool
-    rules_off: Sequence[str]
-    embedded: str | None
-    mode: str
     java: Mapping[str, str]
     prefixes: Mapping[str, str]
+    words: Sequence[str] = ()
+    execute: bool = False
+    check: bool = False
+    dry_run: bool = False
+    stop: bool = False
+    singly: bool = False
+    rules_off: Sequence[str] = ()
+    embedded: str | None = None
+    mode: str = "local"
 
     def start(self) -> int:
         """Gives the exit status of a driver script, and otherwise 0."""
@@ -78,6 +79,14 @@ class Launch:
         else:
             Session(setup).run(script.text, script.name, self._parameters())
         return 0
+
+    def plans(self, optimized: bool) -> list[PlanData]:
+        """Those of the jobs in `file`. Nothing is written, and no command runs."""
+        from stratoflow.pig.commands.diagnostics import describe_jobs, preview
+
+        script = self._read(self.file or "")
+        previewed = preview(script.text, script.name, self._setup(), self._parameters(is_harmless=True))
+        return describe_jobs(previewed, optimized)
 
     def _local(self, path: str) -> str:
         return Places(self.prefixes).code(path)

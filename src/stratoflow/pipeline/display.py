@@ -1,11 +1,13 @@
 """A collection in a notebook: its first rows and its plan."""
 
+from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
 from stratoflow.errors import StratoflowError, shorten
 from stratoflow.formats.records import named_fields
+from stratoflow.optimizer.explain import explain
 from stratoflow.pipeline.results import Results
 
 _ROWS = 10
@@ -14,14 +16,28 @@ _MOST_COLUMNS = 40
 
 def as_html(collection: Results[Any]) -> str:
     try:
-        plan = collection.explain()
+        plan = _plan(collection)
         rows = collection.take(_ROWS + 1)
     except StratoflowError as error:
         return f"<pre>{escape(f'{type(error).__name__}: {error}')}</pre>"
     caption = f"The first {_ROWS} elements" if len(rows) > _ROWS else f"All {len(rows)} elements"
     table = _table(rows[:_ROWS]) if rows else ""
-    details = f"<details><summary>Plan</summary><pre>{escape(plan)}</pre></details>"
+    details = f"<details><summary>Plan</summary>{plan}</details>"
     return f"<div><p>{caption if rows else 'No elements'}</p>{table}{details}</div>"
+
+
+def _plan(collection: Results[Any]) -> str:
+    """As a picture, if it can be drawn. In an image, its style can neither be stripped nor leak out."""
+    from stratoflow.drawing.layout import DrawingError
+    from stratoflow.drawing.svg import picture
+
+    plan = collection._runner.describe([collection._node])
+    text = escape(explain(plan))
+    try:
+        encoded = b64encode(picture([plan]).encode()).decode()
+    except DrawingError:
+        return f"<pre>{text}</pre>"
+    return f'<img alt="{text}" src="data:image/svg+xml;base64,{encoded}">'
 
 
 def _table(rows: Sequence[Any]) -> str:

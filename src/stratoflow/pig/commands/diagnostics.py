@@ -8,8 +8,9 @@ from copy import copy
 from html import escape
 from typing import TYPE_CHECKING
 
-from stratoflow.driver.job import explain_job
+from stratoflow.driver.job import describe_job
 from stratoflow.errors import InputError
+from stratoflow.optimizer.explain import explain
 from stratoflow.pig.commands import CommandError
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.interpreter import Interpreter
@@ -17,6 +18,7 @@ from stratoflow.pig.lowering import Plans, Relation
 from stratoflow.pig.rehearsal import Rehearsal
 from stratoflow.pig.stores import Store
 from stratoflow.pig.syntax import Parameters, Reader, ast
+from stratoflow.plan.description import PlanData
 
 if TYPE_CHECKING:
     from stratoflow.pig.session import Session
@@ -56,16 +58,26 @@ def explain_jobs(jobs: Sequence[Job], script: Interpreter) -> str:
     return "\n\n".join(texts) or "Nothing to run."
 
 
+def describe_jobs(script: Preview, optimized: bool) -> list[PlanData]:
+    """But for those that can be planned only once the script has made their input."""
+    return [plan for job in script.jobs if (plan := _describe_job(job, script, optimized))]
+
+
 def _explain_job(job: Job, script: Interpreter) -> str:
+    plan = _describe_job(job, script, optimized=True)
+    return explain(plan) if plan else f"Planned once the script has made its input.\n{_outline([job])}"
+
+
+def _describe_job(job: Job, script: Interpreter, optimized: bool) -> PlanData | None:
     plans = Plans()
     try:
         roots = [each.sink(plans) if isinstance(each, Store) else plans.table(each).node for each in job]
-        return explain_job(roots, script.setup.options, script.setup.caches)
+        return describe_job(roots, script.setup.options, script.setup.caches, optimized)
     except InputError:
         locations = [location for each in _relations([job]) for location in script.locations_of(each)]
         if not (isinstance(script, Rehearsal) and any(map(script.may_change, locations))):
             raise
-        return f"Planned once the script has made its input.\n{_outline([job])}"
+        return None
 
 
 def illustrate_jobs(jobs: Sequence[Job], session: Session) -> str:

@@ -1,0 +1,169 @@
+"""The commands that start a job manager or talk to one. They import nothing until they are used."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from stratoflow.cli.common import (
+    JOB_FLAGS,
+    NO_OPTIMIZE,
+    VERBOSE,
+    PassingOn,
+    assembler_flag,
+    reported,
+    with_flags,
+)
+from stratoflow.errors import CancelledError, StratoflowError
+
+if TYPE_CHECKING:
+    from stratoflow.client import Client, Settings
+
+_CANCELLED = 3
+
+_FLAGS = (
+    click.option("--address", metavar="HOST", help="The job manager's host, HOST:PORT or URL."),
+    click.option("--port", type=int, metavar="N", help="Its port; by default 8080."),
+    click.option(
+        "--token", metavar="TOKEN", help="Its token. STRATOFLOW_TOKEN is safer: others can see flags."
+    ),
+    click.option(
+        "--config", metavar="FILE", help="Settings in TOML; by default $STRATOFLOW_HOME/settings.toml."
+    ),
+    VERBOSE,
+)
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Hands the command its `settings`, with those of its flags that are settings."""
+
+    @wraps(command)
+    def configured(config: str | None, verbose: bool, **arguments: Any) -> None:
+        from stratoflow.client import Settings
+
+        given = {name: arguments.pop(name) for name in Settings.__struct_fields__ if name in arguments}
+        with reported(verbose):
+            command(Settings.load(config, **given), **arguments)
+
+    return with_flags(*_FLAGS)(configured)
+
+
+def _client(settings: Settings) -> Client:
+    from stratoflow.client import Client
+
+    return Client(settings=settings)
+
+
+@click.command()
+@click.option("--slots", type=int, metavar="N", help="Jobs that run at once; by default 1.")
+@click.option("--uploads", metavar="FOLDER", help="Where uploaded programs are kept.")
+@with_flags(*JOB_FLAGS)
+@with_settings
+def serve(settings: Settings) -> None:
+    """Start the job manager and its web interface.
+
+    It listens on this machine only, unless --address says otherwise, and prints a link that signs you in.
+    --port 0 takes any free port. Jobs and their history are kept in $STRATOFLOW_HOME. The flags of a job,
+    such as --memory, apply to every job that is submitted without them.
+    """
+    try:
+        from stratoflow.web.server import run
+    except ModuleNotFoundError as error:
+        raise StratoflowError(
+            f"serve needs the web extra, and {error.name} is missing: pip install 'stratoflow[web]'"
+        ) from error
+    run(settings)
+
+
+@click.command(cls=PassingOn)
+@click.argument("program")
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+@click.option("--wait", "-w", is_flag=True, help="Wait for the end, and exit with the job's status.")
+@click.option("--name", help="The job's name; by default the program's.")
+@assembler_flag
+@with_flags(*JOB_FLAGS, NO_OPTIMIZE)
+@with_settings
+def submit(
+    settings: Settings,
+    program: str,
+    args: tuple[str, ...],
+    wait: bool,
+    name: str | None,
+    assembler: str | None,
+    no_optimize: bool,
+) -> None:
+    """Queue a program with the job manager, and print the job's id.
+
+    PROGRAM and ARGS are as for `run`. With -w the status is 0 if the job finished, 1 if it failed and 3 if it
+    was cancelled; Ctrl-C stops the waiting, and not the job. Relative paths start from this folder or, if the
+    job manager is on another machine, from the folder that it was started in.
+    """
+    from stratoflow.client import Program
+
+    options: dict[str, Any] = {"optimize": False} if no_optimize else {}
+    job = _client(settings).submit(Program.load(program, assembler), args, name=name, **options)
+    click.echo(job.id)
+    try:
+        if wait:
+            job.result()
+    except CancelledError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(_CANCELLED)
+
+
+@click.command("list")
+@click.option("--running", "-r", is_flag=True, help="Those that are running.")
+@click.option("--scheduled", "-s", is_flag=True, help="Those that are waiting for their turn.")
+@click.option(
+    "--limit",
+    "-n",
+    type=click.IntRange(1),
+    metavar="N",
+    help="At most N; by default 50, or all with -r or -s.",
+)
+@click.option("--json", "as_json", is_flag=True, help="As JSON, with times in seconds since 1970.")
+@with_settings
+def list_jobs(settings: Settings, running: bool, scheduled: bool, limit: int | None, as_json: bool) -> None:
+    """List everyone's jobs, the newest first."""
+    import json
+    from itertools import islice
+
+    import msgspec
+
+    from stratoflow.cli.terminal import job_table
+    from stratoflow.client import State
+
+    states = [State.RUNNING] * running + [State.SCHEDULED] * scheduled
+    limit = limit or (None if states else 50)
+    found = _client(settings).jobs(states)
+    jobs = list(islice(found, limit))
+    click.echo(json.dumps(msgspec.to_builtins(jobs), indent=2) if as_json else job_table(jobs))
+    if next(found, None):
+        click.echo(f"These are the newest {limit}; -n shows more.", err=True)
+
+
+@click.command()
+@click.argument("id", type=int)
+@with_settings
+def cancel(settings: Settings, id: int) -> None:
+    """Cancel a job, whoever submitted it, and stop its workers."""
+    job = _client(settings).job(id)
+    if not job.cancel():
+        raise StratoflowError(f"job {id} has already {job.status().state}")
+    click.echo(f"Job {id} is cancelled.", err=True)
+
+
+@click.command()
+@click.argument("id", type=int)
+@click.option("--follow", "-f", is_flag=True, help="Go on until the job ends.")
+@with_settings
+def logs(settings: Settings, id: int, follow: bool) -> None:
+    """Print what a job has printed."""
+    from stratoflow.cli.terminal import harmless
+
+    for piece in _client(settings).job(id).logs(follow):
+        click.echo(harmless(piece), nl=False)

@@ -1,0 +1,31 @@
+"""Others' text on our terminal."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from stratoflow.drawing.figures import duration
+
+if TYPE_CHECKING:
+    from stratoflow.client.messages import JobRecord
+
+# Those that a terminal obeys, and those that turn the direction of writing.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def harmless(text: str) -> str:
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def job_table(jobs: Sequence[JobRecord]) -> str:
+    rows = [("ID", "STATE", "SUBMITTED", "TIME", "NAME")]
+    for job in jobs:
+        submitted = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(job.submitted))
+        taken = "-" if job.started is None else duration(max(0, (job.ended or time.time()) - job.started))
+        name = harmless(job.name).replace("\n", "\\n").replace("\t", "\\t")
+        rows.append((str(job.id), job.state, submitted, taken, name))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,144 @@
+"""Submitting programs to a job manager, and following their jobs."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+
+from stratoflow.client import packages
+from stratoflow.client.connection import Connection
+from stratoflow.client.messages import JobRecord, JobStatus, Look, Plan, Request, State
+from stratoflow.client.programs import Program
+from stratoflow.client.settings import Settings
+from stratoflow.errors import CancelledError
+
+Submittable = Program | str | os.PathLike[str]
+
+_PAGE = 500
+_PAUSE = 0.2  # seconds between looks at a job
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A program as it was when it was planned. A Pig script may have several plans."""
+
+    plans: list[Plan]
+    request: Request = field(repr=False)
+
+
+class Client:
+    """By default, of the job manager that was started with the same home folder."""
+
+    def __init__(
+        self, address: str | None = None, token: str | None = None, *, settings: Settings | None = None
+    ) -> None:
+        given = {name: x for name, x in {"address": address, "token": token}.items() if x is not None}
+        self.settings = (
+            msgspec.structs.replace(settings, **given) if settings else Settings.load(None, **given)
+        )
+        self._connection = Connection(self.settings)
+
+    def compile(self, program: Submittable, arguments: Sequence[str] = (), **options: Any) -> Compiled:
+        """Have the job manager plan a program, and run none of it. `options` are those of a Pipeline."""
+        request = self._request(program, arguments, options)
+        outcome = self._connection.ask("POST", "/plans", Look, request).outcome
+        if outcome.failure:
+            raise outcome.failure.as_error()
+        return Compiled(outcome.plans, request)
+
+    def submit(
+        self,
+        program: Submittable | Compiled,
+        arguments: Sequence[str] = (),
+        *,
+        name: str | None = None,
+        **options: Any,
+    ) -> Job:
+        """Queue a job, and return at once."""
+        if not isinstance(program, Compiled):
+            request = self._request(program, arguments, options)
+        elif arguments or options:
+            raise TypeError("a compiled program already has its arguments and options")
+        else:
+            request = program.request
+        named = msgspec.structs.replace(request, name=name)
+        return self.job(self._connection.ask("POST", "/jobs", JobRecord, named).id)
+
+    def job(self, id: int) -> Job:
+        return Job(id, self._connection)
+
+    def jobs(self, states: Iterable[State] = ()) -> Iterator[JobRecord]:
+        """Everyone's jobs, the newest first."""
+        query = [("limit", _PAGE), *(("state", state) for state in states)]
+        before: list[tuple[str, int]] = []
+        while True:
+            page = self._connection.ask("GET", f"/jobs?{urlencode([*query, *before])}", list[JobRecord])
+            yield from page
+            if len(page) < _PAGE:
+                return
+            before = [("before", page[-1].id)]
+
+    def _request(self, program: Submittable, arguments: Sequence[str], options: dict[str, Any]) -> Request:
+        if isinstance(arguments, str):
+            raise TypeError("the arguments are a list of strings, not one string")
+        if not isinstance(program, Program):
+            program = Program.load(os.fspath(program))
+        name, content = packages.pack(program.path)
+        places = (os.getcwd(), program.path) if self._connection.is_local else (None, None)
+        options = self.settings.job_options | options
+        return Request(name, content, list(map(str, arguments)), program.assembler, None, options, *places)
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    _connection: Connection = field(repr=False, compare=False)
+
+    def status(self) -> JobStatus:
+        """Its state, progress, counters, first output rows and failure, as they are now."""
+        return self._connection.ask("GET", f"/jobs/{self.id}", JobStatus)
+
+    def plan(self, run: int = 1) -> Plan:
+        """With each stage's progress and actual figures. `status().progress.runs` says how many there are."""
+        return self._connection.ask("GET", f"/jobs/{self.id}/plans/{run}", Plan)
+
+    def wait(self, timeout: float | None = None) -> JobStatus:
+        """Until it has ended, however it does."""
+        began = time.monotonic()
+        while not (status := self.status()).state.is_final:
+            if timeout is not None and time.monotonic() - began >= timeout:
+                raise TimeoutError(f"job {self.id} is still {status.state} after {timeout} seconds")
+            time.sleep(_PAUSE)
+        return status
+
+    def result(self, timeout: float | None = None) -> JobStatus:
+        """Wait. It may raise `ProgramError`, `AssemblerError`, `JobError` or `CancelledError`."""
+        status = self.wait(timeout)
+        if status.state is State.CANCELLED:
+            raise CancelledError(f"job {self.id} was cancelled")
+        if status.failure:
+            raise status.failure.as_error()
+        return status
+
+    def cancel(self) -> bool:
+        """Returns once its processes are gone. False if it had finished or failed first."""
+        return self._connection.ask("POST", f"/jobs/{self.id}/cancel", JobRecord).state is State.CANCELLED
+
+    def logs(self, follow: bool = False) -> Iterator[str]:
+        """What it has printed, in pieces; with `follow`, until it ends."""
+        decoder, offset = codecs.getincrementaldecoder("utf-8")("replace"), 0
+        while True:
+            is_last = not follow or self.status().state.is_final
+            while piece := self._connection.send("GET", f"/jobs/{self.id}/log?offset={offset}"):
+                offset += len(piece)
+                yield decoder.decode(piece)
+            if is_last:
+                return
+            time.sleep(_PAUSE)

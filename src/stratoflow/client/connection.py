@@ -1,0 +1,85 @@
+"""Requests to a job manager. They follow no redirect and use no proxy, so the token goes nowhere else."""
+
+import http.client
+from contextlib import closing
+from typing import Any, TypeVar
+
+import msgspec
+
+from stratoflow.client import errors
+from stratoflow.client.errors import ManagerError
+from stratoflow.client.home import Home
+from stratoflow.client.settings import Settings, url_of
+
+T = TypeVar("T")
+
+_SECONDS_TO_CONNECT = 15
+_SECONDS_TO_ANSWER = 3700  # a little over the longest that a preview may be allowed
+_ERRORS = {400: errors.ProgramError, 404: errors.NotFoundError, 413: errors.TooLargeError}
+
+
+class _Refusal(msgspec.Struct):
+    error: str
+
+
+class Connection:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._home = Home(settings.home)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it is the job manager of our own home, and so sees the files that we do."""
+        return self._own_endpoint() is not None
+
+    def _own_endpoint(self) -> tuple[str, str, int] | None:
+        if (address := self._home.address()) is None:
+            return None
+        own = Settings(self._settings.home, address).endpoint
+        if self._settings.address is None:
+            return own if self._settings.port in (None, 0, own[2]) else None
+        _, host, port = self._settings.endpoint
+        return own if host in (own[1], "localhost", "0.0.0.0", "::") and port in (0, own[2]) else None
+
+    def _destination(self) -> tuple[tuple[str, str, int], str]:
+        settings = self._settings
+        if own := self._own_endpoint():
+            return own, settings.token or self._home.token() or ""
+        if settings.token is not None and (settings.address or settings.port):
+            return settings.endpoint, settings.token
+        if settings.address is None:
+            raise ManagerError(
+                "no job manager is running: start one with `stratoflow serve`, or give --address and --token"
+            )
+        raise ManagerError(f"{url_of(*settings.endpoint)} needs its token: set STRATOFLOW_TOKEN or --token")
+
+    def ask(self, method: str, path: str, answer: type[T], body: Any = None) -> T:
+        try:
+            return msgspec.json.decode(self.send(method, path, body), type=answer)
+        except msgspec.DecodeError:
+            raise ManagerError("the answer is not that of a stratoflow job manager") from None
+
+    def send(self, method: str, path: str, body: Any = None) -> bytes:
+        (scheme, host, port), token = self._destination()
+        url = url_of(scheme, host, port)
+        kind = http.client.HTTPSConnection if scheme == "https" else http.client.HTTPConnection
+        try:
+            encoded = None if body is None else msgspec.json.encode(body)
+        except (TypeError, UnicodeError) as error:
+            raise errors.ProgramError(f"the request cannot be sent: {error}") from None
+        try:
+            with closing(kind(host, port, timeout=_SECONDS_TO_CONNECT)) as connection:
+                connection.connect()
+                connection.sock.settimeout(_SECONDS_TO_ANSWER)
+                connection.request(method, f"/api/v1{path}", encoded, {"Authorization": f"Bearer {token}"})
+                response = connection.getresponse()
+                content = response.read()
+        except (OSError, http.client.HTTPException) as error:
+            raise ManagerError(f"cannot reach the job manager at {url}: {error}") from None
+        if response.status < 300:
+            return content
+        try:
+            message = msgspec.json.decode(content, type=_Refusal).error
+        except msgspec.DecodeError:
+            raise ManagerError(f"{url} answered {response.status} {response.reason}") from None
+        raise _ERRORS.get(response.status, ManagerError)(message)

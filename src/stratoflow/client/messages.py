@@ -1,0 +1,141 @@
+"""What the client, the job manager and a job's process tell each other, on the wire and in files."""
+
+from __future__ import annotations
+
+import enum
+import os
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+
+from stratoflow.client.errors import AssemblerError, JobError, ProgramError
+from stratoflow.errors import StratoflowError
+
+T = TypeVar("T")
+
+Word = Annotated[str, msgspec.Meta(max_length=10_000, pattern=r"^[^\x00]*$")]
+Plan = dict[str, Any]  # see `stratoflow.plan.description`
+
+
+class State(enum.StrEnum):
+    CREATED = "created"
+    SCHEDULED = "scheduled"
+    RUNNING = "running"
+    FINISHED = "finished"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def is_final(self) -> bool:
+        return self in (State.FINISHED, State.FAILED, State.CANCELLED)
+
+
+class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A program and how to start it."""
+
+    program: Word  # a file name
+    content: bytes | None = None  # without it, the program is one that was uploaded before
+    arguments: Annotated[list[Word], msgspec.Meta(max_length=1000)] = []
+    assembler: Word | None = None
+    name: Annotated[str, msgspec.Meta(max_length=200)] | None = None
+    options: dict[str, Any] = {}  # those of a Pipeline
+    # From a client on the job manager's machine: its working folder, and where it read the program.
+    folder: Word | None = None
+    origin: Word | None = None
+
+
+class Failure(msgspec.Struct, frozen=True):
+    kind: Literal["program", "assembler", "job"]
+    message: str
+    detail: str = ""  # the traceback
+    line: int | None = None  # in the program's own text
+
+    def as_error(self) -> StratoflowError:
+        error = {"program": ProgramError, "assembler": AssemblerError, "job": JobError}[self.kind](
+            self.message
+        )
+        if self.detail:
+            error.add_note(self.detail)
+        return error
+
+
+class Outcome(msgspec.Struct):
+    """How a process ended. Only one that looked at a program gives more than its failure."""
+
+    failure: Failure | None = None
+    plans: list[Plan] = []
+    description: str | None = None
+    usage: str = ""  # its arguments, as in a command's synopsis
+    is_script: bool = False  # it has no plan to show without running
+
+
+class Output(msgspec.Struct):
+    location: str
+    rows: list[dict[str, str]]  # the first few, as text
+
+
+class Progress(msgspec.Struct):
+    runs: int = 0  # a program may run any number of plans
+    fraction: float = 0  # of the latest
+    counters: dict[str, dict[str, int]] = {}  # by group and name
+    outputs: list[Output] = []
+
+
+class JobRecord(msgspec.Struct, frozen=True):
+    """Times are in seconds since 1970."""
+
+    id: int
+    name: str
+    state: State
+    submitted: float
+    started: float | None
+    ended: float | None
+
+
+class JobStatus(JobRecord, frozen=True):
+    request: Request | None
+    progress: Progress
+    failure: Failure | None
+
+
+class Look(msgspec.Struct, frozen=True):
+    """A program that the job manager has planned, and keeps for a while."""
+
+    id: str
+    request: Request
+    outcome: Outcome
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Readable by its owner only, and never seen half written."""
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+        os.replace(temporary, path)
+    except BaseException:
+        os.unlink(temporary)
+        raise
+
+
+def save(path: Path, value: object) -> None:
+    write_private(path, msgspec.json.encode(_encodable(msgspec.to_builtins(value, enc_hook=repr))))
+
+
+def load(path: Path, kind: type[T]) -> T | None:
+    """None if it was never written, or a power cut has left it empty."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def _encodable(value: Any) -> Any:
+    """Data and messages may hold lone surrogates, which UTF-8 cannot."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    if isinstance(value, dict):
+        return {_encodable(key): _encodable(each) for key, each in value.items()}
+    return list(map(_encodable, value)) if isinstance(value, list | tuple) else value

@@ -1,0 +1,105 @@
+"""A Pig script as a program. The script itself is its plan assembler."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from textwrap import dedent
+from typing import TYPE_CHECKING, NoReturn
+
+from stratoflow.client.errors import AssemblerError, ProgramError
+from stratoflow.client.programs import Program
+
+if TYPE_CHECKING:
+    from stratoflow.pig.launch import Launch
+    from stratoflow.plan.description import PlanData
+
+_COMMENTS = r"(?s)/\*.*?(?:\*/|\Z)|--[^\n]*"
+_FLAGS = {"-p": "-param", "-m": "-param_file", "-P": "-propertyFile"}
+_TAKEN = ("-param", "-param_file", "-propertyFile", "-D", "--java", "--map-path")
+
+
+class PigProgram(Program):
+    is_pig = True
+
+    @staticmethod
+    def load(path: str | os.PathLike[str], assembler: str | None = None) -> Program:
+        if assembler:
+            raise ProgramError(f"{path} is a Pig script, so it takes no assembler")
+        whole = os.path.abspath(path)
+        try:
+            with open(whole, encoding="utf-8-sig", errors="replace") as file:
+                return PigProgram(whole, whole, os.path.dirname(whole), file.read(), ast.Module([], []))
+        except OSError as error:
+            raise ProgramError(f"cannot read {path}: {error.strerror}") from None
+
+    @property
+    def has_plan(self) -> bool:
+        return True
+
+    @property
+    def description(self) -> str | None:
+        """The comment that it opens with."""
+        opening = re.match(r"\s*(?:/\*(.*?)\*/|((?:[ \t]*--[^\n]*\n)+))", self.source, re.DOTALL)
+        text = re.sub(r"(?m)^[ \t]*(--+|\*+)", "", opening[1] or opening[2] or "") if opening else ""
+        return dedent(text).strip() or None
+
+    @property
+    def usage(self) -> str:
+        """The parameters that come before any macro, whose own look the same."""
+        text = re.sub(_COMMENTS, "", self.source)
+        text = re.split(r"(?i)\bdefine\s+\w+\s*\([\w\s,]*\)\s*returns\b", text, maxsplit=1)[0]
+        given = {name: word.lower() for word, name in re.findall(r"(?i)%(default|declare)\s+(\w+)", text)}
+        names = dict.fromkeys(re.findall(r"(?<!\\)\$\{?([A-Za-z_]\w*)", text))
+        required = [f"{name}=VALUE" for name in names if name not in given]
+        return " ".join(required + [f"[{name}=VALUE]" for name in names if given.get(name) == "default"])
+
+    def assemble(self, arguments: Sequence[str] = ()) -> NoReturn:
+        raise ProgramError("a Pig script is no single Pipeline: use plans() or run()")
+
+    def plans(self, arguments: Sequence[str] = (), optimized: bool = True) -> list[PlanData]:
+        from stratoflow.driver.options import overriding
+
+        with overriding(looking=True), _as_assembler():
+            return self._launch(arguments).plans(optimized)
+
+    def run(self, arguments: Sequence[str] = ()) -> None:
+        with _as_assembler():
+            if status := self._launch(arguments).start():
+                raise SystemExit(status)
+
+    def _launch(self, arguments: Sequence[str]) -> Launch:
+        from stratoflow.pig.launch import Launch
+
+        given: dict[str, list[str]] = {flag: [] for flag in _TAKEN}
+        words = iter(arguments)
+        for word in words:
+            flag, value = (_FLAGS.get(word, word), next(words, "")) if word[:1] == "-" else ("-param", word)
+            if flag not in given or not value or ("=" not in value and "file" not in flag.lower()):
+                raise ProgramError(
+                    f"wrong arguments for the program: {word!r} is neither NAME=VALUE nor one of "
+                    f"{', '.join(_TAKEN)} with its value"
+                )
+            given[flag].append(value)
+        return Launch(
+            file=self.file,
+            params=given["-param"],
+            param_files=given["-param_file"],
+            property_files=given["-propertyFile"],
+            properties=dict(each.partition("=")[::2] for each in given["-D"]),
+            java=dict(each.partition("=")[::2] for each in given["--java"]),
+            prefixes=dict(each.rpartition("=")[::2] for each in given["--map-path"]),
+        )
+
+
+@contextmanager
+def _as_assembler() -> Iterator[None]:
+    from stratoflow.pig import PigError
+
+    try:
+        yield
+    except PigError as error:
+        raise AssemblerError(str(error)) from error

@@ -1,0 +1,125 @@
+"""What a picture of plans holds: cards, the arrows between them and the frames around them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from stratoflow.drawing.figures import duration, scaled, size
+from stratoflow.optimizer.labels import counted
+from stratoflow.plan.description import EdgeData, NodeData, PlanData, StageData
+
+
+@dataclass(frozen=True)
+class Card:
+    id: str  # the node's, after those of the plans that it is in
+    node: NodeData
+    stage: StageData | None
+    is_open: bool
+
+    @property
+    def lane(self) -> str:
+        if self.node["kind"] in ("source", "sink", "stored", "store", "placeholder"):
+            return "data"
+        functions = self.node["functions"]
+        calls = self.node["kind"] in ("python", "group", "reduce", "combiner")
+        in_python = self.node["kind"] == "python" or (calls and any(not x["lifted"] for x in functions))
+        return "python" if in_python else "sql"
+
+    @property
+    def summary(self) -> str:
+        """Its description, with files by their last name."""
+        words = self.node["description"].split(" ")
+        return " ".join(os.path.basename(word) or word if word[:1] == "/" else word for word in words)
+
+    @property
+    def rows(self) -> str:
+        estimate, actual = self.node["estimates"], self.node["actual"]
+        guess = f"~{scaled(estimate['rows'])}" if estimate and estimate["rows"] is not None else ""
+        if actual and actual["rows"] is not None:
+            return f"{scaled(actual['rows'])} rows" + (f", est. {guess[1:]}" if guess else "")
+        return guess and f"{guess} rows"
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        """What it shows when it is open."""
+        node, facts = self.node, []
+        if node["steps"] and node["steps"][-1]["file"]:
+            step = node["steps"][-1]
+            facts.append(("Written at", f"{os.path.basename(step['file'])}:{step['line']}"))
+        if (estimate := node["estimates"]) is None:
+            return facts or [("Kind", node["kind"])]
+        return [
+            ("Local strategy", node["local_strategy"] or "pipelined"),
+            ("Estimated rows", "unknown" if estimate["rows"] is None else scaled(estimate["rows"])),
+            ("Estimated size", "unknown" if estimate["bytes"] is None else size(estimate["bytes"])),
+            *facts,
+        ]
+
+
+@dataclass(frozen=True)
+class Arrow:
+    tail: str
+    head: str
+    label: str
+    kind: str  # "piped", "shipped" or "loop"
+
+
+@dataclass
+class Frame:
+    title: str = ""
+    note: str = ""
+    state: str = ""
+    progress: float | None = None
+    cards: list[Card] = field(default_factory=list)
+    frames: list[Frame] = field(default_factory=list)
+
+
+class Diagram:
+    def __init__(self, plans: Sequence[PlanData], opened: Collection[str] = ()) -> None:
+        self.cards: dict[str, Card] = {}
+        self.arrows: list[Arrow] = []
+        self.root = Frame()
+        self._opened = opened
+        if len(plans) == 1:
+            self._add(plans[0], "", self.root)
+            return
+        for number, plan in enumerate(plans, 1):
+            self.root.frames.append(Frame(f"Plan {number}", state="outer"))
+            self._add(plan, f"{number}.", self.root.frames[-1])
+
+    def _add(self, plan: PlanData, prefix: str, frame: Frame) -> None:
+        stages = {stage["number"]: stage for stage in plan["stages"]}
+        frames = {number: _frame_of(stage) for number, stage in stages.items()}
+        frame.frames += frames.values()
+        for node in plan["nodes"]:
+            id, number = prefix + node["id"], node["stage"] or 0
+            card = self.cards[id] = Card(id, node, stages.get(number), id in self._opened)
+            frames.get(number, frame).cards.append(card)
+            for edge in node["predecessors"]:
+                label = _shipping(edge) if stages else ""
+                self.arrows.append(
+                    Arrow(prefix + edge["id"], id, label, "shipped" if edge["buffered"] else "piped")
+                )
+            if (iteration := node["iteration"]) is not None:
+                rounds = iteration["rounds"]
+                note = f"at most {counted(iteration['max_rounds'], 'round')}"
+                note = note if rounds is None else f"the first of {counted(rounds, 'round')}"
+                frame.frames.append(Frame("Each round", note, "outer"))
+                self._add(iteration["step"], f"{id}.", frame.frames[-1])
+                for last in iteration["step"]["nodes"][-1:]:
+                    self.arrows.append(Arrow(f"{id}.{last['id']}", id, "repeats", "loop"))
+
+
+def _frame_of(stage: StageData) -> Frame:
+    note, actual = counted(stage["tasks"], "task"), stage["actual"]
+    if actual and actual["seconds"] is not None:
+        note += f", {duration(actual['seconds'])}"
+    progress = stage["progress"] if stage["state"] == "running" else None
+    note += "" if progress is None else f", {progress:.0%}"
+    return Frame(f"Stage {stage['number']}", note, stage["state"], progress)
+
+
+def _shipping(edge: EdgeData) -> str:
+    return edge["ship"] + (f" on {', '.join(edge['keys'])}" if set(edge["keys"]) - {"", "*"} else "")

@@ -1,0 +1,120 @@
+"""The queue. A job is marked as running before its process starts, so no crash can make it run twice."""
+
+import os
+import shutil
+import threading
+from contextlib import suppress
+
+import msgspec
+
+from stratoflow.client.home import Home, lock
+from stratoflow.client.messages import Failure, JobRecord, JobStatus, Outcome, Request, State
+from stratoflow.manager.folders import Folder
+from stratoflow.manager.history import History
+from stratoflow.manager.keeper import GRACE_SECONDS
+from stratoflow.manager.processes import Process
+
+_STOPPED = Failure("job", "the job manager stopped before this job had ended; submit it again")
+
+
+class Jobs:
+    def __init__(self, home: Home, slots: int) -> None:
+        self.history = History(home.path / "jobs.sqlite")
+        self._root = home.folder("jobs")
+        self._slots = slots
+        self._changed = threading.Condition()
+        self._running: dict[int, Process] = {}
+        self._cancelled: set[int] = set()
+        self._is_open = False
+
+    def open(self) -> None:
+        """Settle what an earlier job manager left, and start what it had queued."""
+        for job in self.history.all_in(State.CREATED) + self.history.all_in(State.RUNNING):
+            folder = self.folder(job.id)
+            folder.path.mkdir(mode=0o700, exist_ok=True)
+            if (held := lock(folder.lock, 4 * GRACE_SECONDS)) is not None:  # its keeper has seen to the rest
+                os.close(held)
+            shutil.rmtree(folder.unpacked, ignore_errors=True)
+            self._end(job.id, folder.outcome() or Outcome(_STOPPED))
+        with self._changed:
+            self._is_open = True
+            self._start_next()
+
+    def close(self) -> None:
+        """Stop the running jobs. The scheduled ones wait for the next job manager."""
+        with self._changed:
+            self._is_open = False
+            for process in self._running.values():
+                process.stop()
+            self._changed.wait_for(lambda: not self._running)
+
+    def folder(self, id: int) -> Folder:
+        return Folder(self._root / str(id))
+
+    def submit(self, request: Request) -> JobRecord:
+        id = self.history.add(request.name or request.program)
+        try:
+            self.folder(id).fill(request)
+        except OSError:
+            self.history.move(id, State.FAILED)
+            raise
+        with self._changed:
+            if self.history.get(id).state is State.CREATED:
+                self.history.move(id, State.SCHEDULED)
+                self._start_next()
+        return self.history.get(id)
+
+    def cancel(self, id: int) -> JobRecord:
+        with self._changed:
+            if id in self._running:
+                self._cancelled.add(id)
+                self._running[id].stop()
+                self._changed.wait_for(lambda: id not in self._running)
+            elif not self.history.get(id).state.is_final:
+                self.history.move(id, State.CANCELLED)
+        return self.history.get(id)
+
+    def status(self, id: int) -> JobStatus:
+        job, folder, failure = self.history.get(id), self.folder(id), None
+        if job.state is State.FAILED:
+            outcome = folder.outcome()
+            failure = (outcome and outcome.failure) or Failure(
+                "job", "its files could not be written or read"
+            )
+        return JobStatus(
+            **msgspec.structs.asdict(job),
+            request=folder.request(),
+            progress=folder.progress(),
+            failure=failure,
+        )
+
+    def _start_next(self) -> None:
+        while self._is_open and len(self._running) < self._slots and (job := self.history.next_scheduled()):
+            self.history.move(job.id, State.RUNNING)
+            try:
+                process = self._running[job.id] = Process(self.folder(job.id), "run")
+            except OSError as error:
+                self._end(job.id, Outcome(Failure("job", f"its process could not be started: {error}")))
+            else:
+                threading.Thread(target=self._attend, args=(job.id, process), daemon=True).start()
+
+    def _attend(self, id: int, process: Process) -> None:
+        outcome = process.wait()
+        with self._changed:
+            try:
+                self._end(id, outcome)
+            finally:
+                del self._running[id]
+                self._cancelled.discard(id)
+                self._changed.notify_all()
+            self._start_next()
+
+    def _end(self, id: int, outcome: Outcome) -> None:
+        if outcome.failure is None:
+            self.history.move(id, State.FINISHED)
+        elif id in self._cancelled:
+            self.history.move(id, State.CANCELLED)
+        else:
+            with suppress(OSError):  # a full disk must not leave it shown as running
+                self.folder(id).conclude(outcome if self._is_open else Outcome(_STOPPED))
+            self.history.move(id, State.FAILED)

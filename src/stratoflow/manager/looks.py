@@ -1,0 +1,68 @@
+"""Planning programs without running them, each in a process of its own and against the clock."""
+
+import re
+import secrets
+import shutil
+import subprocess
+import threading
+from collections import deque
+
+import msgspec
+
+from stratoflow.client.errors import ManagerError, NotFoundError
+from stratoflow.client.home import Home
+from stratoflow.client.messages import Failure, Look, Request
+from stratoflow.manager.folders import Folder
+from stratoflow.manager.processes import Process
+
+_KEPT = 50
+_AT_ONCE = 8
+
+
+class Looks:
+    def __init__(self, home: Home, seconds: float) -> None:
+        shutil.rmtree(home.folder("previews"), ignore_errors=True)
+        self._root = home.folder("previews")
+        self._seconds = seconds
+        self._kept: deque[Folder] = deque()
+        self._room = threading.Semaphore(_AT_ONCE)
+
+    def take(self, request: Request, optimized: bool) -> Look:
+        if not self._room.acquire(blocking=False):
+            raise ManagerError(f"{_AT_ONCE} programs are being planned already; try again in a moment")
+        folder = Folder(self._root / secrets.token_hex(8))
+        try:
+            folder.fill(request)
+            self._finish(Process(folder, "plan" if optimized else "preview"), folder)
+        finally:
+            self._room.release()
+            self._kept.append(folder)
+            if len(self._kept) > _KEPT:
+                shutil.rmtree(self._kept.popleft().path, ignore_errors=True)
+        return self.get(folder.path.name)
+
+    def get(self, id: str) -> Look:
+        folder = Folder(self._root / id)
+        if (
+            re.fullmatch("[0-9a-f]{16}", id)
+            and (request := folder.request())
+            and (outcome := folder.outcome())
+        ):
+            return Look(id, request, outcome)
+        raise NotFoundError("this plan is no longer kept; plan the program again")
+
+    def request(self, id: str) -> Request:
+        """With the very program that was planned."""
+        request = self.get(id).request
+        return msgspec.structs.replace(request, content=Folder(self._root / id).program(request).read_bytes())
+
+    def _finish(self, process: Process, folder: Folder) -> None:
+        try:
+            outcome = process.wait(self._seconds)
+        except subprocess.TimeoutExpired:
+            process.stop()
+            outcome = process.wait()
+            outcome.failure = Failure(
+                "program", f"planning took more than the limit of {self._seconds:g} seconds (preview_seconds)"
+            )
+        folder.conclude(outcome)

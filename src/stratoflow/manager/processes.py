@@ -1,0 +1,59 @@
+"""The job manager's handle on a program's process."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from typing import Literal
+
+from stratoflow.client.home import lock
+from stratoflow.client.messages import Failure, Outcome
+from stratoflow.manager.folders import Folder
+
+Purpose = Literal["run", "plan", "preview"]  # a preview is of the plan before it is optimised
+
+
+class Process:
+    """See `keeper` for the other side."""
+
+    def __init__(self, folder: Folder, purpose: Purpose) -> None:
+        self._folder = folder
+        environment = {name: x for name, x in os.environ.items() if name != "STRATOFLOW_TOKEN"}
+        held = lock(folder.lock)
+        assert held is not None
+        try:
+            with folder.log.open("ab") as log:
+                self._keeper = subprocess.Popen(
+                    [
+                        sys.executable,
+                        "-P",
+                        "-m",
+                        "stratoflow.manager.keeper",
+                        purpose,
+                        folder.path,
+                        str(held),
+                    ],
+                    stdin=subprocess.PIPE,
+                    stdout=log,
+                    stderr=log,
+                    env=environment | {"PYTHONUNBUFFERED": "1"},
+                    pass_fds=[held],
+                    start_new_session=True,
+                )
+        finally:
+            os.close(held)
+
+    def stop(self) -> None:
+        assert self._keeper.stdin is not None
+        self._keeper.stdin.close()
+
+    def wait(self, seconds: float | None = None) -> Outcome:
+        """Raises `subprocess.TimeoutExpired`."""
+        self._keeper.wait(seconds)
+        self.stop()
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._keeper.pid, signal.SIGKILL)  # in case only the keeper was killed
+        shutil.rmtree(self._folder.unpacked, ignore_errors=True)
+        return self._folder.outcome() or Outcome(Failure("job", "its process was killed"))

@@ -1,0 +1,55 @@
+"""Writes down the plans, counters and outputs of whatever a program runs."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass
+
+from stratoflow.client.messages import Output, Progress, save
+from stratoflow.counters import Counts
+from stratoflow.manager.folders import Folder
+from stratoflow.plan.description import PlanData
+from stratoflow.runtime.heads import Shown
+
+KEPT_PLANS = 100
+_KEPT_OUTPUTS = 20
+
+
+class Recorder:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.progress = Progress()
+        self.lock = threading.Lock()
+
+    def observer(self) -> _Run:
+        with self.lock:
+            self.progress.runs += 1
+            self.folder.plan_file(self.progress.runs - KEPT_PLANS).unlink(missing_ok=True)
+            return _Run(self, self.progress.runs)
+
+
+@dataclass(frozen=True)
+class _Run:
+    recorder: Recorder
+    number: int
+
+    def planned(self, plan: PlanData) -> None:
+        recorder, stages = self.recorder, plan["stages"]
+        save(recorder.folder.plan_file(self.number), plan)
+        with recorder.lock:
+            recorder.progress.fraction = sum(stage["progress"] for stage in stages) / max(1, len(stages))
+            recorder.folder.report(recorder.progress)
+
+    def counted(self, counters: Counts) -> None:
+        recorder = self.recorder
+        with recorder.lock:
+            for (group, name), count in counters.items():
+                own = recorder.progress.counters.setdefault(str(group), {})
+                own[str(name)] = own.get(str(name), 0) + int(count)
+            recorder.folder.report(recorder.progress)
+
+    def committed(self, location: str, head: list[Shown]) -> None:
+        recorder = self.recorder
+        with recorder.lock:
+            recorder.progress.outputs = [*recorder.progress.outputs, Output(location, head)][-_KEPT_OUTPUTS:]
+            recorder.folder.report(recorder.progress)

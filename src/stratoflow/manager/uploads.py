@@ -1,0 +1,46 @@
+"""The upload folder: programs kept by name."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from stratoflow.client import packages
+from stratoflow.client.errors import NotFoundError
+from stratoflow.client.messages import write_private
+
+
+class Upload(NamedTuple):
+    name: str
+    size: int
+    changed: float
+
+
+class Uploads:
+    """Only plain files count, so a link that is put in the folder leads nowhere."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder = folder
+
+    def all(self) -> list[Upload]:
+        with os.scandir(self._folder) as entries:
+            files = [x for x in entries if packages.is_name(x.name) and x.is_file(follow_symlinks=False)]
+            found = [Upload(x.name, x.stat().st_size, x.stat().st_mtime) for x in files]
+        return sorted(found, key=lambda upload: upload.name.casefold())
+
+    def put(self, name: str, content: bytes) -> None:
+        packages.check(name, content)
+        write_private(self._folder / name, content)
+
+    def read(self, name: str) -> bytes:
+        with open(os.open(self._existing(name), os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+            return file.read(packages.MOST_BYTES + 1)
+
+    def delete(self, name: str) -> None:
+        self._existing(name).unlink()
+
+    def _existing(self, name: str) -> Path:
+        path = self._folder / name
+        if not packages.is_name(name) or path.is_symlink() or not path.is_file():
+            raise NotFoundError(f"there is no program {name!r}")
+        return path

@@ -1,0 +1,36 @@
+"""Reading a request, and no more of it than a limit."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+
+from stratoflow.client.errors import TooLargeError
+from stratoflow.client.packages import MOST_BYTES
+from stratoflow.manager.manager import Manager
+
+_PROGRAM = f"a program is at most {MOST_BYTES // 1_000_000} MB"
+
+
+def _body(most: int, limit: str) -> Any:
+    async def read(request: Request) -> bytes:
+        content = bytearray()
+        if int(request.headers.get("content-length", 0)) > most:
+            raise TooLargeError(limit)
+        async for piece in request.stream():
+            content += piece
+            if len(content) > most:
+                raise TooLargeError(limit)
+        return bytes(content)
+
+    return Depends(read)
+
+
+async def _manager(request: Request) -> Manager:
+    manager: Manager = request.app.state.manager
+    return manager
+
+
+TheManager = Annotated[Manager, Depends(_manager)]
+File = Annotated[bytes, _body(MOST_BYTES, _PROGRAM)]
+Message = Annotated[bytes, _body(MOST_BYTES * 4 // 3 + 1_000_000, _PROGRAM)]  # a program in base64, and more
+Form = Annotated[bytes, _body(10_000, "the form is too long")]

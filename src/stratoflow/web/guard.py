@@ -1,0 +1,96 @@
+"""Who may ask. Whoever gets past here can run code as the server's user."""
+
+import hashlib
+import hmac
+import ipaddress
+import socket
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Access:
+    def __init__(self, token: str, port: int, is_loopback: bool, names: Iterable[str]) -> None:
+        self._token = token
+        self._is_loopback = is_loopback
+        self._names = {"localhost", *(name.strip().lower() for name in names if name.strip())}
+        if not is_loopback:
+            self._names.add(socket.gethostname().lower())
+        self.cookie = f"stratoflow-{port}"  # browsers share cookies among a host's ports
+        self._session = hmac.new(token.encode(), b"session", hashlib.sha256).hexdigest()
+
+    def sign_in(self, token: str, request: Request) -> Response | None:
+        if not _same(token, self._token):
+            return None
+        response = RedirectResponse("/", 303)
+        is_secure = request.url.scheme == "https"
+        response.set_cookie(self.cookie, self._session, httponly=True, samesite="strict", secure=is_secure)
+        return response
+
+    def refusal(self, request: Request) -> Response | None:
+        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+        has_token = _same(request.headers.get("authorization", ""), f"Bearer {self._token}")
+        # Another site can point a name of its own at us, but cannot add the token.
+        if not (self._is_ours(host) or (has_token and not self._is_loopback)):
+            return _refused(403, "this is not a name of the job manager: add it to the setting `hosts`")
+        if origin is None:
+            is_foreign = request.method not in ("GET", "HEAD") and self.cookie in request.cookies
+        else:
+            is_foreign = origin.lower() not in (f"http://{host}", f"https://{host}")
+        if is_foreign:
+            return _refused(403, "the request came from another site")
+        path = request.scope["path"]
+        if has_token or _same(request.cookies.get(self.cookie, ""), self._session):
+            return None
+        if path == "/login" or path.startswith("/static/"):
+            return None
+        if path.startswith("/api/"):
+            return _refused(401, "the token is missing or wrong")
+        return RedirectResponse("/login", 303)
+
+    def _is_ours(self, host: str) -> bool:
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        try:
+            return ipaddress.ip_address(name).is_loopback or not self._is_loopback or name in self._names
+        except ValueError:
+            return name in self._names
+
+
+@dataclass(frozen=True)
+class Guard:
+    app: ASGIApp
+    access: Access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        answer = self.access.refusal(Request(scope)) or self.app
+        await answer(scope, receive, with_headers)
+
+
+def _same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+
+
+def _refused(status: int, message: str) -> Response:
+    return JSONResponse({"error": message}, status)

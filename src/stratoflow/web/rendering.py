@@ -1,0 +1,66 @@
+"""Templates. All that goes into them is escaped."""
+
+import shlex
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from stratoflow.client.messages import JobRecord, Plan
+from stratoflow.drawing import figures, svg
+from stratoflow.drawing.diagram import Card, Diagram
+from stratoflow.drawing.layout import DrawingError
+from stratoflow.plan.description import PlanData
+
+
+def _taken(job: JobRecord) -> str:
+    return "" if job.started is None else figures.duration(max(0, (job.ended or time.time()) - job.started))
+
+
+def _clock(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(seconds))
+
+
+_templates = Environment(
+    loader=PackageLoader("stratoflow.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= {
+    "size": figures.size,
+    "duration": figures.duration,
+    "grouped": "{:,.0f}".format,
+    "shell": shlex.join,
+    "taken": _taken,
+    "clock": _clock,
+}
+
+
+def page(request: Request, template: str, code: int = 200, **values: Any) -> HTMLResponse:
+    return HTMLResponse(_templates.get_template(template).render(query=request.query_params, **values), code)
+
+
+@dataclass(frozen=True)
+class Graph:
+    picture: Markup
+    selected: Card | None
+    problem: str = ""
+
+
+def graph(request: Request, plans: Sequence[Plan]) -> Graph | None:
+    """With the nodes that the page's address selects and opens."""
+    diagram = Diagram(cast(Sequence[PlanData], plans), set(request.query_params.getlist("open")))
+    if not diagram.cards:
+        return None
+    selected = request.query_params.get("node", "")
+    try:
+        return Graph(Markup(svg.interactive(diagram, selected)), diagram.cards.get(selected))
+    except DrawingError as error:
+        return Graph(Markup(), None, str(error))
