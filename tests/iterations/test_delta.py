@@ -115,6 +115,7 @@ def test_a_step_that_reads_the_whole_solution_sees_its_changes(as_if_large):
 def test_calls_and_rows_follow_the_workset_not_the_graph(monkeypatch):
     monkeypatch.setattr(buckets, "LEAST_BYTES", 1 << 16)
     monkeypatch.setattr(buckets, "BUCKET_BYTES", 1 << 11)
+    monkeypatch.setattr(buckets, "SCANS_FIRST", 3)
 
     def offer(row):
         sf.increment("calls", "offer")

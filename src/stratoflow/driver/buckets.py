@@ -25,7 +25,7 @@ BUCKET_BYTES = 32 << 10
 _MOST_BUCKETS = 1 << 14
 _SLICE_BYTES = 16 << 20  # a task scatters this much at once, so each of its buckets is a single block
 _BUCKETS_A_KEY = 4  # with more keys than this allows, a scan of large blocks is quicker
-SCANS_FIRST = 4  # the copy costs several scans, so it is made only once the keys have stayed few for a while
+SCANS_FIRST = 16  # the copy costs about this many, so it is made only once as much could have been saved
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
-from stratoflow.plan.iterations import DeltaIteration, Iteration, KeyedUnion, Outline, Placeholder
+from stratoflow.plan.iterations import DeltaIteration, Iteration, KeyedUnion, Outline, Placeholder, reuses
 from stratoflow.plan.physical import Combine, Exchange, KeyFilter, Ship, SortPartition, Spool, Stored, Thin
 from stratoflow.plan.shapes import NONE, Struct
 
@@ -84,7 +84,8 @@ def describe(node: op.Node) -> str:
         case op.Sink():
             return f"write {node.target.describe()}"
         case Exchange(ship=Ship.HASH | Ship.RANGE):
-            return f"{node.ship.value} partition into {counted(node.partitions, 'bucket')}"
+            kept = ", kept for all rounds" * (node.ship is Ship.HASH and reuses(node.input) > 1)
+            return f"{node.ship.value} partition into {counted(node.partitions, 'bucket')}{kept}"
         case Iteration():
             return f"{'delta' if isinstance(node, DeltaIteration) else 'bulk'} iteration"
         case KeyedUnion():
