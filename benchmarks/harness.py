@@ -85,7 +85,7 @@ def _measure(command: Command, inputs: Sequence[Path], benchmark: Benchmark) -> 
         if process.returncode:
             raise SystemExit(f"{benchmark.name}: {' '.join(command(inputs, output))} failed")
         return Measurement(
-            seconds, peak[0] / 1e6, _digest(output, benchmark.ordered), sum(os.times()[2:4]) - used
+            seconds, peak[0] / 1e6, digest_of(output, benchmark.ordered), sum(os.times()[2:4]) - used
         )
     finally:
         shutil.rmtree(folder)
@@ -116,7 +116,7 @@ def _rounded(number: re.Match[bytes]) -> bytes:
     return b"%.8g" % (float(number[0]) * math.pi)
 
 
-def _digest(output: Path, ordered: bool) -> str:
+def digest_of(output: Path, ordered: bool) -> str:
     total = count = 0
     for count, line in enumerate(_lines(output), start=1):
         total += int.from_bytes(hashlib.blake2b(b"%d %s" % (count * ordered, line), digest_size=16).digest())

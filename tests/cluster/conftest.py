@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import stratoflow as sf
+from tests.cluster.support import ON_SECOND
 from tests.support.ray_cluster import RayCluster
 
 
@@ -23,5 +24,6 @@ def on_cluster(cluster):
 
 @pytest.fixture(scope="package")
 def cluster():
-    with RayCluster(nodes=2) as started:
+    with RayCluster(nodes=1) as started:
+        started.add_node(**ON_SECOND)
         yield started

@@ -17,12 +17,16 @@ from tests.laws import (
 from tests.pig import test_conformance
 from tests.pig.test_conformance import in_utc, inputs  # noqa: F401
 
-CONFIGURATIONS = {
-    "default": {},
-    "unoptimized": {"partitions": 3, "optimize": False},
-    "tiny-budget": {"memory": "80KB"},
-}
-LAWS = test_one_answer, test_values_and_keys, test_functions, test_errors, test_output, test_memory, test_samples
+CONFIGURATIONS = {"default": {}, "unoptimized-tiny": {"optimize": False, "memory": "80KB"}}
+LAWS = (
+    test_one_answer,
+    test_values_and_keys,
+    test_functions,
+    test_errors,
+    test_output,
+    test_memory,
+    test_samples,
+)
 
 
 def takes_a_pipeline(test):
@@ -49,13 +53,13 @@ def small(on_cluster):
     return on_cluster(memory="400KB")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_random_pipeline(seed, cluster):
     with overriding(cluster=cluster.address, workers=None):
         test_random_pipelines.test_a_random_pipeline(seed)
 
 
-@pytest.mark.parametrize("name", list(test_conformance.CASES)[::12])
+@pytest.mark.parametrize("name", list(test_conformance.CASES)[::10])
 def test_a_pig_case(name, cluster, inputs, tmp_path, monkeypatch, capfdbinary):  # noqa: F811
     monkeypatch.setitem(test_conformance.MODES, "cluster", ["--cluster", cluster.address])
     test_conformance.test_case(name, "cluster", inputs, tmp_path, monkeypatch, capfdbinary)

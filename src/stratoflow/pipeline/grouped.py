@@ -28,6 +28,9 @@ class Grouped(Collection[tuple[K, list[V]]]):
         super().__init__(runner, node)
         self._pairs = pairs
 
+    def _with_node(self, node: Node) -> Grouped[K, V]:
+        return Grouped(self._runner, node)
+
     def flat_map(  # type: ignore[override]
         self,
         f: Callable[[K, list[V]], Iterable[U]],

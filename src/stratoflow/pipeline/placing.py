@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, Self, TypeVar
 
 from stratoflow.errors import PlanError
 from stratoflow.pipeline.base import Base
@@ -30,7 +30,7 @@ class Placing(Base[T_co]):
         memory: int | str | None = None,
         gpus: float | None = None,
         resources: Mapping[str, float] | None = None,
-    ) -> Collection[T_co]:
+    ) -> Self:
         """The last step, run as `parallelism` tasks that each get this much of a node.
 
         `resources` are those that a cluster's nodes were started with, such as `{"ssd": 1}`. On one machine,
@@ -48,7 +48,11 @@ class Placing(Base[T_co]):
             gpus=gpus,
             resources=resources,
         )
-        return self._then(_throughout_step(where, self._node, hints))
+        return self._with_node(_throughout_step(where, self._node, hints))  # type: ignore[return-value]
+
+    def _with_node(self, node: op.Node) -> Collection[T_co]:
+        """For the same elements."""
+        return self._then(node)
 
     def via(self, channel: Literal["memory", "network", "file"]) -> Collection[T_co]:
         """The same elements, passed on through this channel.

@@ -53,6 +53,8 @@ class Bundle:
         return Bundle, (self.number, self.size, self.digest)
 
     def open(self) -> AbstractContextManager[Callable[[int, int], Any]]:
+        if not ray.is_initialized():
+            raise lost("this process has left the cluster that held them")
         try:
             content = ray.get(self.ref) if self.fetch is None else self.fetch()
         except RayError as error:

@@ -123,6 +123,8 @@ def _join(given: str) -> None:
     address = (os.environ.get("RAY_ADDRESS") or given) if given == "auto" else given
     place = None if address == "auto" else _host_and_port(address)
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # Otherwise any call to Ray starts a cluster, once this process has left the one it joined.
+    os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")
     if place is not None and _is_loopback(place[0]):
         # Otherwise Ray swaps the address for this machine's outward one, which it probes for.
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")

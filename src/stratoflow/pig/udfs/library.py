@@ -17,17 +17,21 @@ import traceback
 import types
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import astuple, dataclass
 from functools import cache, partial
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
 from typing import Any
 
 from stratoflow.pig.errors import PigError, Position
-from stratoflow.pig.udfs import decorators, python2
+from stratoflow.pig.udfs import decorators, python2, sources
 
 _PRIVATE = "_pig_"
 _STARTING_PATH = frozenset(sys.path)
+
+_carried: dict[Library, Mapping[str, bytes]] = {}  # the files that came with it from the driver
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,22 @@ class Library:
         _Package(self, "main", provided).execute("__main__")
 
     def compiled(self) -> types.CodeType:
-        return _compiled(self.path, self.is_python2)
+        return _compiled(self.path, self)
+
+    def folders(self) -> list[str]:
+        """Beside the library, the working folder, and where the library pointed."""
+        added = [x for x in sys.path if x not in _STARTING_PATH and "-packages" not in x]
+        return [os.path.dirname(self.path), self.working_folder, *added]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self not in _carried:
+            _carried[self] = sources.gather(self.path, self.folders())
+        return _arrived, (astuple(self), _carried[self])
+
+
+def _arrived(fields: tuple[Any, ...], files: Mapping[str, bytes]) -> Library:
+    _carried.setdefault(library := Library(*fields), files)
+    return library
 
 
 @dataclass(frozen=True)
@@ -131,17 +150,19 @@ def failure_in(path: str, error: BaseException) -> PigError:
 
 
 def _position(path: str, line: int, column: int) -> Position:
-    with open(path, errors="replace") as file:
+    text = ""
+    with suppress(OSError), open(path, errors="replace") as file:  # a worker may have only the code
         text = next(iter(file.read().split("\n")[line - 1 : line]), "")
     shown = path.removeprefix(os.getcwd() + os.sep)
     return Position(shown, line, column or len(text) - len(text.lstrip()) + 1, text)
 
 
-def _compiled(path: str, is_python2: bool) -> types.CodeType:
-    with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(file.read(), path)
+def _compiled(path: str, library: Library) -> types.CodeType:
+    text = _carried.get(library, {}).get(path)
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(Path(path).read_bytes() if text is None else text, path)
         return compile(
-            python2.with_old_meanings(tree) if is_python2 else tree, path, "exec", dont_inherit=True
+            python2.with_old_meanings(tree) if library.is_python2 else tree, path, "exec", dont_inherit=True
         )
 
 
@@ -176,20 +197,32 @@ class _Package:
         return module
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name.startswith(self.name + ".") else None
+        spec = self._find(name, path or ()) if name.startswith(self.name + ".") else None
         if spec and spec.origin and isinstance(spec.loader, SourceFileLoader):
             spec.loader = _Loader(name, spec.origin, self)
         return spec
+
+    def _find(self, name: str, folders: Sequence[str]) -> ModuleSpec | None:
+        carried = _carried.get(self.library, {})
+        for file in sources.files_for(name.rpartition(".")[2], folders):
+            if file in carried:
+                return spec_from_file_location(name, file)
+        # A folder with no __init__.py, which this machine may lack.
+        inside = [os.path.abspath(os.path.join(folder, name.rpartition(".")[2])) for folder in folders]
+        package = ModuleSpec(name, None, is_package=True)
+        package.submodule_search_locations = [
+            x for x in inside if any(f.startswith(x + os.sep) for f in carried)
+        ]
+        return PathFinder.find_spec(name, folders) or (
+            package if package.submodule_search_locations else None
+        )
 
     def _is_own(self, name: str) -> bool:
         """Whether a module lies beside the library, in the working folder, or where the library pointed."""
         key = name, len(sys.path)
         if key not in self._own:
-            added = [x for x in sys.path if x not in _STARTING_PATH and "-packages" not in x]
-            self._root.__path__ = [os.path.dirname(self.library.path), self.library.working_folder, *added]
-            spec = (
-                None if name in sys.stdlib_module_names else PathFinder.find_spec(name, self._root.__path__)
-            )
+            self._root.__path__ = self.library.folders()
+            spec = None if name in sys.stdlib_module_names else self._find(name, self._root.__path__)
             # A folder of data must not hide an installed package.
             self._own[key] = spec is not None and bool(spec.origin or not find_spec(name))
         return self._own[key]
@@ -217,7 +250,7 @@ class _Loader(SourceFileLoader):
     def __init__(self, name: str, path: str, package: _Package) -> None:
         super().__init__(name, path)
         self._builtins = package.builtins
-        self._compile = partial(_compiled, path, package.library.is_python2)
+        self._compile = partial(_compiled, path, package.library)
 
     def exec_module(self, module: types.ModuleType) -> None:
         vars(module)["__builtins__"] = self._builtins

@@ -1,0 +1,36 @@
+"""The text of a user's Python file and of the modules around it, for workers that do not have them."""
+
+import ast
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+
+def gather(path: str, folders: Sequence[str]) -> dict[str, bytes]:
+    """By path: the file, and all that it may import from these folders."""
+    found: dict[str, bytes] = {}
+    pending = [path]
+    while pending:
+        if (file := pending.pop()) not in found:
+            with suppress(OSError, SyntaxError, ValueError):
+                found[file] = Path(file).read_bytes()
+                pending += filter(os.path.isfile, _imported(ast.parse(found[file]), file, folders))
+    return found
+
+
+def files_for(name: str, folders: Sequence[str]) -> Iterator[str]:
+    """Where a module of this name could be."""
+    for stem in (os.path.abspath(os.path.join(folder, *name.split("."))) for folder in folders):
+        yield from (os.path.join(stem, "__init__.py"), stem + ".py")
+
+
+def _imported(tree: ast.AST, file: str, folders: Sequence[str]) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, module = (node.level, node.module) if isinstance(node, ast.ImportFrom) else (0, None)
+            starts = [os.path.join(file, *[os.pardir] * level)] if level else folders
+            for alias in node.names:
+                parts = [*(module.split(".") if module else ()), *alias.name.split(".")]
+                for count in range(1, len(parts) + 1):
+                    yield from files_for(".".join(parts[:count]), starts)

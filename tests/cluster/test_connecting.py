@@ -1,0 +1,128 @@
+"""What must be in place before any work starts."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+import stratoflow as sf
+from stratoflow.formats.files import storage
+from tests.support import processes
+
+
+@pytest.mark.parametrize("address", ["local", "", "127.0.0.1", "ray://127.0.0.1:1", 6379])
+def test_what_is_no_address_starts_nothing(address):
+    with pytest.raises(sf.ClusterError, match="HOST:PORT"):
+        sf.Pipeline(cluster=address).create([1]).collect()
+
+
+def test_a_cluster_that_is_not_there(tmp_path):
+    script = """
+        import sys, stratoflow as sf
+
+        sf.Pipeline().create([1]).map(hash).collect()
+        assert "ray" not in sys.modules
+        try:
+            sf.Pipeline(None, None, sys.argv[1]).create([1]).collect()
+        except sf.ClusterError as error:
+            print(error)
+    """
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        result = processes.run(tmp_path, script, f"127.0.0.1:{reserved.getsockname()[1]}")
+    assert "cannot join the Ray cluster" in result.stdout, result.stderr
+
+
+def test_another_version_on_one_node(cluster, on_cluster, tmp_path):
+    (tmp_path / "stratoflow-99.dist-info").mkdir()
+    (tmp_path / "stratoflow-99.dist-info/METADATA").write_text("Name: stratoflow\nVersion: 99\n")
+    node = cluster.add_node(environment={"PYTHONPATH": str(tmp_path)})
+    try:
+        with pytest.raises(
+            sf.ClusterError, match=f"node {node[:8]} .* has stratoflow 99, and the driver has"
+        ):
+            on_cluster().create([tmp_path / "called"]).map(lambda path: path.touch()).collect()
+    finally:
+        cluster.kill_node(node)
+    assert not (tmp_path / "called").exists()
+
+
+@pytest.fixture
+def private(tmp_path, monkeypatch):
+    """A path to `tmp_path` that means nothing to any other process."""
+    descriptor = os.open(tmp_path, os.O_RDONLY)
+    monkeypatch.setattr(storage, "resolve", lambda path: path)
+    yield f"/proc/self/fd/{descriptor}"
+    os.close(descriptor)
+
+
+def test_a_path_that_nodes_cannot_see(on_cluster, private, tmp_path):
+    (tmp_path / "in.txt").write_text("a\n")
+    with pytest.raises(sf.ClusterError, match=r"in\.txt is a path of this machine that node"):
+        on_cluster().read_text(f"{private}/in.txt").collect()
+    with pytest.raises(sf.ClusterError, match="out is a path of this machine that node"), on_cluster() as p:
+        p.create([tmp_path / "called"]).map(lambda path: path.touch()).write_text(f"{private}/new/out")
+    assert os.listdir(tmp_path) == ["in.txt"]
+
+
+def test_the_programs_modules_reach_workers_and_follow_changes(on_cluster, private, tmp_path, monkeypatch):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop/__init__.py").touch()
+    (tmp_path / "shop/prices.py").write_text(
+        "def taxed(x):\n    from . import rates\n    return x // rates.RATE\n"
+    )
+    monkeypatch.syspath_prepend(private)
+    from shop.prices import taxed
+
+    try:
+        (tmp_path / "shop/rates.py").write_text("RATE = 2\n")
+        assert on_cluster(optimize=False).create([10, 20]).map(taxed).collect() == [5, 10]
+        (tmp_path / "shop/rates.py").write_text("RATE = 0\n")
+        with pytest.raises(sf.FunctionError, match=r'prices\.py", line 3, in taxed: return x // rates'):
+            on_cluster(optimize=False).create([10]).map(taxed).collect()
+    finally:
+        del sys.modules["shop"], sys.modules["shop.prices"]
+
+
+def test_a_pig_scripts_functions_reach_workers(cluster, private, tmp_path):
+    from stratoflow import pig
+    from stratoflow.driver.options import overriding
+
+    (tmp_path / "in.txt").write_text("ab\n")
+    (tmp_path / "pig_helper.py").write_text("def twice(text):\n    return text * 2\n")
+    (tmp_path / "udfs.py").write_text(
+        "import os, pig_helper\n@outputSchema('t:chararray')\n"
+        f"def f(text):\n    return pig_helper.twice(text) + str(os.getpid() == {os.getpid()})\n"
+    )
+    script = f"""
+        REGISTER '{private}/udfs.py' USING jython AS udfs;
+        a = LOAD '{tmp_path}/in.txt' AS (text:chararray);
+        b = FOREACH a GENERATE udfs.f(text);
+        STORE b INTO '{tmp_path}/out';
+    """
+    with overriding(cluster=cluster.address):
+        pig.run(script)
+    assert sf.Pipeline().read_text(tmp_path / "out").collect() == ["ababFalse"]
+
+
+def test_the_command_line(cluster, tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import ray, stratoflow as sf\n"
+        "where = lambda _: ray.get_runtime_context().get_node_id()\n"
+        "print(*set(sf.Pipeline().create(range(4)).map(where).collect()))"
+    )
+    command = [
+        sys.executable,
+        "-m",
+        "stratoflow",
+        "run",
+        "--cluster",
+        cluster.address,
+        "--max-nodes",
+        "1",
+        "job.py",
+    ]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert result.stdout.strip() in cluster.nodes, result.stderr
