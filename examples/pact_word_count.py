@@ -22,7 +22,7 @@ def count_words(text: str) -> pact.Reduce:
 
 
 def plan(parallelism: str, text: str, output: str) -> pact.Plan:
-    """PARALLELISM is the number of subtasks. TEXT is a file, folder or glob. OUTPUT gets `word count` lines."""
+    """PARALLELISM subtasks read TEXT, a file, folder or glob. OUTPUT gets lines of a word and its count."""
     sink = pact.Sink(pact.CsvOutput(output, delimiter=" "), count_words(text), name="Counts")
     return pact.Plan(sink, name="Word count", parallelism=int(parallelism))
 

@@ -7,19 +7,19 @@ from __future__ import annotations
 
 import copy
 import datetime
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from itertools import repeat
 from types import NoneType
-from typing import Any, Self, SupportsIndex, TypeVar, overload
+from typing import Any, Self, SupportsIndex, TypeVar, cast, overload
 
 from stratoflow.errors import shorten
 
 T = TypeVar("T")
 
-_are_immutable = frozenset(
+_IMMUTABLE = frozenset(
     {NoneType, bool, int, float, str, bytes, Decimal, datetime.date, datetime.datetime, datetime.timedelta}
-).issuperset
+)
 
 
 class Record(list[Any]):
@@ -73,17 +73,19 @@ def snapshot(record: Any) -> tuple[Any, ...]:
             record = tuple(record)
         elif not isinstance(record, tuple):
             raise TypeError(f"it emitted {shorten(record)}, but a record is a tuple or a Record")
-    frozen: tuple[Any, ...] = record if _are_immutable(map(type, record)) else _copied(record)
-    return frozen
+    for value in record:  # quicker than `all` or a set for the usual few fields
+        if type(value) not in _IMMUTABLE:
+            return cast("tuple[Any, ...]", _copied(record))
+    return record
 
 
 def _copied(value: Any) -> Any:
     cls = type(value)
+    if cls in _IMMUTABLE:
+        return value
     if cls is tuple:
-        return value if _are_immutable(map(type, value)) else tuple(map(_copied, value))
-    if cls is list and _are_immutable(map(type, value)):
-        return value.copy()
-    return value if _are_immutable((cls,)) else copy.deepcopy(value)
+        return tuple(map(_copied, value))
+    return value.copy() if cls is list and _IMMUTABLE.issuperset(map(type, value)) else copy.deepcopy(value)
 
 
 def emitted(result: Any) -> Iterable[tuple[Any, ...]]:
@@ -94,5 +96,17 @@ def emitted(result: Any) -> Iterable[tuple[Any, ...]]:
         return [snapshot(result)]
     if isinstance(result, (str, bytes, dict)) or not hasattr(result, "__iter__"):
         raise TypeError(f"it returned {shorten(result)}; return a tuple or None, or yield tuples")
-    # Unlike `map`, a generator does not take an escaping StopIteration for the end.
-    return (snapshot(record) for record in result)
+    return _snapshots(result)
+
+
+def _snapshots(records: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+    """`map(snapshot, records)`, without a call for each plain tuple."""
+    for record in records:
+        if type(record) is tuple:
+            for value in record:
+                if type(value) not in _IMMUTABLE:
+                    break
+            else:
+                yield record
+                continue
+        yield snapshot(record)

@@ -50,7 +50,8 @@ def test_tpch_q3_and_orders_per_segment(tmp_path):
     )
     scan = lambda path: f"read_csv('{path}', delim='|', header=false)"
     revenue = duckdb.sql(f"""
-        SELECT o.column0, o.column7, sum(l.column5) FROM {scan(orders)} o JOIN {scan(lineitem)} l USING (column0)
+        SELECT o.column0, o.column7, sum(l.column5)
+        FROM {scan(orders)} o JOIN {scan(lineitem)} l USING (column0)
         WHERE o.column2 = 'O' AND year(o.column4) > 1994 AND o.column5 LIKE '1%' GROUP BY ALL
     """).fetchall()
     assert len(revenue) > 10
@@ -62,7 +63,8 @@ def test_tpch_q3_and_orders_per_segment(tmp_path):
         "-m", "stratoflow", "run", f"{EXAMPLES}/tpch_q3.py:segments", orders, customer, tmp_path / "out.tsv"
     )
     segments = duckdb.sql(f"""
-        SELECT c.column6, count(*)::TEXT FROM {scan(orders)} o JOIN {scan(customer)} c ON o.column1 = c.column0
+        SELECT c.column6, count(*)::TEXT
+        FROM {scan(orders)} o JOIN {scan(customer)} c ON o.column1 = c.column0
         GROUP BY ALL
     """).fetchall()
     assert sorted(table(tmp_path / "out.tsv", "\t")) == sorted(segments)

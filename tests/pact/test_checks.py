@@ -1,5 +1,6 @@
 """Bad plans are refused by name, and hints reach the optimizer."""
 
+import copy
 import re
 
 import pytest
@@ -19,7 +20,7 @@ def rows():
 
 
 def opaque(source, **options):
-    return pact.Map(lambda record: record if hash(record) else record, source, **options)
+    return pact.Map(lambda record: copy.copy(record), source, **options)
 
 
 def planned(contract):
@@ -35,6 +36,8 @@ def planned(contract):
         (lambda: pact.Map(same, [(1,)], name="X"), "an input is a source, a contract or a collection"),
         (lambda: pact.Source(pact.TextInput("absent.txt"), name="X"), "absent.txt does not exist"),
         (lambda: pact.Source(pact.TextInput(""), name="X"), "is not a path"),
+        (lambda: planned(pact.Source(pact.TextInput(__file__, ";"), name="X")), "needs a function"),
+        (lambda: pact.Plan(pact.Sink(pact.CsvOutput("out", delimiter=""), rows(), name="X")), "be empty"),
         (lambda: pact.Source("lines.txt", name="X"), "give it a format"),
         (lambda: pact.Plan(pact.Sink(pact.CsvOutput(""), rows(), name="X")), "is not a path"),
         (lambda: planned(pact.Reduce(first, rows(), key=2, name="X")), "position 2 is beyond the record"),
@@ -83,13 +86,13 @@ def test_an_error_names_the_contract_and_its_line(build, problem):
     ],
 )
 def test_a_key_beyond_what_a_stub_emits_is_found_as_it_runs(build, given, optimize):
-    with pytest.raises(sf.FunctionError, match='"X".*position 1 is beyond the record, which has 1 field'):
+    with pytest.raises(sf.FunctionError, match=r'"X".*position 1 is beyond the record, which has 1 field'):
         records(build(opaque(pact.Source(given))), optimize=optimize)
 
 
 @pytest.mark.parametrize("result", ["word", 7, [7], [[1, 2]], {"a": 1}, [None]])
 def test_what_is_not_a_record_is_refused(result):
-    with pytest.raises(sf.FunctionError, match='Map "X".*tuple'):
+    with pytest.raises(sf.FunctionError, match=r'Map "X".*tuple'):
         records(pact.Map(lambda record: result, rows(), name="X"))
 
 

@@ -170,7 +170,8 @@ def test_a_lifted_stub_that_raises_gives_pythons_error():
         if record[0]:
             yield record
 
-    assert lanes(pact.Map(strict, source([0, 1])))[0] == {"strict": True}
+    lifted, plan = lanes(pact.Map(strict, source([0, 1])))
+    assert (lifted, "unnest" in plan) == ({"strict": True}, False)
     with pytest.raises(sf.FunctionError, match=r'(?s)Map "strict".*negative.*\(-1,\)'):
         records(pact.Map(strict, source([0, -1])))
 

@@ -163,7 +163,7 @@ def test_an_output_format_gets_each_subtasks_number_and_records():
 def test_null_and_missing_fields_are_errors_unless_lenient(tmp_path):
     path = tmp_path / "out.csv"
     for rows, fields in ([(1, None)], None), ([(1,)], [1, 0]):
-        with pytest.raises(sf.FunctionError, match="Sink.*null or missing"):
+        with pytest.raises(sf.FunctionError, match=r"Sink.*null or missing"):
             write(pact.CsvOutput(path, fields), rows)
     assert not path.exists()
     write(pact.CsvOutput(path, [2, 0], lenient=True), [(1, 2, "a,b"), (3,), (None, 4, 5)])

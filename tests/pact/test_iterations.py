@@ -77,9 +77,9 @@ def test_a_wrong_delta_step_is_refused(step, problem):
 
 
 def test_a_wrong_bulk_iteration_is_refused_by_name():
-    with pytest.raises(sf.PlanError, match='"Loop".*does not depend on the partial solution'):
+    with pytest.raises(sf.PlanError, match=r'"Loop".*does not depend on the partial solution'):
         pact.BulkIteration(
             lambda _: pact.Source([1]), pact.Source([1]), max_rounds=2, name="Loop"
         ).to_collection()
-    with pytest.raises(sf.PlanError, match='"Loop".*at least 1'):
+    with pytest.raises(sf.PlanError, match=r'"Loop".*at least 1'):
         pact.BulkIteration(halved, pact.Source([1]), max_rounds=0, name="Loop").to_collection()

@@ -217,8 +217,17 @@ def test_a_liftable_combiner_after_a_python_stub_shrinks_what_is_stored():
     assert any("combiner" in line and "actual 8 rows" in line for line in plan.splitlines())
 
 
+def test_a_liftable_combiner_is_an_aggregate_too(monkeypatch):
+    from stratoflow.runtime import groups
+
+    monkeypatch.delattr(groups, "Grouping")
+    total = lambda key, group: (*key, sum(record[2] for record in group))
+    words = pact.Map(lambda record: (record[0].casefold(), None, 1), pact.Source(WORDS))
+    assert records(pact.Reduce(total, words, key=(0, 1), combinable=True))[0] == ("a", None, 90)
+
+
 def test_a_combiner_must_keep_the_key():
     shout = lambda word, group: (word.upper(), sum(count for _, count in group))
     words = pact.Map(lambda record: (record[0].casefold(), 1), pact.Source(WORDS))
-    with pytest.raises(sf.FunctionError, match="Reduce.*a combiner must keep the key.*'a' to 'A'"):
+    with pytest.raises(sf.FunctionError, match=r"Reduce.*a combiner must keep the key.*'a' to 'A'"):
         records(pact.Reduce(shout, words, key=0, combinable=True))

@@ -84,7 +84,7 @@ def test_a_mismatch_names_the_sink_and_counts_duplicates_and_types(tmp_path):
 
 
 def test_an_exception_in_a_stub_is_an_assertion_error():
-    with pytest.raises(AssertionError, match='Map "inverse".*ZeroDivisionError') as caught:
+    with pytest.raises(AssertionError, match=r'Map "inverse".*ZeroDivisionError') as caught:
         TestPlan(pact.Map(lambda record: (1 / record[0],), name="inverse")).given([1, 0]).run()
     assert isinstance(caught.value.__cause__, ZeroDivisionError)
 
@@ -118,7 +118,7 @@ def test_it_really_partitions():
         def map(self, record, emit):
             emit((self.context.partition,))
 
-    TestPlan(pact.Map(Where)).given("a b c".split()).expect([0, 1, 2]).run()
+    TestPlan(pact.Map(Where)).given(["a", "b", "c"]).expect([0, 1, 2]).run()
     TestPlan(pact.Map(Where), parallelism=2, workers=2).given(range(4)).expect([0, 0, 1, 1]).run()
     TestPlan(pact.Map(Where, parallelism=1)).given(range(2)).expect([0, 0]).run()
 
@@ -143,7 +143,7 @@ def test_a_wrong_combiner_fails_with_a_few_records(stub, values):
     given = [("k", value) for value in values]
     right = TestPlan(pact.Reduce(stub, key=0)).given(given).run().actual()
     wrong = TestPlan(pact.Reduce(stub, key=0, combinable=True, name="Wrong")).given(given)
-    with pytest.raises(AssertionError, match='The combiner of Reduce "Wrong".*changes the result'):
+    with pytest.raises(AssertionError, match=r'The combiner of Reduce "Wrong".*changes the result'):
         wrong.run()
     with pytest.raises(AssertionError, match="changes the result"):
         wrong.expect(right).run()

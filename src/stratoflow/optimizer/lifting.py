@@ -21,11 +21,12 @@ def lift_apply(node: Apply) -> Node:
     if node.function and isinstance(node.function.value, Stateful):
         raise udf.Unliftable("a function that is set up and cleaned up")
     source, steps = node.input, node.steps
-    expr = attribute_to(steps[0], _expression(node))
+    bare = _expression(node)
+    expr = attribute_to(steps[0], bare)
     lifted: Node
     if node.mode is Mode.FILTER:
         lifted = Filter(source, expr, steps=steps)
-    elif node.mode.flattens and (single := udf.single_item(expr)):
+    elif node.mode.flattens and (single := udf.single_item(bare)):
         kept, item = (attribute_to(steps[0], part) for part in single)
         lifted = Project(source if kept is TRUE else Filter(source, kept, steps=steps), item, steps=steps)
     elif node.mode.flattens:

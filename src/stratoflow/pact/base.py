@@ -49,9 +49,12 @@ class Contract(abc.ABC):
     def _lower(self, lowering: Lowering) -> op.Node:
         """Its operators. Those of everything upstream have been made."""
 
+    def _records(self, lowering: Lowering) -> op.Node:
+        return lowering.node(self)
+
     def to_collection(self, pipeline: Pipeline | None = None) -> Collection[tuple[Any, ...]]:
         """Its records, as tuples: in the pipeline of the collections that it reads, or this, or a new one."""
-        return Collection(pipeline_of([self], pipeline)._runner, Lowering().node(self))
+        return Collection(pipeline_of([self], pipeline)._runner, self._records(Lowering()))
 
     def __repr__(self) -> str:
         return f"<{self.step}>"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from stratoflow.errors import PlanError, shorten
 from stratoflow.plan.expressions import Expr, make

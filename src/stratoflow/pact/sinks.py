@@ -94,6 +94,8 @@ class CsvOutput(FileOutput):
         from stratoflow.formats.csv.writer import CsvWriter
         from stratoflow.formats.separated import SeparatedWriter
 
+        if not self.delimiter or not self.record_delimiter:
+            raise PlanError("a delimiter cannot be empty")
         if not self._quotes:
             return SeparatedWriter(self.path, self.record_delimiter, self.encoding)
         check_delimiter(self.delimiter)

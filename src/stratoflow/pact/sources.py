@@ -15,7 +15,7 @@ from stratoflow.errors import InputError, PlanError, shorten
 from stratoflow.formats.files.listing import Listing, Paths, ShallowListing
 from stratoflow.pact.annotations import RecordHints, hints_of
 from stratoflow.pact.base import Contract, Lowering, as_records
-from stratoflow.pipeline.steps import applied
+from stratoflow.pipeline.steps import applied, check_function
 from stratoflow.pipeline.user_formats import InputFormat, UserReader
 from stratoflow.plan import operators as op
 from stratoflow.plan.endpoints import Reader
@@ -63,6 +63,7 @@ class TextInput(FileInput):
     def _records(self, rows: op.Node, where: Step) -> op.Node:
         if self.parse is None:
             return as_records(rows, where)
+        check_function(where, self.parse)
         function = Formula("lambda text: emitted(parse(text))", emitted=emitted, parse=self.parse)
         function.__name__ = getattr(self.parse, "__name__", "")
         return applied(rows, where, op.Mode.FLAT_MAP, function)

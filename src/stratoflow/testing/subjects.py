@@ -97,10 +97,7 @@ class _BuiltContracts(Built):
         choices = self._subject.roots if type(address) is int else self._subject.all
         names = [each if isinstance(address, pact.Contract) else each.name for each in choices]
         contract = pick("output", address, choices, names)
-        is_sink = isinstance(contract, pact.Sink)
-        return str(contract.step), contract._records(self._lowering) if is_sink else self._lowering.node(
-            contract
-        )
+        return str(contract.step), contract._records(self._lowering)
 
 
 class Collections(Subject):
