@@ -1,8 +1,8 @@
 """Connected components: every vertex takes the smallest id that it hears of, until none changes."""
 
-import sys
-
 import stratoflow as sf
+
+ENOUGH = 10**9  # rounds; it takes one for each edge of the longest shortest path
 
 Pairs = sf.Collection[tuple[int, int]]
 
@@ -38,9 +38,9 @@ def components(edges: Pairs, form: str = "delta") -> Pairs:
         return offers(labels, links).union(labels).reduce_by_key(min)
 
     if form == "delta":
-        return labels.iterate_delta(labels, changed_only, sys.maxsize)
+        return labels.iterate_delta(labels, changed_only, ENOUGH)
     if form == "bulk":
-        return labels.iterate(everyone, sys.maxsize, while_any=lambda old, new: lowered(new, old))
+        return labels.iterate(everyone, ENOUGH, while_any=lambda old, new: lowered(new, old))
     raise sf.PlanError(f"FORM must be delta or bulk, not {form!r}")
 
 

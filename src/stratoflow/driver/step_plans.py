@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from stratoflow.optimizer.lanes import Knowledge
 from stratoflow.optimizer.planner import JobGraph, plan_job
@@ -71,7 +72,7 @@ class StepPlans:
             for name, each in stored.items()
         }
         graph = plan_job(roots, settings, replace(knowledge, stored=dict(outlines)))
-        constant = constant_stages(graph, {outlines[name]: each for name, each in invariants.items()})
+        constant = _constant_stages(graph, {outlines[name]: each for name, each in invariants.items()})
         self._plans.appendleft(StepPlan(conditions, outlines, graph, constant))
         self.made += 1
         return self._plans[0]
@@ -81,19 +82,19 @@ def _size(dataset: Dataset) -> int:
     return max(_FEW_BYTES, dataset.bytes)
 
 
-def constant_stages(graph: JobGraph, invariants: Mapping[Outline, Hashable]) -> dict[Stage, Hashable]:
-    found: dict[Stage | Dataset, Hashable] = {**invariants}
+def _constant_stages(graph: JobGraph, invariants: Mapping[Dataset, Dataset]) -> dict[Stage, Hashable]:
+    """`invariants` has the rows that each outline stands for."""
+    found: dict[Stage | Dataset, Any] = dict(invariants.items())
     for stage in graph.stages:
         output = stage.output
-        if not isinstance(output, Exchange) or any(edge.source not in found for edge in stage.edges.values()):
+        # A forward or a range exchange is tied to the stage next to it.
+        if not isinstance(output, Exchange) or output.ship in (Ship.FORWARD, Ship.RANGE):
             continue
         plain = all(isinstance(node, Input) or shapes_invariant(node) for node in stage.originals)
-        if plain and output.ship not in (Ship.FORWARD, Ship.RANGE):  # which are tied to their readers
-            operators = tuple(
-                (found[edge.source], edge.ship, edge.partitions, node.shape)
-                if isinstance(node, Input) and (edge := stage.edges[node])
-                else (type(node), node.steps, node.expressions())
-                for node in walk([stage.root])
+        if plain and all(edge.source in found for edge in stage.edges.values()):
+            reads = tuple(
+                (found[x.source], x.ship, x.partitions, leaf.shape) for leaf, x in stage.edges.items()
             )
-            found[stage] = operators, output.ship, output.partitions, output.keys
+            work = tuple((type(node), node.expressions()) for node in walk([stage.root]))
+            found[stage] = reads, work, output.ship, output.partitions, output.keys
     return {stage: name for stage, name in found.items() if isinstance(stage, Stage)}
