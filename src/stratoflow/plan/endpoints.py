@@ -37,6 +37,12 @@ class Statistics:
 UNKNOWN_SIZE = Statistics(1e6, 1e8, known=False)
 
 
+# Work on one field that a reader may do more cheaply than an expression. A number asks for that item of a
+# list. The name of an Arrow type asks for a pair: the field's bytes as that type if they are spelt in the
+# plainest way, and otherwise the bytes themselves; the other is None.
+Errand = int | str
+
+
 class Reader(abc.ABC):
     """An input. The driver cuts it into splits; a pickled copy of it reads one split in each task.
 
@@ -66,6 +72,14 @@ class Reader(abc.ABC):
     def version(self) -> object:
         """A value that changes whenever the rows do, for checkpoints; None if there is no telling."""
         return None
+
+    def takes(self, index: int, errand: Errand) -> bool:
+        """Whether it would do this for one item of its rows."""
+        return False
+
+    def with_errands(self, errands: Sequence[tuple[int, Errand]]) -> Reader:
+        """The same rows, with an item added for each of some errands that it takes."""
+        raise NotImplementedError
 
     @abc.abstractmethod
     def splits(self, count: int) -> Sequence[Any]:

@@ -15,7 +15,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from stratoflow.plan.endpoints import Comparison
+from stratoflow.plan.endpoints import Comparison, Errand
 from stratoflow.plan.shapes import (
     BOOL,
     INT,
@@ -60,6 +60,8 @@ class Function:
     volatile: bool = False
     # Templates for costly constants, which are computed once. `sql` takes them after the arguments.
     tables: tuple[str, ...] = ()
+    # How a reader that gives the first argument could spare the call. The definition gives None for None.
+    errand: Errand | None = None
 
     def __call__(self, *arguments: Expr) -> Call:
         return Call(self, arguments)

@@ -13,8 +13,8 @@ from stratoflow.driver.job import run_job
 from stratoflow.driver.options import Options
 from stratoflow.errors import InputError, OutputError
 from stratoflow.formats.hadoop.delimited import Column, DelimitedReader, Form
+from stratoflow.formats.hadoop.fields import Fields
 from stratoflow.formats.hadoop.paths import HadoopListing
-from stratoflow.formats.hadoop.plain_values import converted
 from stratoflow.functions.pig import conversions
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
@@ -254,9 +254,9 @@ NUMERALS = st.lists(
     | st.sampled_from(["16777217.0000001", "1e39", "1e-50"])
 )
 def test_plain_numbers_are_read_as_pig_reads_them(text):
-    column = pa.array([text.encode(), None], pa.binary())
+    fields = Fields(bytearray(f"x|{text}|x\nx||x\n".encode()), ord("|"))
     for type_, plain in {t.INT: "int32", t.LONG: "int64", t.FLOAT: "float32", t.DOUBLE: "float64"}.items():
-        if (values := converted(column, pa.type_for_alias(plain))) is not None:
+        if (values := fields.numbers(1, pa.type_for_alias(plain))) is not None:
             assert repr(values.to_pylist()) == repr([conversions.parse(text.encode(), type_), None])
 
 

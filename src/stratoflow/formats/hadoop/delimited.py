@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Hashable, Iterator, Sequence
+from copy import copy
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,13 +19,12 @@ from stratoflow.formats.files.listing import Listing
 from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, Job, measure_text, wanted_items
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
-from stratoflow.formats.hadoop.fields import Fields, with_lf
-from stratoflow.formats.hadoop.plain_values import converted
-from stratoflow.plan.endpoints import Condition, Statistics
+from stratoflow.formats.hadoop.fields import Fields, converted, with_lf
+from stratoflow.plan.endpoints import Condition, Errand, Reader, Statistics
 from stratoflow.plan.shapes import BYTES, FLOAT, INT, STR, ListOf, Shape, optional, tuple_of
 
 LINES = Lines(lone_cr=True)
-_PLAIN_SHAPES = {pa.int32(): INT, pa.int64(): INT, pa.float32(): FLOAT, pa.float64(): FLOAT, pa.string(): STR}
+_PLAIN_SHAPES = {"int32": INT, "int64": INT, "float32": FLOAT, "float64": FLOAT, "string": STR}
 _UNREADABLE = (".deflate", ".lz4", ".lzo", ".snappy")
 
 
@@ -40,7 +40,7 @@ class Column(NamedTuple):
     position: int = 0
     # With a type, a field is a pair `(value, bytes)`. It has the value if all in its batch are plainly
     # of that type, and otherwise the bytes, for the caller to judge; the other is null.
-    plain_type: pa.DataType | None = None
+    plain_type: str | None = None
 
     @property
     def shape(self) -> Shape:
@@ -67,6 +67,23 @@ class DelimitedReader(FileReader):
                 raise InputError(f"{file.path} is compressed in a way that cannot be read. Use gzip or bzip2")
         return tuple_of(*(column.shape for column in self._columns))
 
+    def with_errands(self, errands: Sequence[tuple[int, Errand]]) -> Reader:
+        other = copy(self)
+        other._columns += tuple(filter(None, (self._column_for(*each) for each in errands)))
+        other._options = self._options, other._columns
+        other._row_shape = tuple_of(*(column.shape for column in other._columns))
+        return other
+
+    def takes(self, index: int, errand: Errand) -> bool:
+        return self._column_for(index, errand) is not None
+
+    def _column_for(self, index: int, errand: Errand) -> Column | None:
+        column = self._columns[index]
+        if isinstance(errand, int):
+            return Column(Form.BYTES, errand) if column.form is Form.ALL else None
+        is_bytes = column.form is Form.BYTES and column.plain_type is None
+        return column._replace(plain_type=errand) if is_bytes else None
+
     def _can_cut(self, file: Entry) -> bool:
         return streams.is_plain(file, streams.UTF8)
 
@@ -89,20 +106,23 @@ class DelimitedReader(FileReader):
         arrays = []
         for index, wanted in wanted_items(shape).items():
             column = self._columns[index]
-            array = _column(column, fields, file)
             if column.plain_type is None:
-                arrays.append(array)
+                arrays.append(_column(column, fields, file))
             else:
-                pair = _value_or_bytes(array, column)
+                pair = _value_or_bytes(column, fields)
                 arrays += [pair[item] for item in wanted_items(wanted)]
         return Batch.of_columns(shape, arrays, fields.rows)
 
 
-def _value_or_bytes(array: pa.Array, column: Column) -> tuple[pa.Array, pa.Array]:
-    stored = column_types(column.shape)[0]
-    if (values := converted(array, column.plain_type)) is None:
-        return pa.nulls(len(array), stored), array
-    return values.cast(stored), pa.nulls(len(array), pa.binary())
+def _value_or_bytes(column: Column, fields: Fields) -> tuple[pa.Array, pa.Array]:
+    stored, type_ = column_types(column.shape)[0], pa.type_for_alias(column.plain_type)
+    if type_ == pa.string():
+        values = converted(fields.column(column.position), type_)
+    else:
+        values = fields.numbers(column.position, type_)
+    if values is None:
+        return pa.nulls(fields.rows, stored), fields.column(column.position)
+    return values.cast(stored), pa.nulls(fields.rows, pa.binary())
 
 
 def _column(column: Column, fields: Fields, file: Entry) -> pa.Array:

@@ -15,6 +15,7 @@ import pyarrow as pa
 Positions: TypeAlias = np.ndarray[Any, Any]
 
 _LF = ord("\n")
+_PROBE = 32
 
 
 def with_lf(data: bytearray) -> bytearray:
@@ -36,7 +37,7 @@ class Fields:
         if delimiter is not None:
             marks |= self._where(delimiter)
         self._marks = marks
-        self._ends = np.flatnonzero(marks)  # of every field
+        self._ends = np.flatnonzero(marks).astype(np.int32)  # of every field
         width = len(self._ends) // self.rows
         even = len(self._ends) == width * self.rows and (self._at_ends(slice(width - 1, None, width))).all()
         self._width = width if even else None
@@ -57,6 +58,29 @@ class Fields:
 
     def column(self, position: int) -> pa.Array:
         """One field of each row: null where it is empty, or the row is too short."""
+        return self._gathered(*self._bounds(position))
+
+    def numbers(self, position: int, type_: pa.DataType) -> pa.Array | None:
+        """The same as decimal integers or finite decimal numbers; None if a field is anything else."""
+        starts, ends, absent = self._number_bounds(position)
+        seconds = self._bytes.take(starts + 1, mode="clip")
+        if pa.types.is_integer(type_) and ((seconds > ord("9")) & (ends - starts > 1)).any():
+            return None  # Arrow would read 0x1F
+        present = ends != starts if absent is None else (ends != starts) & ~absent
+        wanted = np.zeros(2 * self.rows - 1, bool)
+        wanted[0::2] = present
+        # They are read where they lie, which takes less time than gathering them would.
+        if (spaced := converted(self._stretches(starts, ends, _bitmap(wanted)), type_)) is None:
+            return None
+        values = np.frombuffer(spaced.buffers()[1], f"u{type_.byte_width}", len(wanted))[0::2].copy()
+        buffers = [None if present.all() else _bitmap(present), pa.py_buffer(values)]
+        return pa.Array.from_buffers(type_, self.rows, buffers)
+
+    def _number_bounds(self, position: int) -> tuple[Positions, Positions, Positions | None]:
+        return self._bounds(position)
+
+    def _bounds(self, position: int) -> tuple[Positions, Positions, Positions | None]:
+        """Where one field of each row starts and ends, and which rows lack it."""
         absent = None
         if self._width is None:
             wanted, last = self._firsts[:-1] + position, self._firsts[1:] - 1
@@ -73,8 +97,9 @@ class Fields:
                 self._ends[position :: self._width],
             )
         else:
-            return pa.nulls(self.rows, pa.binary())
-        return self._gathered(starts, ends, absent)
+            starts = ends = self._ends[self._width - 1 :: self._width]
+            absent = np.ones(self.rows, bool)
+        return starts, np.ascontiguousarray(ends), absent
 
     def lists(self) -> pa.Array:
         """All the fields of each row."""
@@ -88,16 +113,44 @@ class Fields:
         buffers = [present, pa.py_buffer(offsets), pa.py_buffer(self._bytes[~self._marks])]
         return pa.Array.from_buffers(pa.binary(), len(self._ends), buffers)
 
-    def _gathered(self, starts: Positions, ends: Positions, absent: Positions | None) -> pa.Array:
-        # The block is viewed as an array of the wanted stretches and the gaps between them.
+    def _stretches(self, starts: Positions, ends: Positions, present: pa.Buffer | None = None) -> pa.Array:
+        """The block, viewed as an array of these stretches and the gaps between them."""
         offsets = np.empty(2 * len(starts), np.int32)
         offsets[0::2], offsets[1::2] = starts, ends
-        buffers = [None, pa.py_buffer(offsets), self._buffer]
-        stretches = pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+        buffers = [present, pa.py_buffer(offsets), self._buffer]
+        return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+
+    def _gathered(self, starts: Positions, ends: Positions, absent: Positions | None) -> pa.Array:
+        lengths = ends - starts
+        if absent is None and (length := int(lengths[0])) and (lengths == length).all():
+            return self._all_of_length(starts, length)
         if self._empty_is_null:
-            empty = offsets[0::2] == offsets[1::2]
-            absent = empty if absent is None else empty | absent
-        return stretches.take(_integers(np.arange(0, len(offsets), 2, dtype=np.int32), absent))
+            absent = lengths == 0 if absent is None else (lengths == 0) | absent
+        places = np.arange(0, 2 * len(starts), 2, dtype=np.int32)
+        return self._stretches(starts, ends).take(_integers(places, absent))
+
+    def _all_of_length(self, starts: Positions, length: int) -> pa.Array:
+        """Codes and dates, which NumPy gathers in half the time."""
+        windows: Positions = np.ndarray(
+            len(self._bytes) - length + 1, f"V{length}", self._bytes, strides=(1,)
+        )
+        offsets = np.arange(0, length * len(starts) + 1, length, dtype=np.int32)
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(windows[starts].view(np.uint8))]
+        return pa.Array.from_buffers(pa.binary(), len(starts), buffers)
+
+
+def converted(column: pa.Array, type_: pa.DataType) -> pa.Array | None:
+    """Bytes as valid UTF-8 or as finite numbers; None if the column has anything else."""
+    try:
+        column.slice(0, _PROBE).cast(type_)  # a failing cast goes on to the end, slowly
+        values = column.cast(type_)
+    except pa.ArrowInvalid:
+        return None
+    if pa.types.is_floating(type_):
+        import pyarrow.compute as pc
+
+        return None if pc.is_finite(values).false_count else values
+    return values
 
 
 def _integers(values: Positions, absent: Positions | None = None) -> pa.Array:

@@ -32,7 +32,7 @@ class KeyedOutput(JobOutput):
                     written[name] = Part(folder.new_path())
                 # Opened for each batch, since there may be more keys than a process can have open files.
                 with storage.extend(written[name].path) as file:
-                    chunk = self.writer.ended(lines.slice(start, count))
+                    chunk = self.writer.lines(lines.slice(start, count))
                     streams.write_member(file, [chunk], self.writer.compression)
                 start += count
         return written

@@ -7,14 +7,17 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from stratoflow.errors import OutputError
 from stratoflow.formats import strings
 from stratoflow.formats.files import storage, streams
+from stratoflow.formats.files.ahead import run_ahead
 from stratoflow.formats.files.listing import SUCCESS
 from stratoflow.formats.files.staging import StagingFolder
 from stratoflow.formats.files.storage import Entry
@@ -54,7 +57,8 @@ class BytesWriter(Writer):
         return self.compression
 
     def write(self, records: Records, path: str) -> Part:
-        chunks = (self.ended(batch.columns[0]) for batch in records.batches() if len(batch))
+        jobs = (partial(self.lines, *batch.columns) for batch in records.batches() if len(batch))
+        chunks = run_ahead(jobs, records.threads)
         first = list(islice(chunks, 1))
         with storage.create(path) as file:
             if first and self.header:
@@ -63,8 +67,8 @@ class BytesWriter(Writer):
             streams.write_member(file, chain(first, chunks), self.compression)
         return Part(path, lines_start=start)
 
-    def ended(self, rows: pa.Array) -> pa.Buffer:
-        rows = rows.view(pa.binary())
+    def lines(self, *columns: pa.Array) -> pa.Buffer:
+        rows = columns[0].view(pa.binary())
         if len(rows) <= strings.FEW_ROWS:
             return pa.py_buffer(b"".join([row + self.ending for row in rows.to_pylist() if row is not None]))
         import pyarrow.compute as pc
@@ -79,6 +83,33 @@ class BytesWriter(Writer):
                     source.seek(part.lines_start if has_header else 0)
                     shutil.copyfileobj(source, joined, _STEP)
                 has_header |= bool(part.lines_start)
+
+
+@dataclass(frozen=True)
+class DelimitedWriter(BytesWriter):
+    """Writes rows of strings, bytes and integers, with nothing for null. Both separators are one byte."""
+
+    delimiter: bytes = b"\t"
+
+    def lines(self, *columns: pa.Array) -> pa.Buffer:
+        if len(columns[0]) <= strings.FEW_ROWS:
+            rows = zip(*map(_cells, columns), strict=True)
+            return pa.py_buffer(b"".join([self.delimiter.join(row) + self.ending for row in rows]))
+        import pyarrow.compute as pc
+
+        texts = [(x.cast(pa.string()) if x.type == pa.int64() else x).view(pa.binary()) for x in columns]
+        # A delimiter follows every field, and the last of each line is then overwritten.
+        nothing = pa.nulls(len(texts[0]), pa.binary())
+        lines = pc.binary_join_element_wise(*texts, nothing, self.delimiter, null_handling="replace")
+        _, offsets, data = lines.buffers()
+        np.frombuffer(data, np.uint8)[np.frombuffer(offsets, np.int32, len(lines), 4) - 1] = ord(self.ending)
+        return strings.text_bytes(lines)
+
+
+def _cells(column: pa.Array) -> list[bytes]:
+    if column.type == pa.int64():
+        return [b"" if number is None else b"%d" % number for number in column.to_pylist()]
+    return [text or b"" for text in column.view(pa.binary()).to_pylist()]
 
 
 class Parts(NamedTuple):

@@ -107,6 +107,11 @@ class _QuotedFields(Fields):
     def _all(self) -> pa.Array:
         return self._gathered(stretch_starts(self._ends), self._ends, None)
 
+    def _number_bounds(self, position: int) -> tuple[Positions, Positions, Positions | None]:
+        starts, ends, absent = self._bounds(position)
+        quoted = self._bytes[starts] == _QUOTE[0]
+        return starts + quoted, ends - quoted, absent
+
     def _gathered(self, starts: Positions, ends: Positions, absent: Positions | None) -> pa.Array:
         if self._dialect.drops_last_empty:
             dropped = (starts == ends) & (self._bytes[ends] == ord("\n"))

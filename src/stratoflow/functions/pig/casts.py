@@ -8,6 +8,7 @@ from stratoflow.functions.pig.support import apply, hint, strict
 from stratoflow.functions.pig.types import (
     BOOLEAN,
     BOOLEANS,
+    CHARARRAY,
     DOUBLE,
     FLOAT,
     INT,
@@ -23,6 +24,15 @@ from stratoflow.functions.pig.types import (
 from stratoflow.plan.expressions import Expr, Function
 from stratoflow.plan.shapes import ANY
 
+# The Arrow types as which a reader converts text that nobody could read in two ways.
+PLAIN_TYPES: dict[Type, str] = {
+    INT: "int32",
+    LONG: "int64",
+    FLOAT: "float32",
+    DOUBLE: "float64",
+    CHARARRAY: "string",
+}
+
 ENCODE = strict("(bytearray)", RAW, str.encode, "encode({0})")
 
 _VALID_PART = hint(TEXT, "decode({0}, 'ignore')")
@@ -35,7 +45,8 @@ def _decode(raw: bytes | None, _hint: object) -> str | None:
     return None if raw is None else values.decode(raw)
 
 
-_DECODE = Function("(chararray)", TEXT, _decode, "{1}", "strlen({1}) = octet_length({0}) OR {0} IS NULL")
+_IS_VALID = "strlen({1}) = octet_length({0}) OR {0} IS NULL"
+_DECODE = Function("(chararray)", TEXT, _decode, "{1}", _IS_VALID, errand=PLAIN_TYPES[CHARARRAY])
 
 
 def decode(raw: Expr) -> Expr:
@@ -71,7 +82,8 @@ def _parser(type_: Type, zone: str, loading: bool) -> Function:
     if type_ in _PARSERS:
         sql, understood = _PARSERS[type_]
         guard = f"CASE WHEN {understood} THEN true ELSE {guard} END"
-    return Function(f"({type_})", shape_of(type_, RAW), partial(_parse, type_, zone, loading), sql, guard)
+    definition = partial(_parse, type_, zone, loading)
+    return Function(f"({type_})", shape_of(type_, RAW), definition, sql, guard, errand=PLAIN_TYPES.get(type_))
 
 
 def parse(text: Expr, is_raw: bool, type_: Type, zone: str, loading: bool) -> Expr:

@@ -1,10 +1,11 @@
 """Open rows, bags and maps, which all lie in lists."""
 
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 from typing import Any
 
-from stratoflow.functions.pig.support import apply, each, placeholders, strict
+from stratoflow.functions.pig.support import apply, constant_of, each, placeholders, strict
 from stratoflow.functions.pig.types import INTEGERS, TEXT
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import INT, NONE, ListOf, Shape, Struct, optional, widen_all
@@ -17,8 +18,8 @@ def _item_at(items: list[Any], index: int) -> Any:
 
 
 @cache
-def _item_function(item: Shape) -> e.Function:
-    return strict("item", optional(item), _item_at, "{0}[{1} + 1]")
+def _item_function(item: Shape, index: int | None) -> e.Function:
+    return replace(strict("item", optional(item), _item_at, "{0}[{1} + 1]"), errand=index)
 
 
 def item_at(items: e.Expr, index: e.Expr | int) -> e.Expr:
@@ -29,7 +30,7 @@ def item_at(items: e.Expr, index: e.Expr | int) -> e.Expr:
         return e.NULL
     if isinstance(item, Struct) and not item.nullable:
         items = each(items, lambda row: e.Convert(row, optional(item)))
-    return apply(_item_function(optional(item)), items, position)
+    return apply(_item_function(optional(item), constant_of(position)), items, position)
 
 
 def _slice(start: int, stop: int | None, items: list[Any]) -> list[Any]:

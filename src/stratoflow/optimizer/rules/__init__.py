@@ -12,6 +12,7 @@ from stratoflow.optimizer.rules.operate_before_grouping import operate_before_gr
 from stratoflow.optimizer.rules.order_joins import order_joins
 from stratoflow.optimizer.rules.prune_columns import prune_columns
 from stratoflow.optimizer.rules.push_filters import push_filters
+from stratoflow.optimizer.rules.send_errands import send_errands
 from stratoflow.optimizer.rules.unnest_first import unnest_first
 from stratoflow.optimizer.rules.unnest_groups import unnest_groups
 from stratoflow.plan.operators import Node
@@ -29,6 +30,7 @@ RULES: tuple[Rule, ...] = (
     merge_projections,
     order_joins,
     limit_sorts,
+    send_errands,
     prune_columns,
     inform_readers,
 )

@@ -6,12 +6,11 @@ import re
 from collections.abc import Callable
 from functools import cache, partial
 
-import pyarrow as pa
-
 from stratoflow.formats.hadoop.delimited import Column, DelimitedReader, Form
-from stratoflow.formats.hadoop.output import BytesWriter, JobOutput, Parts
+from stratoflow.formats.hadoop.output import BytesWriter, DelimitedWriter, JobOutput, Parts
 from stratoflow.formats.hadoop.paths import HadoopListing
-from stratoflow.functions.pig.support import each, quoted, strict
+from stratoflow.functions.pig.casts import PLAIN_TYPES
+from stratoflow.functions.pig.support import each, kind_of, quoted, strict
 from stratoflow.functions.pig.types import RAW
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError, suggest
@@ -20,16 +19,9 @@ from stratoflow.pig.storage.base import Loader, Storer, compression_of, conforme
 from stratoflow.plan import expressions as e
 from stratoflow.plan.endpoints import Reader
 from stratoflow.plan.operators import Node
-from stratoflow.plan.shapes import BYTES, ListOf, Struct
+from stratoflow.plan.shapes import BYTES, Kind, ListOf, Struct
 from stratoflow.plan.steps import Step
 
-_PLAIN_TYPES: dict[t.Type, pa.DataType] = {
-    t.INT: pa.int32(),
-    t.LONG: pa.int64(),
-    t.FLOAT: pa.float32(),
-    t.DOUBLE: pa.float64(),
-    t.CHARARRAY: pa.string(),
-}
 _OPTIONS = ("-schema", "-noschema", "-tagFile", "-tagPath", "-tagsource", "-overwrite")
 
 
@@ -111,9 +103,7 @@ def delimited_rows(
         row = t.Typed(t.TupleType(), e.field(node.row, len(tags)))
         return node, t.open_row([untyped([e.field(node.row, 0)]), row]) if tags else row
     fields = enumerate(schema[len(tags) :])
-    columns = tags + [
-        Column(Form.BYTES, position, _PLAIN_TYPES.get(field.type)) for position, field in fields
-    ]
+    columns = tags + [Column(Form.BYTES, position, PLAIN_TYPES.get(field.type)) for position, field in fields]
     node = source(reader_of(columns), step)
     return node, t.make_tuple([_typed(e.field(node.row, index), field) for index, field in enumerate(schema)])
 
@@ -124,6 +114,11 @@ def _typed(column: e.Expr, field: t.Field) -> t.Typed:
     raw = e.field(column, 1) if is_pair else column
     cast = t.cast(t.Typed(t.BYTEARRAY, raw), field.type).expr
     return t.Typed(field.type, e.If(e.IsNull(raw), e.field(column, 0), cast) if is_pair else cast, field.name)
+
+
+def _cell(field: t.Typed) -> e.Expr:
+    """The writer spells integers itself, so that rows of those and of text need no query."""
+    return field.expr if kind_of(field.expr) is Kind.INT else t.text_of(field)
 
 
 class PigStorage(Loader, Storer):
@@ -166,8 +161,9 @@ class PigStorage(Loader, Storer):
     def _output(self, row: t.Typed, path: str, parts: Parts) -> tuple[e.Expr, JobOutput]:
         assert isinstance(row.type, t.TupleType)
         beside = schema_files.files_for(self.stored_schema(row.type.fields), bytes([self._delimiter]))
-        writer = BytesWriter(self.compression or compression_of(path))
-        return self.line(row), JobOutput(path, writer, parts, "-overwrite" in self._options, beside)
+        writer = DelimitedWriter(self.compression or compression_of(path), delimiter=bytes([self._delimiter]))
+        value = e.make(*map(_cell, t.fields_of(row))) if row.type.fields else self.line(row)
+        return value, JobOutput(path, writer, parts, "-overwrite" in self._options, beside)
 
 
 class TextLoader(Loader):
