@@ -8,19 +8,10 @@ from operator import add
 import pytest
 
 import stratoflow as sf
-from stratoflow.driver import buckets, solution_set
+from stratoflow.driver import buckets
 from tests.iterations.support import collect_and_report, components, components_by_loop
 
 EDGES = [(n, n + 1) for n in range(4)] + [(20, 21), (21, 22), (22, 20), (30, 30), (2**40, 22)]
-
-
-@pytest.fixture
-def as_if_large(monkeypatch):
-    """Even small inputs are kept as a base with changes, and read by the bucket from the first round on."""
-    monkeypatch.setattr(solution_set, "SMALL_BYTES", 0)
-    monkeypatch.setattr(buckets, "LEAST_BYTES", 0)
-    monkeypatch.setattr(buckets, "BUCKET_BYTES", 64)
-    monkeypatch.setattr(buckets, "SCANS_FIRST", 0)
 
 
 def test_components(p):

@@ -1,49 +1,30 @@
-"""The plans of iterations' steps on a cluster of eight, from invented statistics."""
+"""The plans of iterations' steps on a cluster, from invented statistics."""
 
 from operator import add
 
 import pytest
 
 import stratoflow as sf
-from stratoflow.optimizer.chart import Chart
-from stratoflow.optimizer.lanes import Knowledge
-from stratoflow.optimizer.planner import plan_job
-from stratoflow.optimizer.settings import Settings
-from stratoflow.plan.endpoints import UNKNOWN_SIZE, Statistics
+from stratoflow.plan.shapes import FLOAT, INT, tuple_of
+from tests.optimizer.support import GB, MB, TB, Invented, Plan, planned
 
-CLUSTER = Settings(cores=1, slots=1, memory=64 << 30, nodes=8)
 KEPT = "kept for all rounds"
+IDS, NUMBERS = tuple_of(INT, INT), tuple_of(INT, FLOAT)
 
 
-def planned(result, sizes):
-    statistics = {source._node.reader: size for source, size in sizes.items()}
-    return Chart([result._node]).planned(plan_job([result._node], CLUSTER, Knowledge(statistics=statistics)))
+def step_of(iteration):
+    return Plan(planned(iteration).one("iteration")["iteration"]["step"])
 
 
-def step_of(plan):
-    [step] = (node["iteration"]["step"] for node in plan["nodes"] if node["iteration"])
-    return step
-
-
-def of_kind(plan, kind):
-    return [node for node in plan["nodes"] if node["kind"] == kind]
-
-
-def inputs(plan, node):
-    """How each input is shipped, and the node that gives it."""
-    nodes = {each["id"]: each for each in plan["nodes"]}
-    return [(edge["ship"], nodes[edge["id"]]) for edge in node["predecessors"]]
-
-
-def shuffles(plan):
-    return [stage["output"] for stage in plan["stages"] if "partition" in stage["output"]]
+def sources(plan, node):
+    return [plan.beneath(node, side)[0] for side in (0, 1)]
 
 
 @pytest.fixture
 def kmeans():
     """On a line. A point is `(id, place)`, and so is a centre."""
     p = sf.Pipeline()
-    points, centres = p.create([(0, 0.0)]), p.create([(1, 1.0)])
+    points, centres = p.read(Invented("points", NUMBERS, TB)), p.read(Invented("centres", NUMBERS, MB / 10))
 
     def step(centres):
         distances = points.cross(centres).starmap(lambda a, b: (a[0], (abs(a[1] - b[1]), b[0], a[1])))
@@ -51,26 +32,27 @@ def kmeans():
         sums = members.reduce_by_key(lambda a, b: (a[0] + b[0], a[1] + b[1]))
         return sums.map_values(lambda total: total[0] / total[1])
 
-    return centres, step, {points: Statistics(1e9, 100e9), centres: Statistics(1e3, 32e3)}
+    return centres, step
 
 
 def test_kmeans_partitions_the_points_once_and_broadcasts_the_centres(kmeans):
-    centres, step, sizes = kmeans
-    plan = step_of(planned(centres.iterate(step, 20), sizes))
-    [cross] = of_kind(plan, "cross")
-    (ship, points), (other_ship, held) = inputs(plan, cross)
-    assert (ship, cross["predecessors"][0]["keys"]) == ("hash", ["0"])
+    centres, step = kmeans
+    plan = step_of(centres.iterate(step, 20))
+    cross = plan.one("cross")
+    points, held = sources(plan, cross)
+    assert plan.ships(cross) == ["hash", "broadcast"]
+    assert cross["predecessors"][0]["keys"] == ["0"]
     assert points["description"].endswith(KEPT)
-    assert (other_ship, held["description"]) == ("broadcast", "the partial solution")
+    assert held["description"] == "the partial solution"
     # The nearest centre of a point is found where the point lies, so a round shuffles only the sums.
-    assert [KEPT in each for each in shuffles(plan)] == [True, False]
+    assert plan.shuffles == ["hash", "hash"]
 
 
 def test_kmeans_unrolled_reads_the_points_once_and_stores_them_for_each_step(kmeans):
-    centres, step, sizes = kmeans
-    plan = planned(step(step(step(centres))), sizes)
-    assert len(of_kind(plan, "source")) == 2
-    edges = [cross["predecessors"][0] for cross in of_kind(plan, "cross")]
+    centres, step = kmeans
+    plan = planned(step(step(step(centres))))
+    assert len(plan.all("source")) == 2
+    edges = [cross["predecessors"][0] for cross in plan.all("cross")]
     assert len(edges) == 3
     assert len({edge["id"] for edge in edges}) == 1
     assert all(edge["buffered"] for edge in edges)
@@ -78,41 +60,36 @@ def test_kmeans_unrolled_reads_the_points_once_and_stores_them_for_each_step(kme
 
 def test_connected_components_ships_nothing_but_the_combined_candidates():
     p = sf.Pipeline()
-    vertices, edges = p.create([(0, 0)]), p.create([(0, 1)])
+    vertices, edges = p.read(Invented("vertices", IDS, None)), p.read(Invented("edges", IDS, None))
 
     def step(solution, workset):
         offers = workset.join(edges).values().starmap(lambda label, to: (to, label)).reduce_by_key(min)
         delta = offers.join(solution).filter(lambda row: row[1][0] < row[1][1]).map_values(lambda x: x[0])
         return delta, delta
 
-    sizes = dict.fromkeys([vertices, edges], UNKNOWN_SIZE)
-    plan = step_of(planned(vertices.iterate_delta(vertices, step, 100), sizes))
-    neighbours, update = of_kind(plan, "join")
-    (workset_ship, workset), (edges_ship, kept) = inputs(plan, neighbours)
-    (offers_ship, _), (solution_ship, solution) = inputs(plan, update)
+    plan = step_of(vertices.iterate_delta(vertices, step, 100))
+    neighbours, update = plan.all("join")
+    (workset, kept), (_, solution) = sources(plan, neighbours), sources(plan, update)
     assert (workset["description"], solution["description"]) == ("the workset", "the solution set")
-    for state in workset, solution:
-        assert (state["global_properties"]["partitioning"], state["global_properties"]["keys"]) == (
-            "hash",
-            ["0"],
-        )
-    assert (workset_ship, offers_ship, solution_ship) == ("forward", "forward", "forward")
-    assert edges_ship == "hash"
+    for layout in workset["global_properties"], solution["global_properties"]:
+        assert (layout["partitioning"], layout["keys"]) == ("hash", ["0"])
+    assert plan.ships(neighbours) == ["forward", "hash"]
     assert kept["description"].endswith(KEPT)
-    [minimum] = of_kind(plan, "aggregate")
-    assert [(ship, node["kind"]) for ship, node in inputs(plan, minimum)] == [("hash", "combiner")]
-    assert len(shuffles(plan)) == 2
+    minimum = plan.one("aggregate")
+    assert (plan.ships(minimum), plan.kinds_beneath(minimum)[0]) == (["hash"], "combiner")
+    assert plan.ships(update) == ["forward", "forward"]
+    assert plan.shuffles == ["hash", "hash"]
 
 
 @pytest.mark.parametrize(("rounds", "ship"), [(1, "forward"), (50, "hash")])
 def test_partitioning_an_invariant_pays_only_over_many_rounds(rounds, ship):
     p = sf.Pipeline()
-    ranks, links = p.create([(0, 1.0)]), p.create([(0, 1)])
+    ranks, links = p.read(Invented("ranks", NUMBERS, GB / 4, 16)), p.read(Invented("links", IDS, TB / 4, 16))
 
     def step(ranks):
         return ranks.join(links).values().starmap(lambda rank, to: (to, rank)).reduce_by_key(add)
 
-    sizes = {ranks: Statistics(5e7, 8e8), links: Statistics(1e10, 16e10)}
-    [join] = of_kind(step_of(planned(ranks.iterate(step, rounds), sizes)), "join")
-    assert join["predecessors"][1]["ship"] == ship
-    assert (join["predecessors"][0]["ship"] == "broadcast") == (rounds == 1)
+    plan = step_of(ranks.iterate(step, rounds))
+    ranks_ship, links_ship = plan.ships(plan.one("join"))
+    assert links_ship == ship
+    assert (ranks_ship == "broadcast") == (rounds == 1)
