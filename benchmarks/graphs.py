@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.data import dataset
 
-_EDGES, _VERTICES, _TAIL = 5_000_000, 500_000, 100
+_EDGES, _VERTICES, _TAIL = 5_000_000, 500_000, 50
 
 
 def _lines(edges: np.ndarray) -> Iterator[str]:

@@ -15,6 +15,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 JOBS = Path(__file__).parent / "jobs"
@@ -38,6 +39,7 @@ class Benchmark:
     most_ratio: float | None = None  # the target for our time over the peer's
     most_megabytes: int | None = None  # the target for the peak of our whole process tree
     ordered: bool = False
+    digits: int = 8  # to which floats must agree; among very many, some would round apart at 8
 
 
 @dataclass(frozen=True)
@@ -103,22 +105,23 @@ def _resident_bytes(pid: int) -> int:
     return pages * os.sysconf("SC_PAGE_SIZE") + sum(map(_resident_bytes, children))
 
 
-def _lines(output: Path) -> Iterator[bytes]:
+def _lines(output: Path, digits: int) -> Iterator[bytes]:
+    rounded = partial(_rounded, digits)
     parts = sorted(output.glob("part-*")) if output.is_dir() else [output]
     for part in parts:
         with part.open("rb") as file:
             for line in file:
-                yield (_FLOAT.sub(_rounded, line) if b"." in line else line).rstrip(b"\r\n")
+                yield (_FLOAT.sub(rounded, line) if b"." in line else line).rstrip(b"\r\n")
 
 
-def _rounded(number: re.Match[bytes]) -> bytes:
+def _rounded(digits: int, number: re.Match[bytes]) -> bytes:
     """Sums differ in their last digits with the order of adding. Scaling keeps prices off rounding's edge."""
-    return b"%.8g" % (float(number[0]) * math.pi)
+    return b"%.*g" % (digits, float(number[0]) * math.pi)
 
 
-def digest_of(output: Path, ordered: bool) -> str:
+def digest_of(output: Path, ordered: bool, digits: int) -> str:
     total = count = 0
-    for count, line in enumerate(_lines(output), start=1):
+    for count, line in enumerate(_lines(output, digits), start=1):
         total += int.from_bytes(hashlib.blake2b(b"%d %s" % (count * ordered, line), digest_size=16).digest())
     if not count:
         raise SystemExit(f"{output} is empty")

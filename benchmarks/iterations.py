@@ -30,6 +30,7 @@ BENCHMARKS = [
         python("pagerank_networkx.py"),
         "networkx",
         most_ratio=1 / 3,
+        digits=4,
     ),
     Benchmark(
         "components by deltas, long tail",
