@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import copy
 import datetime
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from itertools import repeat
 from types import NoneType
@@ -73,10 +73,11 @@ def snapshot(record: Any) -> tuple[Any, ...]:
             record = tuple(record)
         elif not isinstance(record, tuple):
             raise TypeError(f"it emitted {shorten(record)}, but a record is a tuple or a Record")
-    for value in record:  # quicker than `all` or a set for the usual few fields
+    fields: tuple[Any, ...] = record
+    for value in fields:  # quicker than `all` or a set for the usual few fields
         if type(value) not in _IMMUTABLE:
-            return cast("tuple[Any, ...]", _copied(record))
-    return record
+            return cast("tuple[Any, ...]", _copied(fields))
+    return fields
 
 
 def _copied(value: Any) -> Any:
@@ -97,6 +98,17 @@ def emitted(result: Any) -> Iterable[tuple[Any, ...]]:
     if isinstance(result, (str, bytes, dict)) or not hasattr(result, "__iter__"):
         raise TypeError(f"it returned {shorten(result)}; return a tuple or None, or yield tuples")
     return _snapshots(result)
+
+
+class Emitting:
+    """A function that gives the records which another emits. `function` may be a `partial`."""
+
+    def __init__(self, function: Callable[..., Any], name: str) -> None:
+        self.function = function
+        self.__name__ = name
+
+    def __call__(self, *arguments: Any) -> Iterable[tuple[Any, ...]]:
+        return emitted(self.function(*arguments))
 
 
 def _snapshots(records: Iterable[Any]) -> Iterator[tuple[Any, ...]]:

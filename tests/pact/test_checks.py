@@ -2,6 +2,7 @@
 
 import copy
 import re
+import zlib
 
 import pytest
 
@@ -147,6 +148,35 @@ def test_a_constant_key_spares_the_second_shuffle():
         1,
         2,
     ]
+
+
+def returns(record, salt):
+    return (record[0], zlib.crc32(salt)) if record[1] >= 0 else None
+
+
+def yields(record, salt):
+    yield record[0], zlib.crc32(salt)
+
+
+def moves(record, salt):
+    return [(record[0], 0), (record[1] % 5, zlib.crc32(salt))]
+
+
+@pytest.mark.parametrize(("stub", "shuffles"), [(returns, 1), (yields, 1), (moves, 2)])
+def test_constant_fields_are_inferred_from_a_function_that_cannot_be_lifted(stub, shuffles):
+    counts = pact.Reduce(lambda key, group: (key, len(group)), rows(), key=0)
+    mapped = pact.Map(stub, counts, parameters={"salt": b"x"})
+    pipeline = sf.Pipeline(workers=0, partitions=3)
+    assert len(pact.Reduce(Subtasks, mapped, key=0).to_collection(pipeline).collect()) == 5
+    assert pipeline.last_report.explain().count("hash partition") == shuffles
+
+
+def test_a_pure_stub_is_handed_only_the_fields_that_it_reads(tmp_path):
+    (tmp_path / "in.csv").write_text("1,never parsed\n" * 1000)
+    source = pact.Source(pact.CsvInput(tmp_path / "in.csv", [int, int]))
+    mapped = pact.Map(yields, source, parameters={"salt": b""})
+    assert records(mapped) == [(1, 0)] * 1000
+    assert "python" in mapped.to_collection().explain()
 
 
 def test_hints_change_the_estimates():

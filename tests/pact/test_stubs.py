@@ -1,6 +1,7 @@
 """Class stubs, records, combiners, parameters and broadcast inputs."""
 
 import logging
+import threading
 from collections import Counter
 
 import pytest
@@ -151,6 +152,12 @@ def test_a_stub_and_its_parameters_are_captured_when_the_contract_is_made():
     )
     allowed.append(2)
     assert records(contract) == [(1,)]
+
+
+def test_what_cannot_be_shipped_is_named_at_once():
+    lock = threading.Lock()
+    with pytest.raises(sf.ShippingError, match=r'Map "X".*the variable .lock.'):
+        pact.Map(lambda record: (lock.locked(),), name="X")
 
 
 class Counts(pact.Stub):

@@ -235,6 +235,17 @@ def test_a_wrong_reducer_of_collections_fails(wrong):
         TestPlan(wrong).given([("k", 1), ("k", 2), ("k", 4)]).run()
 
 
+def test_a_false_hint_on_a_collection_fails():
+    def promising(change, **promise):
+        return TestPlan(lambda pairs: pairs.map(change).hint(**promise)).given([(1, 2), (3, 2)])
+
+    promising(lambda pair: (pair[0], 0), constant=0, unique=0).run()
+    with pytest.raises(AssertionError, match="field 0 is constant"):
+        promising(lambda pair: pair[::-1], constant=0).run()
+    with pytest.raises(AssertionError, match="unique values of field 1"):
+        promising(same, unique=1).run()
+
+
 SCRIPT = """
 visits = LOAD '$folder/absent' AS (user:chararray, seconds:int);
 visits = FILTER visits BY seconds > 0;

@@ -27,7 +27,7 @@ from stratoflow.plan.physical import Exchange, Input
 from stratoflow.plan.resources import Channel
 from stratoflow.plan.steps import Captured, Step
 from stratoflow.udf import Unliftable
-from stratoflow.udf.source import definition_of
+from stratoflow.udf.source import as_written, definition_of
 
 
 @dataclass(frozen=True)
@@ -272,7 +272,7 @@ def _plain(value: Any) -> Any:
 
 def _source(function: Captured) -> str | None:
     try:
-        value = function.value
+        value = as_written(function.value)
         return ast.unparse(definition_of(value)) if isinstance(value, FunctionType) else None
     except Unliftable:
         return None

@@ -15,13 +15,14 @@ from stratoflow.errors import InputError, PlanError, shorten
 from stratoflow.formats.files.listing import Listing, Paths, ShallowListing
 from stratoflow.pact.annotations import RecordHints, hints_of
 from stratoflow.pact.base import Contract, Lowering, as_records
+from stratoflow.pact.stubs import name_of
 from stratoflow.pipeline.steps import applied, check_function
 from stratoflow.pipeline.user_formats import InputFormat, UserReader
 from stratoflow.plan import operators as op
 from stratoflow.plan.endpoints import Reader
 from stratoflow.plan.hinting import hinted
 from stratoflow.plan.steps import Step
-from stratoflow.records import Record, emitted, snapshot
+from stratoflow.records import Emitting, Record, snapshot
 
 _MOST_TASKS = 1024  # more splits than this share tasks
 _RECORDS_A_STREAM = 1024
@@ -64,9 +65,7 @@ class TextInput(FileInput):
         if self.parse is None:
             return as_records(rows, where)
         check_function(where, self.parse)
-        function = Formula("lambda text: emitted(parse(text))", emitted=emitted, parse=self.parse)
-        function.__name__ = getattr(self.parse, "__name__", "")
-        return applied(rows, where, op.Mode.FLAT_MAP, function)
+        return applied(rows, where, op.Mode.FLAT_MAP, Emitting(self.parse, name_of(self.parse)))
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,15 @@ class CsvInput(FileInput):
     def _reader(self, files: Listing) -> Reader:
         from stratoflow.formats.csv.positional import PositionalReader
 
-        return PositionalReader(**vars(self) | {"path": files})
+        return PositionalReader(
+            files,
+            self.fields,
+            self.delimiter,
+            self.record_delimiter,
+            self.header,
+            self.lenient,
+            self.encoding,
+        )
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from stratoflow.composing import Formula
 from stratoflow.errors import PlanError, shorten
 from stratoflow.lifecycle import Context, Stateful
 from stratoflow.plan.steps import Step
-from stratoflow.records import Record, emitted, snapshot
+from stratoflow.records import Emitting, Record, emitted, snapshot
 
 Emit: TypeAlias = Callable[[Record | tuple[Any, ...]], None]
 
@@ -89,7 +89,7 @@ def function_for(
     parameters: Mapping[str, Any],
     broadcast: Iterable[str] = (),
     kept_key: Sequence[int] = (),
-) -> Formula | Stateful:
+) -> Callable[..., Any] | Stateful:
     """A function from the method's arguments to the records emitted, which must have `kept_key` unchanged."""
     arguments, _ = _SIGNATURES[method]
     check = _key_check(kept_key) if kept_key else None
@@ -101,11 +101,10 @@ def function_for(
     bound = partial(stub, **parameters) if parameters else stub
     if broadcast:
         return _BroadcastStub(bound, tuple(broadcast))
-    records = f"emitted(stub({arguments}))"
-    source = f"lambda {arguments}: " + (records if check is None else f"check(key, {records})")
-    function = Formula(source, emitted=emitted, stub=bound, check=check)
-    function.__name__ = name_of(stub)
-    return function
+    function = Emitting(bound, name_of(stub))
+    if check is None:
+        return function
+    return Formula("lambda key, records: check(key, stub(key, records))", stub=function, check=check)
 
 
 def _check_signature(where: Step, stub: Any, arguments: str, keywords: Sequence[str]) -> None:
@@ -143,8 +142,8 @@ class _BroadcastStub(Stateful):
         self.__name__ = name_of(self.function)
 
     def start(self, context: Context) -> Callable[..., Any]:
-        stub = partial(self.function, **{name: context.side_input(name) for name in self.names})
-        return lambda *arguments: emitted(stub(*arguments))
+        inputs = {name: context.side_input(name) for name in self.names}
+        return Emitting(partial(self.function, **inputs), self.__name__)
 
 
 @dataclass

@@ -11,6 +11,7 @@ from stratoflow import shipping
 from stratoflow.composing import Formula
 from stratoflow.errors import shorten
 from stratoflow.lifecycle import Stateful
+from stratoflow.records import Emitting
 
 
 def unshippable_part(value: object) -> str:
@@ -54,7 +55,7 @@ def _parts(value: Any) -> Iterator[tuple[str, object]]:
         yield from (("", item) for item in value)
     elif isinstance(value, Formula):
         yield from (("", part) for part in value.parts.values())
-    elif isinstance(value, Stateful) and type(value).__module__.startswith("stratoflow."):
+    elif isinstance(value, Stateful | Emitting) and type(value).__module__.startswith("stratoflow."):
         yield from (("", part) for part in vars(value).values())
     elif not type(value).__module__.startswith("stratoflow."):
         yield from getattr(value, "__dict__", {}).items()

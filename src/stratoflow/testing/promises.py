@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -42,13 +42,12 @@ class Wrapper(Stateful):
 
     wrapped: Captured
 
-    @property
-    def configuration(self) -> Mapping[str, Any]:
-        return getattr(self.wrapped.value, "configuration", {})
+    def __post_init__(self) -> None:
+        self.configuration = dict(getattr(self.wrapped.value, "configuration", {}))
 
     def opened(self, context: Context) -> Callable[..., Any]:
         self._function = function = self.wrapped.copy()
-        return function.start(context) if isinstance(function, Stateful) else function  # type: ignore[no-any-return]
+        return function.start(context) if isinstance(function, Stateful) else function
 
     def finish(self) -> Iterable[Any]:
         return self._function.finish() if isinstance(self._function, Stateful) else ()

@@ -1,6 +1,6 @@
 """The fields that a function reads, writes and passes on, told from its syntax without lifting it.
 
-Names that are bound once to a part of an argument are followed. Wherever such a part is used in any other way,
+Names that are bound once to a part of an argument are followed. Where such a part is used in any other way,
 all of it counts as read, and as changed if it can be.
 """
 
@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import UNKNOWN, Kind, ListOf, Shape, Struct
+from stratoflow.records import Emitting
 from stratoflow.udf.effects import bindings_in, captured_by
-from stratoflow.udf.source import Definition, definition_of
+from stratoflow.udf.source import Definition, as_written, definition_of
 from stratoflow.udf.values import Unliftable
 
 OPAQUE = e.Var("opaque", UNKNOWN)  # a value that the function computes
@@ -30,8 +31,8 @@ class Accesses(NamedTuple):
 def accesses_of(function: object, arguments: Sequence[e.Expr], items: bool = False) -> Accesses:
     """The arguments are parts of one row. When unsure, all is read and nothing is kept."""
     try:
-        if isinstance(function, FunctionType):
-            return _Reader(function, arguments).accesses(items)
+        if isinstance(written := as_written(function), FunctionType):
+            return _Reader(written, arguments).accesses(items, emits=isinstance(function, Emitting))
     except (Unliftable, RecursionError):
         pass
     after = tuple(each if _is_frozen(each.shape) else OPAQUE for each in arguments)
@@ -69,10 +70,10 @@ class _Reader:
     def _is_bound_once(self, name: str) -> bool:
         return len(self._bound[name]) == 1 and name not in self._captured
 
-    def accesses(self, items: bool) -> Accesses:
+    def accesses(self, items: bool, emits: bool) -> Accesses:
         for node in sorted(self._nodes, key=_position):
             self._follow(node)
-        results = list(self._results(items))
+        results = list(self._results(items, emits))
         passed_on = {leaf for result in results if result for leaf in self._leaves(result)}
         for statement in self._body:
             self._visit(statement, passed_on)
@@ -174,11 +175,14 @@ class _Reader:
                 for child in ast.iter_child_nodes(node):
                     self._visit(child, passed_on)
 
-    def _results(self, items: bool) -> Iterator[ast.expr | None]:
+    def _results(self, items: bool, emits: bool) -> Iterator[ast.expr | None]:
         """The expressions for what it gives; None for one that is not to be seen."""
         returned = [node.value for node in self._nodes if isinstance(node, ast.Return)]
         if yields := [node for node in self._nodes if isinstance(node, ast.Yield | ast.YieldFrom)]:
             yield from (node.value if items and isinstance(node, ast.Yield) else None for node in yields)
+            return
+        if emits:
+            yield from (record for value in returned for record in self._emitted(value))
             return
         if not _always_returns(self._body):
             yield None
@@ -189,6 +193,25 @@ class _Reader:
                 yield from value.elts
             else:
                 yield value.elt if isinstance(value, ast.ListComp | ast.GeneratorExp) else None
+
+    def _emitted(self, value: ast.expr | None) -> Iterator[ast.expr | None]:
+        """Likewise, for the records that `emitted` makes of a value that is returned."""
+        match value:
+            case None | ast.Constant(None):
+                return
+            case ast.IfExp():
+                yield from (*self._emitted(value.body), *self._emitted(value.orelse))
+            case ast.List():
+                yield from value.elts
+            case ast.ListComp() | ast.GeneratorExp():
+                yield value.elt
+            case _:
+                built = self._built(value)
+                yield (
+                    value
+                    if issubclass(built.cls if built else self._class_of(value) or object, tuple)
+                    else None
+                )
 
     def _leaves(self, result: ast.expr) -> Iterator[ast.AST]:
         """The places in a result where a value is only handed on."""

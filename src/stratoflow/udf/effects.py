@@ -1,7 +1,7 @@
 """Whether a function is pure: nothing can tell how often it was called, or in what order.
 
-All that it can reach must be plain data, a known pure function, or a function that passes this same test. Among
-such values only a few attributes have effects, and those are allowed on containers that the call itself made.
+All that it can reach must be plain data, a known pure function, or a function that passes this same test.
+Such values have few attributes with effects, and those are allowed on containers that the call itself made.
 """
 
 import ast
@@ -18,7 +18,7 @@ from decimal import Decimal
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from stratoflow.udf.source import Definition, definition_of
+from stratoflow.udf.source import Definition, as_written, definition_of
 from stratoflow.udf.values import Unliftable
 
 _BUILTINS = (
@@ -56,7 +56,7 @@ class Effects(NamedTuple):
 
 def effects_of(function: object, arguments: int) -> Effects:
     """For a call with so many arguments, all of them plain data."""
-    if not isinstance(function, FunctionType):
+    if not isinstance(function := as_written(function), FunctionType):
         return Effects(False)
     check = _Check()
     try:

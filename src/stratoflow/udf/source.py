@@ -8,14 +8,27 @@ import inspect
 import linecache
 import warnings
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import CodeType, FunctionType
 
+from stratoflow.records import Emitting
 from stratoflow.udf.values import Unliftable
 
 Definition = ast.Lambda | ast.FunctionDef
 
 _KIND_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE
+
+
+def as_written(function: object) -> object:
+    """The user's function in one that emits records, to be read and not called. Parameters count as defaults."""
+    if not isinstance(function, Emitting):
+        return function
+    bound = function.function
+    if not isinstance(bound, partial) or bound.args or not isinstance(own := bound.func, FunctionType):
+        return bound
+    readable = FunctionType(own.__code__, own.__globals__, own.__name__, own.__defaults__, own.__closure__)
+    readable.__kwdefaults__ = {**(own.__kwdefaults__ or {}), **bound.keywords}
+    return readable
 
 
 def definition_of(function: FunctionType) -> Definition:
@@ -26,6 +39,11 @@ def definition_of(function: FunctionType) -> Definition:
     source = "".join(linecache.getlines(code.co_filename, function.__globals__))
     if not source:
         raise Unliftable("no source code")
+    return _definition_in(source, code)
+
+
+@lru_cache(maxsize=256)
+def _definition_in(source: str, code: CodeType) -> Definition:
     with warnings.catch_warnings(action="ignore"):  # Python gave them when it first read the file
         module, imported = _parse(source)
         wanted = _fingerprint(code)
