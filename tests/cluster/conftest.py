@@ -8,11 +8,15 @@ import stratoflow as sf
 from tests.cluster.support import ON_SECOND
 from tests.support.ray_cluster import RayCluster
 
+HERE = Path(__file__).parent
+
+_running = []
+
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.is_relative_to(Path(__file__).parent):
+        if item.path.is_relative_to(HERE):
             item.add_marker(pytest.mark.xdist_group("ray"))
 
 
@@ -22,8 +26,16 @@ def on_cluster(cluster):
     return lambda **options: sf.Pipeline(cluster=cluster.address, **options)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture
 def cluster():
-    with RayCluster(nodes=1) as started:
-        started.add_node(**ON_SECOND)
-        yield started
+    if not _running:
+        _running.append(RayCluster(nodes=1))
+        _running[0].add_node(**ON_SECOND)
+    return _running[0]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(nextitem):
+    """A process can be on only one cluster, so this one goes before any other test starts its own."""
+    if _running and not (nextitem and nextitem.path.is_relative_to(HERE)):
+        _running.pop().close()

@@ -61,7 +61,7 @@ def test_a_worker_is_killed_in_every_kind_of_stage(on_cluster, tmp_path):
 
 
 @pytest.mark.parametrize("stage", ["map", "shuffle", "iteration", "write"])
-def test_a_node_is_killed(cluster, on_cluster, tmp_path, stage):
+def test_a_node_is_killed(cluster, on_cluster, tmp_path, capsys, stage):
     victim = cluster.nodes[1]
 
     def hold(name):
@@ -81,6 +81,7 @@ def test_a_node_is_killed(cluster, on_cluster, tmp_path, stage):
         replace_second_node(cluster)
         (tmp_path / "killed").touch()
     check(execution.result(PATIENCE), tmp_path)
+    assert "raylet" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

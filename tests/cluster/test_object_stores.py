@@ -203,6 +203,7 @@ def test_a_cluster_reads_recovers_and_writes_there(bucket, on_cluster):
         words = p.read_text(bucket / "in.txt").flat_map(str.split).via("file")
         words.frequencies().map(str).write_text(bucket / "out")
     assert sorted(lines_of(bucket / "out")) == ["('a', 100)", "('b', 200)", "('c', 100)"]
+    bucket.delete("in.txt")
     assert bucket.holds_only("out")
 
 
@@ -221,3 +222,17 @@ def test_pig_loads_and_stores_there_when_told_to(bucket, tmp_path):
     assert lines_of(bucket / "out") == ["x\t2", "y\t4"]
     with pytest.raises(sf.StratoflowError, match="only LOAD and STORE"):
         pig.run("rmf /data/out", paths={"/data": bucket / ""})
+
+
+def test_a_pact_plan_reads_and_writes_in_order(bucket):
+    from stratoflow import pact
+
+    bucket.put("in.csv", "".join(f"{number * 7 % 44}\n" for number in range(44)))
+    for parallelism in 11, 2:
+        numbers = pact.Source(pact.CsvInput(bucket / "in.csv", [int]))
+        pact.Plan(pact.Sink(pact.CsvOutput(bucket / "out"), numbers, order=0, parallelism=parallelism)).run()
+        written = pact.Source(pact.CsvInput(bucket / "out", [int]))
+        assert written.to_collection().collect() == list(zip(range(44)))
+        assert len(bucket.objects()) == parallelism + 2
+    with pytest.raises(sf.OutputError, match="is a file"):
+        pact.Plan(pact.Sink(pact.CsvOutput(bucket / "in.csv"), numbers, parallelism=2)).run()

@@ -1,6 +1,7 @@
 """How rows cross the cluster."""
 
 import random
+from pathlib import Path
 
 import pytest
 
@@ -77,3 +78,11 @@ def test_many_partitions_are_shuffled_in_passes(on_cluster, driver_reads, monkey
 def test_passes_grow_with_the_logarithm_of_the_partitions(count, expected):
     assert passes.strides(count, count) == expected
     assert passes.strides(8, count) == [1]
+
+
+def test_the_docs_have_the_optimizers_figures_for_a_100_tb_sort():
+    from benchmarks.on_paper import table
+
+    page = (Path(__file__).parents[2] / "docs/clusters.md").read_text()
+    # The last column depends on the size of this Python's objects.
+    assert [line for line in table() if line.rsplit("|", 2)[0] not in page] == []

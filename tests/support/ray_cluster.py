@@ -23,6 +23,8 @@ LOOPBACK_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # With statistics off, a head still reports that they are off. No request can be made of this URL.
     "RAY_USAGE_STATS_REPORT_URL": "nowhere:",
+    "RAY_DATA_USAGE_DISABLED": "1",
+    "RAY_DATA_USAGE_CLUSTER_METRICS_DISABLED": "1",
     "RAY_ENABLE_AUTO_CONNECT": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "AWS_EC2_METADATA_DISABLED": "true",

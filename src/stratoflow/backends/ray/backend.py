@@ -9,7 +9,7 @@ import logging
 import os
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -86,7 +86,7 @@ class RayBackend:
         try:
             while waiting or running:
                 self._look_around()
-                while waiting and all(self._placement(x).has_room for x in _with_feeds(tasks[waiting[0]])):
+                while waiting and self._has_room(tasks[waiting[0]]):
                     index, seats = waiting.popleft(), list[tuple[Placement, str]]()
                     stream = self._order(tasks[index], seats).start()
                     running[stream.completed()] = _Sent(index, stream, seats)
@@ -108,8 +108,12 @@ class RayBackend:
             for placement in self._placements.values():
                 placement.update(self._nodes)
 
-    def _placement(self, task: Task) -> Placement:
-        key = task.work if task.channel is Channel.NETWORK else b""  # each end of a pipe has its own
+    def _has_room(self, task: Task, piped: bool = False) -> bool:
+        feeds = _feeds(task).values()
+        return self._placement(task, piped).has_room and all(self._has_room(x, piped=True) for x in feeds)
+
+    def _placement(self, task: Task, piped: bool) -> Placement:
+        key = task.work if piped else b""  # each end of a pipe has its own
         if key not in self._placements:
             resources = task.resources | replace(task.resources, tasks_per_node=self._tasks_per_node)
             # A task that waits for its feed lends its core, and a task sent early would take that.
@@ -121,7 +125,7 @@ class RayBackend:
         return self._placements[key]
 
     def _order(self, task: Task, seats: list[tuple[Placement, str]], piped: bool = False) -> Order:
-        placement = self._placement(task)
+        placement = self._placement(task, piped)
         seats.append((placement, node := placement.take()))
         if task.work not in self._works:
             self._works[task.work] = ray.put(task.work)
@@ -171,12 +175,6 @@ class RayBackend:
 
 def _feeds(task: Task) -> dict[int, Task]:
     return {at: given for at, given in task.inputs.items() if isinstance(given, Task)}
-
-
-def _with_feeds(task: Task) -> Iterator[Task]:
-    yield task
-    for feed in _feeds(task).values():
-        yield from _with_feeds(feed)
 
 
 def _finished(refs: list[Any], seconds: float) -> list[Any]:

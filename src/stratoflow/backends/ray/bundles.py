@@ -91,7 +91,7 @@ class SharedFolder:
         self.path = os.path.join(parent, f"stratoflow-channel-{os.urandom(8).hex()}")
         storage.make_parents(parent)
         storage.make_folder(self.path, private=True)
-        weakref.finalize(self, storage.remove, self.path)
+        weakref.finalize(self, storage.remover(self.path))
 
 
 class _Store(abc.ABC):

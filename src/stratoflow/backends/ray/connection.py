@@ -17,6 +17,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -140,6 +141,7 @@ def _join(given: str) -> None:
     try:
         if place is not None:  # Ray would go on trying for minutes
             socket.create_connection(place, _KNOCK_SECONDS).close()
+        _keep_notices_off_stdout()
         ray.init(address, logging_level=logging.ERROR)
     except Exception as error:
         ray.shutdown()
@@ -148,6 +150,19 @@ def _join(given: str) -> None:
             "It must be running, with this machine as one of its nodes (see `ray start`)."
         ) from None
     _addresses[address] = ray.get_runtime_context().gcs_address
+
+
+@cache
+def _keep_notices_off_stdout() -> None:
+    """Ray prints news of nodes among a program's results, and has no setting for that."""
+    worker: Any = import_module("ray._private.worker")
+    show = worker.print_to_stdstream
+
+    def sorted_out(message: dict[str, Any], ignore_prefix: bool) -> None:
+        is_notice = message.get("pid") in ("raylet", "autoscaler")
+        show(message | {"is_err": True} if is_notice else message, ignore_prefix)
+
+    worker.print_to_stdstream = sorted_out
 
 
 def _host_and_port(address: object) -> tuple[str, int]:

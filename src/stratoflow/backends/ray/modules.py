@@ -5,17 +5,16 @@ from __future__ import annotations
 import ast
 import importlib.abc
 import linecache
-import os
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import decode_source, find_spec, resolve_name
 from types import ModuleType
 from typing import Any, NamedTuple
+
+from stratoflow.backends.variables import is_own
 
 
 class Source(NamedTuple):
@@ -30,7 +29,7 @@ def own_modules() -> dict[str, Source]:
     pending: list[str] = []
     for name, module in list(sys.modules.items()):
         attributes = getattr(module, "__dict__", {})
-        if _is_own(name, file := attributes.get("__file__", "")):
+        if is_own(name, file := attributes.get("__file__", "")):
             if name == "__main__" or attributes.get("__spec__") is None:  # a script: pickled by value
                 pending += _imported("".join(linecache.getlines(file)), "")
             else:
@@ -44,17 +43,6 @@ def own_modules() -> dict[str, Source]:
                 parent = name.rpartition(".")[0]
                 pending += [parent, *_imported(source.text, parent if source.folders is None else name)]
     return found
-
-
-@cache
-def _installed() -> tuple[str, ...]:
-    folders = {sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()}
-    return tuple(os.path.join(folder, "") for folder in folders)
-
-
-def _is_own(name: str, path: object) -> bool:
-    ours = name.partition(".")[0] == "stratoflow"
-    return isinstance(path, str) and bool(path) and not ours and not path.startswith(_installed())
 
 
 def _spec(name: str) -> ModuleSpec | None:
@@ -73,11 +61,11 @@ def _source(name: str) -> Source | None:
         return None
     folders = None if spec.submodule_search_locations is None else tuple(spec.submodule_search_locations)
     if spec.origin is None:  # a package with no __init__.py
-        own = folders is not None and all(_is_own(name, folder) for folder in folders)
+        own = folders is not None and all(is_own(name, folder) for folder in folders)
         return Source("", "", folders) if own else None
     loader: Any = spec.loader
     with suppress(OSError, AttributeError):
-        if spec.origin.endswith(".py") and _is_own(name, spec.origin):
+        if spec.origin.endswith(".py") and is_own(name, spec.origin):
             return Source(spec.origin, decode_source(loader.get_data(spec.origin)), folders)
     return None
 

@@ -80,7 +80,7 @@ def serve(program: Program, work: bytes, order: Order, *prefetched: object) -> I
             return
         cleanup.callback(folder.remove)
         attendant, task = _Attendant(), shipping.unseal(order.task)
-        _Fetcher(attendant, bundles_read(task), prefetched, order)
+        cleanup.callback(_Fetcher(attendant, bundles_read(task), prefetched, order).let_go)
         feeds = {at: _Feed(attendant, each, cleanup) for at, each in order.feeds.items()}
         limits = replace(task.limits, scratch=folder.path)
         store = (
@@ -159,6 +159,11 @@ class _Fetcher:
         self._held: dict[int, object] = {}
         for index, bundle in enumerate(bundles):
             bundle.fetch = partial(self._content, index)
+
+    def let_go(self) -> None:
+        """Now, and not when the garbage is next collected, which an idle worker never does."""
+        self._prefetched, self._held = (), {}
+        del self._order
 
     def _content(self, index: int) -> object:
         if (first := index - len(self._prefetched)) < 0:

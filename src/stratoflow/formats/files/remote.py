@@ -11,7 +11,7 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -167,6 +167,14 @@ def remove_file(uri: str) -> None:
 
 
 def remove_folder(uri: str) -> None:
-    system, path = _open(uri)
-    with contextlib.suppress(OSError):
-        system.delete_dir(path)
+    remover(uri)()
+
+
+def remover(folder: str) -> Callable[[], None]:
+    system, path = _open(folder)
+
+    def remove() -> None:
+        with contextlib.suppress(OSError):
+            system.delete_dir(path)
+
+    return remove

@@ -11,7 +11,8 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from stratoflow.errors import InputError
@@ -229,15 +230,19 @@ def remove_if_empty(folder: str) -> None:
 
 def remove(path: str) -> None:
     """Remove a file or a whole folder, as far as that is allowed."""
-    if is_remote(path):
-        from stratoflow.formats.files import remote
-
-        remote.remove_file(path)
-        return remote.remove_folder(path)
     try:
         os.unlink(path)
     except OSError:
         shutil.rmtree(path, ignore_errors=True)
+
+
+def remover(folder: str) -> Callable[[], None]:
+    """Removes a folder later, from the file system that its path means now."""
+    if is_remote(folder):
+        from stratoflow.formats.files import remote
+
+        return remote.remover(folder)
+    return partial(remove, folder)
 
 
 def link_or_copy(source: str, destination: str) -> None:

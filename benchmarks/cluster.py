@@ -1,0 +1,169 @@
+"""Times jobs on two one-core Ray nodes that are already up, against one machine and against Ray Data.
+
+python -m benchmarks.cluster [--runs N] [NAME...]
+"""
+
+import argparse
+import logging
+import shutil
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import stratoflow as sf
+from benchmarks import data
+from benchmarks.harness import digest_of
+from benchmarks.jobs.session_functions import count_sessions, time_of
+from tests.support.ray_cluster import RayCluster
+
+MOST_OVER_LOCAL = 2
+LEAST_OVER_RAY_DATA = 3
+STORE_BYTES = 2 << 30
+
+
+@data.dataset("records.txt")
+def records(random: np.random.Generator) -> Iterator[str]:
+    """1 GB of 100-byte rows, each starting with a different number."""
+    noise = random.bytes(1 << 20).hex()
+    for keys in np.split(random.permutation(10_000_000), 100):
+        starts = random.integers(0, len(noise) - 100, len(keys)).tolist()
+        yield "".join(
+            f"{key:010}{noise[at : at + 89]}\n" for key, at in zip(keys.tolist(), starts, strict=True)
+        )
+
+
+def words_of(line: str) -> list[str]:
+    return line.lower().split()
+
+
+def sort_key(line: str) -> str:
+    return line[:10]
+
+
+def as_line(pair: tuple[Any, Any]) -> str:
+    return f"{pair[0]} {pair[1]}"
+
+
+def ray_word_count(lines: Any) -> Any:
+    words = lines.flat_map(lambda row: [{"word": word} for word in words_of(row["text"])])
+    return words.groupby("word").count().map(lambda row: {"text": as_line((row["word"], row["count()"]))})
+
+
+def ray_sessions(lines: Any) -> Any:
+    def summarise(group: dict[str, Any]) -> dict[str, Any]:
+        return {"text": [as_line((group["user"][0], count_sessions(group["time"].tolist())))]}
+
+    clicks = lines.map(lambda row: dict(zip(("user", "time"), time_of(row["text"]), strict=True)))
+    return clicks.groupby("user").map_groups(summarise, batch_format="numpy")
+
+
+def ray_sort(lines: Any) -> Any:
+    return lines.map(lambda row: {"key": sort_key(row["text"]), **row}).sort("key").select_columns("text")
+
+
+class Workload(NamedTuple):
+    make_input: Callable[[Path], Path]
+    ours: Callable[[Any], Any]
+    ray_data: Callable[[Any], Any]
+    ordered: bool = False
+
+
+WORKLOADS = {
+    "word count": Workload(
+        data.english, lambda lines: lines.flat_map(words_of).frequencies().map(as_line), ray_word_count
+    ),
+    "sessions": Workload(
+        data.clicks,
+        lambda lines: lines.map(time_of).group_by_key().map_values(count_sessions).map(as_line),
+        ray_sessions,
+    ),
+    "1 GB sort": Workload(records, lambda lines: lines.sort(key=sort_key), ray_sort, ordered=True),
+}
+
+
+def run_ours(workload: Workload, source: Path, output: Path, address: str | None) -> None:
+    with sf.Pipeline(cluster=address) as p:
+        workload.ours(p.read_text(source)).write_text(output)
+
+
+def run_ray_data(workload: Workload, source: Path, output: Path) -> None:
+    import ray.data  # only now, with the cluster's loopback settings in force
+
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    ray.data.DataContext.get_current().enable_progress_bars = False
+    lines = ray.data.read_text(str(source)).repartition(8)  # or one file would keep only one core busy
+    workload.ray_data(lines).write_parquet(str(output))
+
+
+def result_digest(output: Path, ordered: bool) -> str:
+    """Ray Data writes no plain text, so its Parquet files are turned into some, off the clock."""
+    if next(output.glob("*.parquet"), None):
+        with sf.Pipeline() as p:
+            p.read_parquet(output).map(lambda row: row["text"]).write_text(
+                output := output.with_suffix(".txt")
+            )
+    return digest_of(output, ordered)
+
+
+def measure(run: Callable[[Path], None], runs: int, ordered: bool) -> tuple[float, str]:
+    seconds = []
+    with tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
+        output = Path(folder, "result")
+        for _ in range(runs):
+            shutil.rmtree(output, ignore_errors=True)
+            began = time.perf_counter()
+            run(output)
+            seconds.append(time.perf_counter() - began)
+        return statistics.median(seconds), result_digest(output, ordered)
+
+
+def compare(name: str, source: Path, address: str, runs: int, peer_runs: int) -> str:
+    workload = WORKLOADS[name]
+    (ours, digest), (local, expected) = (
+        measure(lambda output, at=at: run_ours(workload, source, output, at), runs, workload.ordered)
+        for at in (address, None)
+    )
+    verdict = "met" if ours <= MOST_OVER_LOCAL * local else "MISSED"
+    line = f"{name:12} {ours:6.2f} s  one machine {local:6.2f} s  "
+    line += f"{ours / local:.2f}x, target {MOST_OVER_LOCAL}x: {verdict}"
+    digests = {digest, expected}
+    if peer_runs:
+        peer, digest = measure(
+            lambda output: run_ray_data(workload, source, output), peer_runs, workload.ordered
+        )
+        digests.add(digest)
+        verdict = "met" if peer >= LEAST_OVER_RAY_DATA * ours else "MISSED"
+        line += (
+            f"  Ray Data {peer:6.2f} s  {peer / ours:.1f}x faster, target {LEAST_OVER_RAY_DATA}x: {verdict}"
+        )
+    if len(digests) > 1:
+        raise SystemExit(f"{name}: the results differ")
+    return line
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.cluster", description=__doc__)
+    parser.add_argument("only", nargs="*", help="run those whose names contain one of these")
+    parser.add_argument("--runs", type=int, default=3, help="of ours; the median counts")
+    parser.add_argument("--peer-runs", type=int, default=1, help="of Ray Data, which takes minutes")
+    parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir(), "stratoflow-benchmark-data"))
+    options = parser.parse_args()
+    options.data.mkdir(parents=True, exist_ok=True)
+    folder = options.data.resolve()
+    with RayCluster(nodes=2, store_bytes=STORE_BYTES) as cluster:
+        for address in cluster.address, None:  # so that the workers of both have started
+            p = sf.Pipeline(2 if address is None else None, cluster=address)
+            p.create(range(8)).map(lambda x: (time.sleep(0.3), x)).group_by_key().collect()
+        for name, workload in WORKLOADS.items():
+            if not options.only or any(word in name for word in options.only):
+                source = workload.make_input(folder)
+                print(compare(name, source, cluster.address, options.runs, options.peer_runs), flush=True)
+
+
+if __name__ == "__main__":
+    main()
