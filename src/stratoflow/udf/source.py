@@ -20,7 +20,7 @@ _KIND_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR
 
 
 def as_written(function: object) -> object:
-    """The user's function in one that emits records, to be read and not called. Parameters count as defaults."""
+    """The user's function inside an `Emitting`, to be read and not called. Parameters count as defaults."""
     if not isinstance(function, Emitting):
         return function
     bound = function.function

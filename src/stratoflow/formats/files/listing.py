@@ -18,7 +18,7 @@ Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
 
 SUCCESS = manifests.SUCCESS
-_PART_NUMBER = re.compile(r"(?<=^part-)\d+|^\d+(?=\.|$)")
+_PART_NUMBER = re.compile(r"(?<=^part-)\d+|^\d+(?=\.|-sf|$)")
 _MOST_PICKLED = 8
 
 

@@ -22,10 +22,8 @@ class NumberedTarget(FileTarget):
     def part_name(self, number: int) -> str:
         return f"{number + 1}{self.writer.compression}"
 
-    def inspect(self, location: str) -> list[Entry]:
-        found = super().inspect(location)
-        if found and found[0].is_file and not self.single_file:
+    def check_mode(self, old: Entry) -> None:
+        if old.is_file and not self.single_file:
             raise OutputError(
                 f"{self.path} is a file, and this sink writes a folder. Remove it, or set parallelism=1"
             )
-        return found
