@@ -87,7 +87,10 @@ def _measure(command: Command, inputs: Sequence[Path], benchmark: Benchmark) -> 
         if process.returncode:
             raise SystemExit(f"{benchmark.name}: {' '.join(command(inputs, output))} failed")
         return Measurement(
-            seconds, peak[0] / 1e6, digest_of(output, benchmark.ordered), sum(os.times()[2:4]) - used
+            seconds,
+            peak[0] / 1e6,
+            digest_of(output, benchmark.ordered, benchmark.digits),
+            sum(os.times()[2:4]) - used,
         )
     finally:
         shutil.rmtree(folder)
@@ -119,7 +122,7 @@ def _rounded(digits: int, number: re.Match[bytes]) -> bytes:
     return b"%.*g" % (digits, float(number[0]) * math.pi)
 
 
-def digest_of(output: Path, ordered: bool, digits: int) -> str:
+def digest_of(output: Path, ordered: bool, digits: int = Benchmark.digits) -> str:
     total = count = 0
     for count, line in enumerate(_lines(output, digits), start=1):
         total += int.from_bytes(hashlib.blake2b(b"%d %s" % (count * ordered, line), digest_size=16).digest())
