@@ -9,6 +9,7 @@ import io
 import marshal
 import os
 import pickle
+import pkgutil
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -23,6 +24,8 @@ _definitions: dict[bytes, bytes] = {}
 _successors: dict[bytes, bytes] = {}  # for a class in an earlier run's rows, the same class in this run
 _outdated: set[bytes] = set()  # classes whose definition has changed since this process loaded them
 _offered_encodings: dict[bytes, bytes] = {}  # pickled, until a value needs them
+_stored: dict[str, type] = {}  # the classes met in pickled rows: of each name, the newest
+_GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.random.mtrand", "_rand")}
 
 
 class Encoding(NamedTuple):
@@ -75,12 +78,23 @@ def token_of(cls: type) -> bytes:
     return token
 
 
+def _shared_generator(value: object) -> str | None:
+    """After `from random import random`, copies of its generator would give each worker the same numbers."""
+    if place := _GENERATORS.get(type(value).__name__):
+        module, name = place
+        if getattr(sys.modules.get(module), name, None) is value:
+            return f"{module}:{name}"
+    return None
+
+
 class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
     """cloudpickle drops the file name from code, and the lifter and error messages need it."""
 
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, CodeType):
             return marshal.loads, (marshal.dumps(value),)
+        if path := _shared_generator(value):
+            return pkgutil.resolve_name, (path,)
         return super().reducer_override(value)
 
 
@@ -119,7 +133,7 @@ def _class_of(token: bytes) -> type:
     return _classes[token]
 
 
-class _Pickler(_CodePickler):
+class Pickler(_CodePickler):
     def __init__(self, file: io.BytesIO, redefined: set[bytes] | None = None) -> None:
         super().__init__(file)
         self._redefined = redefined  # if given, a class that is not in it is recorded afresh
@@ -141,7 +155,7 @@ class _Pickler(_CodePickler):
 def dumps(value: object, *, redefine: bool = False) -> bytes:
     """Pickle a value. With `redefine`, its classes are recorded afresh, as they are now."""
     file = io.BytesIO()
-    _Pickler(file, set() if redefine else None).dump(value)
+    Pickler(file, set() if redefine else None).dump(value)
     return file.getvalue()
 
 
@@ -153,7 +167,7 @@ class Snapshot:
 
     def dumps(self, value: object) -> bytes:
         file = io.BytesIO()
-        _Pickler(file, self._redefined).dump(value)
+        Pickler(file, self._redefined).dump(value)
         return file.getvalue()
 
 
@@ -165,10 +179,21 @@ def can_ship(value: object) -> bool:
     return True
 
 
+class _RowPickler(Pickler):
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, type):
+            _stored[value.__qualname__] = value
+        return super().reducer_override(value)
+
+
+def stored_classes() -> list[type]:
+    return list(_stored.values())
+
+
 def dumps_each(values: Iterable[object]) -> list[bytes | None]:
     """One pickle a value, and None for None."""
     file = io.BytesIO()
-    pickler = _Pickler(file)
+    pickler = _RowPickler(file)
 
     def dump(value: object) -> bytes:
         file.seek(0)
@@ -187,8 +212,11 @@ def seal(value: object) -> bytes:
     return pickle.dumps((dict(_definitions), dict(_successors), encodings, payload))
 
 
-def unseal(message: bytes, same_classes: Mapping[bytes, type] | None = None) -> Any:
-    """`same_classes` has the present class for tokens of the run that sealed the message."""
+def unseal(message: bytes, same_classes: Mapping[bytes, type] | None = None, *, newest: bool = False) -> Any:
+    """`same_classes` has the present class for tokens of the run that sealed the message.
+
+    With `newest`, the message's classes replace this process's versions of them.
+    """
     definitions, successors, encodings, payload = pickle.loads(message)
     _successors.update(successors)
     for token, cls in (same_classes or {}).items():
@@ -196,7 +224,9 @@ def unseal(message: bytes, same_classes: Mapping[bytes, type] | None = None) -> 
             _define(cls)
             _successors.update(dict.fromkeys([token, token_of(cls)], token_of(cls)))
     for token, definition in definitions.items():
-        _definitions.setdefault(token, definition)
+        if _definitions.setdefault(token, definition) != definition and newest:
+            _definitions[token] = definition
+            _outdated.add(token)
     for token, pickled in encodings.items():
         if token not in _known_encodings:
             add_encoding(pickle.loads(pickled), pickled)

@@ -6,12 +6,13 @@ import math
 import signal
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from functools import cache, partial
 from typing import Any
 
 from stratoflow import shipping
-from stratoflow.backends import processes
+from stratoflow.backends import processes, variables
 from stratoflow.backends.base import Watch
 from stratoflow.backends.processes import WorkerSlot
 from stratoflow.backends.thread import ThreadSlot
@@ -39,6 +40,7 @@ class LocalBackend:
         self._helping = helping
         self._thread = ThreadSlot()
         self._workers: list[WorkerSlot] = []
+        self._classes: set[type] = set()
         self._expects_python = False
         self._began = time.monotonic()
 
@@ -63,6 +65,7 @@ class LocalBackend:
         running: dict[Future[Any], tuple[int, Slot]] = {}
         results: dict[int, TaskResult] = {}
         losses: Counter[int] = Counter()
+        variables_of = cache(partial(variables.snapshot, classes=self._classes))
         at_once = min((task.resources.tasks_per_node or math.inf for task in tasks), default=0)
         self._expects_python |= python and (len(tasks) > 1 or not self._helping)
         try:
@@ -72,7 +75,7 @@ class LocalBackend:
                 for slot in self._slots(python):
                     if waiting and slot not in busy and len(running) < at_once:
                         index = waiting.popleft()
-                        running[_submit(slot, tasks[index])] = index, slot
+                        running[_submit(slot, tasks[index], variables_of)] = index, slot
                 for future in wait(running, _TICK, FIRST_COMPLETED).done:
                     index, slot = running.pop(future)
                     if isinstance(future.exception(), BrokenExecutor):
@@ -112,9 +115,11 @@ class LocalBackend:
             processes.release(self._workers.pop())
 
 
-def _submit(slot: Slot, task: Task) -> Future[Any]:
-    try:
+def _submit(slot: Slot, task: Task, variables_of: Callable[[bytes], bytes]) -> Future[Any]:
+    if isinstance(slot, ThreadSlot):
         return slot.submit(task)
+    try:
+        return slot.submit(task, variables_of(task.work))
     except BrokenExecutor as error:  # the worker died while it was idle
         failed: Future[Any] = Future()
         failed.set_exception(error)

@@ -6,8 +6,9 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from stratoflow import shipping
 from stratoflow.backends import worker
@@ -21,12 +22,14 @@ class WorkerSlot:
         import loky
 
         self._pool = loky.ProcessPoolExecutor(1, initializer=worker.start, initargs=(os.getpid(),))
-        self.started: Future[None] = self._pool.submit(worker.warm_up)
+        with _deaf_to_interrupts():
+            self.started: Future[None] = self._pool.submit(worker.warm_up)
+            _stop_at_exit(self)
+        self._variables = b""
         self._path = list(sys.path)
         self._modules = {
             name: getattr(module, "__spec__", None) for name, module in list(sys.modules.items())
         }
-        _stop_at_exit(self)
 
     @property
     def current(self) -> bool:
@@ -37,10 +40,10 @@ class WorkerSlot:
         )
         return unchanged and self._path == sys.path
 
-    def submit(self, task: Task) -> Future[bytes]:
-        outcome: Future[bytes] = self._pool.submit(
-            worker.serve, shipping.seal((task, os.getcwd(), dict(os.environ)))
-        )
+    def submit(self, task: Task, variables: bytes) -> Future[bytes]:
+        surroundings = worker.Surroundings.here(None if variables == self._variables else variables)
+        outcome: Future[bytes] = self._pool.submit(worker.serve, shipping.seal((task, surroundings)))
+        self._variables = variables
         return outcome
 
     def kill(self) -> None:
@@ -56,7 +59,33 @@ class WorkerSlot:
 
 _idle: list[WorkerSlot] = []
 _alive: set[WorkerSlot] = set()
+_inherited: list[WorkerSlot] = []  # held, since loky shuts down a pool that is collected
 _lock = threading.Lock()
+
+
+def _disown() -> None:
+    """A forked child must neither use its parent's workers nor stop them."""
+    global _lock
+    _inherited.extend(_alive)
+    _idle.clear()
+    _alive.clear()
+    _lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_disown)
+
+
+@contextmanager
+def _deaf_to_interrupts() -> Iterator[None]:
+    """A process started inside inherits this, so Ctrl-C cannot make it print a traceback as it starts."""
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # starting it unblocks the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def acquire() -> WorkerSlot:
@@ -78,9 +107,12 @@ def idle_count() -> int:
 
 
 def _stop_at_exit(slot: WorkerSlot) -> None:
+    from multiprocessing.util import Finalize
+
     if not _alive:
         # Before loky's own hook, which would wait for each worker to finish starting and then to wind down.
         threading._register_atexit(_kill_all)  # type: ignore[attr-defined]
+        Finalize(None, _kill_all, exitpriority=100)  # a child of `multiprocessing` first waits for its own
     _alive.add(slot)
 
 

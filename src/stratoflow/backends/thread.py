@@ -3,11 +3,13 @@
 import ctypes
 import os
 import queue
+import sys
 import threading
 from concurrent.futures import Future
+from typing import Any
 
-from stratoflow.runtime.context import Cancelled, Workplace
-from stratoflow.runtime.failures import Failure
+from stratoflow.runtime.context import Workplace
+from stratoflow.runtime.failures import Cancelled, Failure
 from stratoflow.runtime.task import Task, TaskResult, run_task
 
 Outcome = Future[TaskResult | Failure]
@@ -15,13 +17,22 @@ Outcome = Future[TaskResult | Failure]
 _PATIENCE = 1.0  # seconds for a cancelled task to notice
 
 _spare: list[Workplace] = []  # kept for the next job
-os.register_at_fork(after_in_child=_spare.clear)
+_inherited: list[Workplace] = []  # held, since closing a database waits for threads that a fork leaves behind
+
+
+def _disown() -> None:
+    _inherited.extend(_spare)
+    _spare.clear()
+
+
+os.register_at_fork(after_in_child=_disown)
 
 
 class ThreadSlot:
     def __init__(self) -> None:
         self._workplace = _take_workplace()
         self._tasks: queue.SimpleQueue[tuple[Task, Outcome] | None] = queue.SimpleQueue()
+        self._debugger = _debugger()
         self._thread = threading.Thread(target=self._serve, name="stratoflow task", daemon=True)
         self._thread.start()
         self._busy = False
@@ -36,13 +47,17 @@ class ThreadSlot:
         return outcome
 
     def _serve(self) -> None:
+        if self._debugger is not None:
+            sys.settrace(self._debugger)
         try:
             while (job := self._tasks.get()) is not None:
                 task, outcome = job
                 try:
                     result = run_task(task, self._workplace)
-                except KeyboardInterrupt as interrupt:  # raised by the user's own code
-                    result = Failure(interrupt)
+                except Cancelled:
+                    raise
+                except BaseException as error:  # such as a KeyboardInterrupt raised by the user's own code
+                    result = Failure(error)
                 self._busy = False
                 outcome.set_result(result)
                 del job, task, outcome, result
@@ -66,6 +81,12 @@ class ThreadSlot:
         else:
             _spare.append(self._workplace)
         return True
+
+
+def _debugger() -> Any:
+    """pdb traces only the thread that started it, and so would miss the breakpoints in functions."""
+    trace, bdb = sys.gettrace(), sys.modules.get("bdb")
+    return trace if bdb and isinstance(getattr(trace, "__self__", None), bdb.Bdb) else None
 
 
 def _take_workplace() -> Workplace:

@@ -166,7 +166,7 @@ class Job:
         self._backend = open_backend(self._roots, options, self._settings)
         cleanup.callback(self._backend.close)
         self._chart, self._bulletin = Chart(self._roots), Bulletin()
-        self._progress = Progress()
+        self._progress = Progress(debuggable=options.workers == 0)
         cleanup.callback(self._progress.close)
 
     def run(self) -> dict[Node, Dataset]:

@@ -13,11 +13,15 @@ _QUIET_SECONDS = 2.0
 
 
 class Progress:
-    def __init__(self) -> None:
+    def __init__(self, debuggable: bool = False) -> None:
+        self._debuggable = debuggable
         self._began = time.monotonic()
         self._bar: rich.progress.Progress | None = None
 
     def show(self, description: str, fraction: float) -> None:
+        if self._debuggable and "bdb" in sys.modules:  # it would be drawn over pdb's prompt
+            self.close()
+            return
         if self._bar is None:
             if time.monotonic() - self._began < _QUIET_SECONDS or not (sys.stderr and sys.stderr.isatty()):
                 return

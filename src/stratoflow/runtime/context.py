@@ -13,16 +13,13 @@ from stratoflow import shipping
 from stratoflow.columns.batches import Batch
 from stratoflow.lifecycle import RunningTask
 from stratoflow.runtime.blocks import BlockFile
+from stratoflow.runtime.failures import Cancelled
 from stratoflow.runtime.status import StatusWriter
 
 if TYPE_CHECKING:
     from stratoflow.runtime.kernel import Kernel
 
 _LEAST_KERNEL_MEMORY = 64 << 20  # a thread; with less, DuckDB fails on any input
-
-
-class Cancelled(BaseException):
-    pass
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,10 @@ _NO_RECORD = object()
 _MOST_FRAMES = 6
 
 
+class Cancelled(BaseException):
+    """Unwinds a task that is being stopped."""
+
+
 def is_engine_frame(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__name__")).partition(".")[0] == "stratoflow"
 
@@ -33,9 +37,27 @@ def user_frames(entry: TracebackType | None) -> TracebackType | None:
     return entry
 
 
+def _text(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return "(its __str__ fails)"
+
+
+def _summary(error: BaseException) -> str:
+    """Its class, or for one of the engine's own the public class it derives from, and its message."""
+    cls = next(
+        each
+        for each in type(error).__mro__
+        if not each.__module__.startswith(("stratoflow.columns", "stratoflow.runtime"))
+    )
+    module = "" if cls.__module__ in ("builtins", "__main__") else f"{cls.__module__}."
+    return f"{module}{cls.__qualname__}: {_text(error)}".strip().removesuffix(":")
+
+
 def function_error(step: Step | None, cause: BaseException, record: Any = _NO_RECORD) -> FunctionError:
     cause = cause.with_traceback(user_frames(cause.__traceback__))
-    lines = [f"{step or 'a step'} failed: {traceback.format_exception_only(cause)[0].strip()}"]
+    lines = [f"{step or 'a step'} failed: {_summary(cause)}"]
     if record is not _NO_RECORD:
         lines.append(f"  record: {shorten(record)}")
     frames = traceback.extract_tb(cause.__traceback__)
@@ -99,11 +121,11 @@ def _rebuild(cls: type[BaseException], args: tuple[Any, ...], state: dict[str, A
 
 def _portable(error: BaseException) -> bytes:
     cls = type(error)
-    for form in error, _Rebuilt(cls, error.args, vars(error)), _Rebuilt(cls, (str(error),), {}):
+    for form in error, _Rebuilt(cls, error.args, vars(error)), _Rebuilt(cls, (_text(error),), {}):
         try:
             pickled = shipping.dumps(form)
-            if str(pickle.loads(pickled)) == str(error):
+            if _text(pickle.loads(pickled)) == _text(error):
                 return pickled
         except Exception:
             continue
-    return pickle.dumps(RuntimeError(f"{cls.__name__}: {error}"))
+    return pickle.dumps(RuntimeError(f"{cls.__name__}: {_text(error)}"))

@@ -11,7 +11,7 @@ from stratoflow.lifecycle import Context, Loaders, Stateful
 from stratoflow.plan.operators import Apply, Mode
 from stratoflow.plan.steps import Misfit
 from stratoflow.runtime.context import TaskContext
-from stratoflow.runtime.failures import function_error
+from stratoflow.runtime.failures import Cancelled, function_error
 from stratoflow.runtime.kernel import CallFailed, OutOfMemory
 
 
@@ -65,5 +65,7 @@ class Instance:
             yield
         except (StratoflowError, Misfit, OutOfMemory, CallFailed):  # from the step's input, or explained
             raise
-        except (Exception, SystemExit) as error:
+        except (Cancelled, KeyboardInterrupt, GeneratorExit):
+            raise
+        except BaseException as error:
             raise function_error(self.step, error)  # noqa: B904

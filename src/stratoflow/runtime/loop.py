@@ -16,7 +16,7 @@ from typing import Any
 from stratoflow.errors import shorten
 from stratoflow.plan.operators import Apply, Mode
 from stratoflow.plan.steps import Misfit
-from stratoflow.runtime.failures import function_error
+from stratoflow.runtime.failures import Cancelled, function_error
 from stratoflow.runtime.instances import Instance
 
 _AS_PAIR = "{x} if type({x}) is tuple and len({x}) == 2 else pair({x})"
@@ -70,14 +70,15 @@ def _fuse(steps: Sequence[Apply], functions: Sequence[object], rows: Iterable[An
             indent += " " * statement.endswith(":")
     lines += [
         f"{indent}yield x{len(steps)}",
-        " except (Exception, SystemExit) as error:",
+        " except BaseException as error:",
         "  fail(error, locals())",
     ]
 
     def fail(error: BaseException, variables: Mapping[str, Any]) -> None:
         assert error.__traceback__ is not None
-        if (index := owners.get(error.__traceback__.tb_lineno)) is None:
-            raise error  # it came from the input
+        index = owners.get(error.__traceback__.tb_lineno)
+        if index is None or isinstance(error, Cancelled | KeyboardInterrupt):
+            raise error  # it came from the input, the reader of the results, or outside
         if steps[index].narrowed:
             raise Misfit(f"a row on which it raised {type(error).__name__}", steps[index].steps[0])
         raise function_error(steps[index].steps[0], error, variables[f"x{index}"])

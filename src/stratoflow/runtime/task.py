@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -47,6 +48,7 @@ class Work:
     partitioner: Partitioner | None = None
     sampled_keys: Sequence[SortKey] = ()
     shown_rows: int = 0  # of those that go to the staging
+    decimals: decimal.Context = field(default_factory=decimal.getcontext)  # it belongs to a thread
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def run_task(task: Task, workplace: Workplace) -> TaskResult | Failure:
     except Exception as error:
         return Failure(ShippingError(f"a worker cannot load the job's functions: {error!r}"))
     try:
-        with running(context.task), context.cleanup:
+        with running(context.task), decimal.localcontext(work.decimals), context.cleanup:
             result = _run(work, task, context)
         result.tally, result.spilled_bytes = context.task.tally, context.spilled_bytes
         return result
