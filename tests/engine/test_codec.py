@@ -76,3 +76,10 @@ def test_batches_follow_the_width_of_rows():
     batches = list(encode_all("x" * 500_000 for _ in range(60)))
     assert max(map(len, batches[1:])) <= 2
     assert sum(map(len, decode_all(batches))) == 60 * 500_000
+
+
+def test_wide_rows_after_narrow_ones_do_not_pile_up():
+    rows = ({"id": index, "text": "x" * (1 if index < 20_000 else 50_000)} for index in range(22_000))
+    batches = list(encode_all(rows))
+    assert sum(map(len, batches)) == 22_000
+    assert max(batch.nbytes for batch in batches) < 12e6

@@ -86,3 +86,13 @@ def test_bad_input_names_file_line_and_column_and_commits_nothing(options, tmp_p
 def test_a_missing_file(p, tmp_path):
     with pytest.raises(sf.InputError, match=r"nowhere\.txt"):
         p.read_text(tmp_path / "nowhere.txt")
+
+
+def test_a_value_that_cannot_be_unpickled():
+    with pytest.raises(sf.ShippingError, match=r"cannot be unpickled.*detail"):
+        sf.Pipeline().create([1]).map(lambda x: Awkward(x, "no")).collect()
+
+
+def test_a_deferred_value_is_no_condition():
+    with pytest.raises(sf.PlanError, match=r"count at .*get\(\)"):
+        bool(sf.Pipeline().create([]).count())

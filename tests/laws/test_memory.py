@@ -28,7 +28,11 @@ def test_a_sort_is_cut_into_buckets(small, tmp_path):
 
 def test_a_join_is_cut_into_buckets(small):
     total = (
-        small.create(ROWS).join(small.create(ROWS)).filter(lambda row: row[1][0] == row[1][1]).keys().sum()
+        small.create(ROWS)
+        .join(small.create(ROWS), strategy="repartition")
+        .filter(lambda row: row[1][0] == row[1][1])
+        .keys()
+        .sum()
     )
     assert max(stage.tasks for stage in small.run().stages) > 4
     assert total.get() == sum(range(4000))

@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import NamedTuple
 from uuid import UUID
 
+import numpy as np
 import pytest
 
 import stratoflow as sf
@@ -159,3 +160,57 @@ def test_anything_else_is_not_a_key(p, key):
     ):
         with pytest.raises(sf.FunctionError, match=r"cannot be a key.*key function"):
             job.collect()
+
+
+class Caseless(str):
+    def __eq__(self, other):
+        return self.lower() == other.lower()
+
+    def __hash__(self):
+        return hash(self.lower())
+
+
+class ByName(NamedTuple):
+    number: int
+    name: str
+
+    def __eq__(self, other):
+        return self.name == other.name
+
+    def __hash__(self):
+        return hash(self.name)
+
+    def __lt__(self, other):
+        return self.name < other.name
+
+
+def test_keys_that_would_be_misjudged_are_refused():
+    p = sf.Pipeline()
+    records = p.create([ByName(1, "b"), ByName(2, "a")])
+    for job, reason in [
+        (p.create([Caseless("a"), Caseless("A")]).distinct(), "an equality of its own"),
+        (records.frequencies(), "an equality of its own"),
+        (records.sort(), "an order of its own"),
+        (p.create([Decimal("1e999999999")]).distinct(), "exponent"),
+        (p.create([np.timedelta64(1, "ns")]).distinct(), "timedelta64"),
+    ]:
+        with pytest.raises(sf.FunctionError, match=f"failed: TypeError: .* cannot be a key: .*{reason}"):
+            job.collect()
+
+
+def test_numpy_and_complex_numbers_are_keys():
+    keys = [np.True_, np.int8(1), 1 + 0j, np.float32(1), 1j, np.complex128(1j), np.str_("a"), "a", 1 + 1j]
+    assert dict(sf.Pipeline().create(keys).frequencies().collect()) == Counter(keys)
+
+
+@dataclass(eq=False)
+class Tree:
+    parent: object
+    children: list
+
+
+def test_a_value_that_contains_itself():
+    root = Tree(None, [])
+    root.children += [Tree(root, []) for _ in range(300)]
+    [back] = sf.Pipeline().create([root]).map(unchanged).collect()
+    assert [child.parent is back for child in back.children] == [True] * 300

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -16,6 +17,8 @@ from stratoflow.plan.shapes import Shape, Struct
 # Python objects are several times the size of their columns, and quickest while they stay in the cache.
 _PYTHON_ROWS = 16_384
 _PYTHON_BYTES = 1 << 20
+_STRIDE = 127  # one row in so many is sized up; a prime, so that rows which take turns all get theirs
+_MOST_ITEMS = 32
 
 
 @dataclass(frozen=True)
@@ -75,11 +78,38 @@ def decode_all(batches: Iterable[Batch]) -> Iterator[Any]:
     return chain.from_iterable(piece.rows() for batch in batches for piece in batch.pieces())
 
 
+def _rough_bytes(value: Any, depth: int = 4) -> int:
+    """From the first and last of its items, if it has many."""
+    if (cls := type(value)) in (int, float) or not depth:
+        return 8
+    if cls is str:
+        return len(value)
+    if not isinstance(value, tuple | list):
+        if not isinstance(items := value if isinstance(value, dict) else getattr(value, "__dict__", 0), dict):
+            return sys.getsizeof(value)
+        value = list(islice(items.values(), _MOST_ITEMS))
+    if len(value) > _MOST_ITEMS:
+        return len(value) * _rough_bytes((value[0], value[-1]), depth) // 2
+    return sum([_rough_bytes(item, depth - 1) for item in value])
+
+
+def _take(rows: Iterator[Any], count: int) -> list[Any]:
+    """Fewer, if they turn out far wider than those that the count was chosen for."""
+    taken: list[Any] = []
+    size = 0
+    while (wanted := min(_STRIDE, count - len(taken))) and size < 4 * _PYTHON_BYTES:
+        if not (some := list(islice(rows, wanted))):
+            break
+        taken += some
+        size += len(some) * _rough_bytes(some[-1])
+    return taken
+
+
 def encode_all(rows: Iterable[Any], shape: Shape | None = None) -> Iterator[Batch]:
     """Encode a stream. Batches start small and follow the rows' width, so wide rows never pile up."""
     rows = iter(rows)
     count = 16
-    while taken := list(islice(rows, count)):
+    while taken := _take(rows, count):
         batch = Batch.of_rows(taken, shape)
         count = max(1, min(_PYTHON_ROWS, count * 8, len(taken) * _PYTHON_BYTES // max(1, batch.nbytes)))
         del taken

@@ -36,6 +36,7 @@ from stratoflow.plan.shapes import (
 from stratoflow.plan.steps import Misfit
 
 Encoded = tuple[Shape, list[pa.Array]]
+Levels = tuple[Sequence[Any], ...]  # the containers that some values were taken from, outermost first
 
 _KINDS: dict[type, Kind] = {
     bool: Kind.BOOL,
@@ -47,28 +48,49 @@ _KINDS: dict[type, Kind] = {
     datetime.datetime: Kind.DATETIME,
 }
 _SELF_CONTAINED = {*_KINDS, NoneType, Decimal}
-# Past these a value is pickled, which also ends the descent into one that contains itself.
+# Past these a value is pickled.
 _DEEPEST = 8
 _MOST_FIELDS = 4096
 
 
-def encode(values: Sequence[Any], depth: int = 0) -> Encoded:
+class _Cycle(Exception):
+    """A value lies inside itself. Columns would unroll it, each level wider than the last."""
+
+
+def encode(values: Sequence[Any]) -> Encoded:
     """The narrowest shape that gives the values back exactly, and their columns."""
+    try:
+        return _encode(values, ())
+    except _Cycle:
+        return ANY, [_pickles(values)]
+
+
+def _inside(values: Sequence[Any], outer: Levels) -> Levels:
+    """The levels above the items of these containers."""
+    alike = [level for level in outer if type(level[0]) is type(values[0])]
+    if alike and (cls := type(values[0])) is not tuple:
+        first = next(filter(None, values), None) if cls in (list, dict) else values[0]
+        if any(id(first) in map(id, level) for level in alike):
+            raise _Cycle
+    return *outer, values
+
+
+def _encode(values: Sequence[Any], outer: Levels) -> Encoded:
     types = set(map(type, values))
     nullable = NoneType in types
     types.discard(NoneType)
     if not types:
         return NONE, []
-    if len(types) == 1 and depth < _DEEPEST:
+    if len(types) == 1 and len(outer) < _DEEPEST:
         [cls] = types
         if cls in _KINDS:
             encoded = _encode_scalars(values, Scalar(_KINDS[cls], nullable))
         elif nullable:
-            encoded = _encode_with_gaps(values, depth)
+            encoded = _encode_with_gaps(values, outer)
         elif cls is list:
-            encoded = _encode_lists(values, depth)
+            encoded = _encode_lists(values, _inside(values, outer))
         else:
-            encoded = _encode_structs(values, cls, depth)
+            encoded = _encode_structs(values, cls, _inside(values, outer))
         if encoded:
             return encoded
     return ANY, [_pickles(values)]
@@ -83,9 +105,9 @@ def _encode_scalars(values: Sequence[Any], shape: Scalar) -> Encoded | None:
         return None
 
 
-def _encode_with_gaps(values: Sequence[Any], depth: int) -> Encoded:
+def _encode_with_gaps(values: Sequence[Any], outer: Levels) -> Encoded:
     present = [value is not None for value in values]
-    shape, columns = encode(list(compress(values, present)), depth)
+    shape, columns = _encode(list(compress(values, present)), outer)
     places = [count - 1 if here else None for count, here in zip(accumulate(present), present, strict=True)]
     indices = pa.array(places, pa.int64())
     columns = [column.take(indices) for column in columns]
@@ -94,14 +116,14 @@ def _encode_with_gaps(values: Sequence[Any], depth: int) -> Encoded:
     return optional(shape), columns
 
 
-def _encode_lists(values: Sequence[list[Any]], depth: int) -> Encoded:
+def _encode_lists(values: Sequence[list[Any]], outer: Levels) -> Encoded:
     items = list(chain.from_iterable(values))
-    shape, columns = encode(items, depth + 1)
+    shape, columns = _encode(items, outer)
     offsets = pa.array([0, *accumulate(map(len, values))], pa.int32())
     return ListOf(shape), [pa.ListArray.from_arrays(offsets, pack(shape, columns, len(items)))]
 
 
-def _encode_structs(values: Sequence[Any], cls: type, depth: int) -> Encoded | None:
+def _encode_structs(values: Sequence[Any], cls: type, outer: Levels) -> Encoded | None:
     names: tuple[str, ...] | None
     getters: list[Any]
     if cls is tuple:
@@ -125,7 +147,7 @@ def _encode_structs(values: Sequence[Any], cls: type, depth: int) -> Encoded | N
         fields = [list(map(getter, values)) for getter in getters]
     except AttributeError:  # an empty slot
         return None
-    parts = [encode(field, depth + 1) for field in fields]
+    parts = [_encode(field, outer) for field in fields]
     shape = Struct(tuple(shape for shape, _ in parts), names, cls)
     return shape, [column for _, columns in parts for column in columns]
 
@@ -140,6 +162,13 @@ def _pickles(values: Sequence[Any]) -> pa.Array:
         raise ShippingError(f"the value {shorten(culprit)} cannot be pickled: {error}") from None
 
 
+def _unpickled(pickles: Sequence[bytes | None]) -> list[Any]:
+    try:
+        return [None if pickled is None else pickle.loads(pickled) for pickled in pickles]
+    except Exception as error:
+        raise ShippingError(f"a value was pickled but cannot be unpickled: {error!r}") from None
+
+
 def decode(shape: Shape, columns: Sequence[pa.Array], length: int) -> list[Any]:
     if isinstance(shape, Struct):
         return _decode_structs(shape, columns, length)
@@ -149,7 +178,7 @@ def decode(shape: Shape, columns: Sequence[pa.Array], length: int) -> list[Any]:
         return [None] * length
     values: list[Any] = columns[0].to_pylist()
     if shape.kind is Kind.ANY:
-        return [None if value is None else pickle.loads(value) for value in values]
+        return _unpickled(values)
     if shape.kind is Kind.WIDE:
         return [None if value is None else int(value) for value in values]
     return values

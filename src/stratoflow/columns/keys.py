@@ -5,6 +5,8 @@ import datetime
 import enum
 import numbers
 from decimal import Decimal
+from functools import lru_cache
+from types import FunctionType
 from typing import Any
 from uuid import UUID
 
@@ -13,16 +15,18 @@ from stratoflow.shipping import encoding_of
 
 _END = b"\x00"
 _NONE, _NUMBER, _STR, _BYTES, _DATE, _DATETIME, _TIME, _DURATION = (bytes([tag]) for tag in range(1, 9))
-_UUID, _ENUM, _TUPLE, _LIST, _SET, _RECORD = (bytes([tag]) for tag in range(9, 15))
+_UUID, _ENUM, _TUPLE, _LIST, _SET, _RECORD, _COMPLEX = (bytes([tag]) for tag in range(9, 16))
 _MINUS_INFINITY, _FINITE, _INFINITY, _NAN = (_NUMBER + bytes([tag]) for tag in range(4))
 _INVERT = bytes(range(255, -1, -1))
+_MOST_DIGITS = 100_000  # a form holds every digit, so that of 1E+999999999 would take hours
 _MICROSECOND = datetime.timedelta(microseconds=1)
 
 
 class NotAKey(TypeError):
-    def __init__(self, value: object) -> None:
+    def __init__(self, value: object, reason: str = "") -> None:
+        reason = reason or f"it is of type {type(value).__name__}"
         super().__init__(
-            f"{shorten(value)} cannot be a key: it is of type {type(value).__name__}. Keys are None, "
+            f"{shorten(value)} cannot be a key: {reason}. Keys are None, "
             "numbers, str, bytes, dates and times, UUIDs, enums, and tuples, frozensets and frozen "
             "dataclasses of these. Use a key function that gives one, such as `tuple` for a list, "
             "or give the class an encoding with `register_encoding`"
@@ -35,10 +39,18 @@ def key_bytes(value: Any, for_sorting: bool = False) -> bytes:
         return _NONE
     if encoding := encoding_of(type(value)):
         return _RECORD + _class_name(encoding.cls) + key_bytes(encoding.encode(value), for_sorting)
+    if has_own_comparison(type(value), for_sorting):
+        raise NotAKey(
+            value, f"{type(value).__name__} has an {'order' if for_sorting else 'equality'} of its own"
+        )
+    if hasattr(value, "dtype") and getattr(value, "shape", None) == ():
+        value = _from_numpy(value)
     if isinstance(value, str):
         return _STR + _terminated(str.encode(value, "utf-8", "surrogatepass"))
     if isinstance(value, numbers.Real | Decimal):
         return _number(value)
+    if isinstance(value, complex) and not for_sorting:
+        return _COMPLEX + _number(value.real) + _number(value.imag) if value.imag else _number(value.real)
     if isinstance(value, tuple) or (for_sorting and isinstance(value, list)):
         tag = _TUPLE if isinstance(value, tuple) else _LIST
         return tag + b"".join([key_bytes(item, for_sorting) for item in value]) + _END
@@ -57,6 +69,21 @@ def key_bytes(value: Any, for_sorting: bool = False) -> bytes:
         compared = tuple(getattr(value, field.name) for field in dataclasses.fields(value) if field.compare)
         return _RECORD + _class_name(type(value)) + key_bytes(compared, for_sorting)
     raise NotAKey(value)
+
+
+@lru_cache(maxsize=1024)
+def has_own_comparison(cls: type, for_sorting: bool) -> bool:
+    """Whether a class replaces the `==`, or for sorting the `<`, that its key's form stands for."""
+    method = getattr(cls, "__lt__" if for_sorting else "__eq__")
+    if not isinstance(method, FunctionType) or method.__code__.co_filename.startswith("<string>"):
+        return False
+    return method.__module__ not in ("fractions", "uuid")
+
+
+def _from_numpy(value: Any) -> Any:
+    if value.dtype.kind in "mM":  # what they equal depends on their unit
+        raise NotAKey(value)
+    return bool(value) if value.dtype.kind == "b" else value
 
 
 def is_record_key(cls: type, for_sorting: bool) -> bool:
@@ -88,6 +115,8 @@ def _number(value: Any) -> bytes:
     """The terms of the continued fraction: exact for every rational, and ordered in alternate directions."""
     if isinstance(value, numbers.Integral):
         return _FINITE + _integer(int(value)) + _END
+    if isinstance(value, Decimal) and value and abs(value.adjusted()) > _MOST_DIGITS:
+        raise NotAKey(value, f"its exponent is past {_MOST_DIGITS:,}")
     try:
         numerator, denominator = value.as_integer_ratio()
     except ValueError:
@@ -106,11 +135,12 @@ def _number(value: Any) -> bytes:
 
 def _temporal(value: datetime.date | datetime.time | datetime.timedelta) -> bytes:
     if isinstance(value, datetime.timedelta):
-        return _DURATION + _integer(value // _MICROSECOND)
+        return _DURATION + _integer(value // _MICROSECOND) + _integer(getattr(value, "nanoseconds", 0))
     if not isinstance(value, datetime.datetime | datetime.time):
         return _DATE + _integer(value.toordinal())
     tag, days = (_DATETIME, value.toordinal()) if isinstance(value, datetime.datetime) else (_TIME, 0)
     offset = value.utcoffset()
     clock = datetime.timedelta(days, value.second, value.microsecond, 0, value.minute, value.hour)
     instant = clock if offset is None else clock - offset
-    return tag + bytes([offset is not None]) + _integer(instant // _MICROSECOND)
+    finer = _integer(getattr(value, "nanosecond", 0))  # pandas' times have them
+    return tag + bytes([offset is not None]) + _integer(instant // _MICROSECOND) + finer

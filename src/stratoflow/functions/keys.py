@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from functools import partial
 
-from stratoflow.columns.keys import is_record_key, key_bytes
+from stratoflow.columns.keys import has_own_comparison, is_record_key, key_bytes
 from stratoflow.functions.python.basics import not_none
 from stratoflow.plan.expressions import FALSE, TRUE, Call, Convert, Expr, Function, If, IsNull, field, make
 from stratoflow.plan.shapes import (
@@ -64,6 +64,8 @@ def _shared_width(shapes: Sequence[Shape], for_sorting: bool) -> int | None:
     if len(structs) < len(shapes) or len({len(shape.items) for shape in structs}) > 1:
         return None
     classes = {shape.cls for shape in structs}
+    if any(has_own_comparison(cls, for_sorting) for cls in classes):
+        return None
     if all(issubclass(cls, tuple) for cls in classes):
         return len(structs[0].items)
     cls = classes.pop()
@@ -76,6 +78,8 @@ def without_none(key: Expr, step: Step) -> Expr:
     """A sort key whose scalars may be None but rarely are, as one that fails on None."""
     shape = key.shape
     if isinstance(shape, Struct) and issubclass(shape.cls, tuple) and not always_comparable(shape):
+        if has_own_comparison(shape.cls, True):
+            return key
         items = (without_none(field(key, index), step) for index in range(len(shape.items)))
         return key if shape.nullable else make(*items)
     if isinstance(shape, Scalar) and required(shape) != shape:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from stratoflow.errors import PlanError
 from stratoflow.lifecycle import SideInput, has_side_input
 from stratoflow.pipeline.steps import use_side_input
 from stratoflow.plan.operators import Node
@@ -54,6 +55,9 @@ class Deferred(Generic[T_co]):
             return _Known, (self.get(),)
         use_side_input(self._step, self._node)
         return SideInput, (self._step, self._finish)
+
+    def __bool__(self) -> bool:
+        raise PlanError(f"{self._step} is computed later, so it is neither true nor false; call get() on it")
 
     def __repr__(self) -> str:
         return f"<Deferred {self._step}; get() gives its value>"
