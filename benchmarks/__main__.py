@@ -6,13 +6,14 @@ import tempfile
 from pathlib import Path
 
 import stratoflow
-from benchmarks import engine, iterations, library, pact, pig
+from benchmarks import engine, iterations, library, optimizer, pact, pig
 from benchmarks.harness import Benchmark, compare
 
 BENCHMARKS = [
     *engine.BENCHMARKS,
     *iterations.BENCHMARKS,
     *library.BENCHMARKS,
+    *optimizer.BENCHMARKS,
     *pact.BENCHMARKS,
     *pig.BENCHMARKS,
 ]

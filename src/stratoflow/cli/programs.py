@@ -1,5 +1,6 @@
 """`stratoflow run` and `stratoflow info`."""
 
+import json
 import sys
 from contextlib import redirect_stdout
 
@@ -32,16 +33,27 @@ def run(program: str, args: tuple[str, ...], assembler: str | None) -> None:
 @click.command(cls=PassingOn)
 @click.argument("program")
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
+@click.option("-p", "--plan", "as_json", is_flag=True, help="As JSON; a list, if a script has several jobs.")
+@click.option("-d", "--description", is_flag=True, help="Print what the program says of itself instead.")
 @click.option("--svg", is_flag=True, help="As a picture: redirect it to a file.")
 @assembler_flag
 @job_flags
-def info(program: str, args: tuple[str, ...], svg: bool, assembler: str | None) -> None:
+def info(
+    program: str, args: tuple[str, ...], as_json: bool, description: bool, svg: bool, assembler: str | None
+) -> None:
     """Print a program's plan, and write nothing. PROGRAM and ARGS are as for `run`."""
     from stratoflow.client.programs import Program
     from stratoflow.driver.options import overriding
 
     with overriding(looking=True):
-        if svg:
+        if description:
+            loaded = Program.load(program, assembler)
+            click.echo(loaded.description or loaded.usage)
+        elif as_json:
+            with redirect_stdout(sys.stderr):
+                plans = Program.load(program, assembler).plans(args)
+            click.echo(json.dumps(plans[0] if len(plans) == 1 else plans, indent=2))
+        elif svg:
             from stratoflow.drawing.svg import picture
 
             with redirect_stdout(sys.stderr):  # what the program prints is no part of the picture

@@ -114,7 +114,7 @@ def _kept(value: e.Expr, place: tuple[int, ...]) -> Iterator[Kept]:
 
 
 def fields_needed(node: Apply) -> Need:
-    """Of its input. An error shows the whole record, so only a function that can be called again gets less."""
+    """Of its input. An error shows the whole record, so only what can be called again gets less."""
     hands_on = node.mode in (Mode.FILTER, Mode.KEY_BY)
     if not node.opened or hands_on or in_python_lane(node.input) or not (found := behaviour_of(node)).pure:
         return ALL
@@ -135,14 +135,16 @@ class _Verdict:
 
 
 def has_black_box(expr: e.Expr) -> bool:
-    return any(isinstance(part, e.Call) and isinstance(part.function, BlackBox) for part in e.walk(expr))
+    calls = (part for part in e.walk(expr) if isinstance(part, e.Call))
+    return expr.can_fail and any(isinstance(call.function, BlackBox) for call in calls)
 
 
 def as_filter(node: Apply) -> tuple[Node, bool] | None:
     """A Python filter as an operator, ahead of the Python steps before it; and whether it was lifted."""
     if node.mode is not Mode.FILTER or node.function is None or node.hints.pins or node.sides:
         return None
-    overtaken, source = [], node.input
+    overtaken: list[Apply] = []
+    source = node.input
     while isinstance(source, Apply) and len(overtaken) < _MOST_OVERTAKEN:
         overtaken.append(source)
         source = source.input

@@ -22,6 +22,7 @@ from stratoflow.plan import description as d
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Dataset, Layout
 from stratoflow.plan.graph import walk
+from stratoflow.plan.hints import Ship
 from stratoflow.plan.iterations import Iteration
 from stratoflow.plan.physical import Exchange, Input
 from stratoflow.plan.resources import Channel
@@ -57,6 +58,7 @@ class Chart:
         self._numbers: dict[Step, int] = {}
         self._functions: dict[Step, dict[str, d.FunctionData]] = {}
         self._ran = _Sheet()
+        self._shuffled: WeakKeyDictionary[Dataset | Stage, tuple[str, list[str]]] = WeakKeyDictionary()
         self._previews: dict[Iteration, d.PlanData] = {}
         for node in self._written:
             self._note_functions(node)
@@ -90,6 +92,8 @@ class Chart:
     def note_output(self, stage: Stage, output: Dataset) -> None:
         """A later plan may read it."""
         self._ran.ends[output] = self._ran.ends[stage]
+        if isinstance(exchange := stage.output, Exchange) and exchange.ship in (Ship.HASH, Ship.RANGE):
+            self._shuffled[output] = exchange.ship.value, list(map(labels.key_name, exchange.keys))
 
     def as_run(self) -> d.PlanData:
         return self._whole(self._ran)
@@ -206,12 +210,14 @@ class Chart:
         sender = edge.source if isinstance(edge.source, Stage) else None
         in_files = not job.settings.on_cluster or (sender and sender.channel is Channel.FILE)
         planned = planned.inputs[0] if edge.shards else planned
-        keys = planned.keys if isinstance(planned, Exchange) else ()
+        ship, keys = edge.ship.value, list(map(labels.key_name, getattr(planned, "keys", ())))
+        if edge.ship is Ship.FORWARD:  # a revised plan reads the buckets of the plan before it
+            ship, keys = self._shuffled.get(edge.source, (ship, keys))
         return d.EdgeData(
             id=sheet.ends[edge.source]["id"],
             side=side,
-            ship=edge.ship.value,
-            keys=list(map(labels.key_name, keys)),
+            ship=ship,
+            keys=keys,
             channel="file" if in_files else "network",
             buffered=not (sender and is_piped(sender, job.stages, job.settings)),
             shards=None if edge.shards is None else "copied" if edge.shards.copied else "cut",

@@ -28,7 +28,7 @@ _ROWS_PER_KEY = 4
 _TEXT_BYTES = 24
 _MOST_ROWS = 1e24  # guesses multiply along a long plan, and must stay finite
 
-_FARTHEST_HINT = 32  # operators beneath a key
+_LONGEST_LINEAGE = 32
 _SAMPLE_ROWS = 256
 _SAMPLING_EFFORT = 60_000  # expression nodes evaluated while planning once: about a tenth of a second
 
@@ -95,35 +95,35 @@ class Estimator:
         found = sampled * len(counts) / (sampled - once + once * sampled / estimate.rows)
         return min(estimate.rows, max(len(counts), found))
 
+    def domain(self, node: op.Node, key: e.Expr) -> float:
+        """The number of different keys where they come from, before filters and joins thinned them out."""
+        self(node)
+        if self._has_key_hints and (hinted := self._hinted_keys(node, key)) is not None:
+            return hinted
+        return self.distinct(*_lineage(node, key)[-1])
+
     def _hinted_keys(self, node: op.Node, key: e.Expr) -> float | None:
         """From the nearest hint beneath a node that is about the fields of this key."""
-        pending = [(node, key)]
-        for node, key in islice(pending, _FARTHEST_HINT):
-            rows, hints = self(node).rows, node.hints
+        for source, own in _lineage(node, key):
+            rows, hints = self(source).rows, source.hints
+            wanted = set(own.items if isinstance(own, e.Make) else [own])
             counts = [*((fields, rows) for fields in hints.unique), *hints.distinct]
             counts += [(fields, rows / each) for fields, each in hints.rows_per_key]
             for fields, count in counts:
-                if set(find_fields(node.row, fields) or ()) == set(
-                    key.items if isinstance(key, e.Make) else [key]
-                ):
+                if set(find_fields(source.row, fields) or ()) == wanted:
                     return count
-            for side, source in enumerate(node.inputs):
-                if (earlier := before(node, side, key)) is not None and not isinstance(node, op.Union):
-                    pending.append((source, earlier))
         return None
 
     def _qualified(self, node: op.Node, found: Estimate) -> Estimate:
         """As far as its inputs' sizes are known, and as its hints say."""
         inputs, hints = [self._known[each] for each in node.inputs], node.hints
         bounded = isinstance(node, op.Limit) or (isinstance(node, op.Aggregate) and not node.key.variables)
-        if isinstance(node, op.Source) and not self._statistics[node.reader].known:
-            found = replace(found, known=False)
+        known = bounded or all(each.known for each in inputs)
+        if isinstance(node, op.Source):
+            known = self._statistics[node.reader].known
         elif isinstance(node, Stored) and isinstance(node.dataset, Outline):
-            found = replace(found, known=node.dataset.known)
-        elif isinstance(node, Stored) and isinstance(node.dataset, Outline):
-            found = replace(found, known=node.dataset.known)
-        elif inputs and found.known != (known := bounded or all(each.known for each in inputs)):
-            found = replace(found, known=known)
+            known = node.dataset.known
+        found = found if found.known == known else replace(found, known=known)
         if not hints:
             return found
         self._has_key_hints |= bool(hints.distinct or hints.rows_per_key or hints.unique)
@@ -246,9 +246,20 @@ class Estimator:
     def _join(self, node: op.Join, left: Estimate, right: Estimate) -> Estimate:
         if node.how.only_left:
             return Estimate(left.rows * _SELECTIVITY, left.width, [(row, None) for row in left.sample])
-        keys = max(1, self.distinct(node.left, node.left_key), self.distinct(node.right, node.right_key))
+        keys = max(1, self.domain(node.left, node.left_key), self.domain(node.right, node.right_key))
         kept = [left.rows * node.how.pads_right, right.rows * node.how.pads_left]
         return _paired(max(left.rows * right.rows / keys, *kept), left, right)
+
+
+def _lineage(node: op.Node, key: e.Expr) -> list[tuple[op.Node, e.Expr]]:
+    """A key, and the same in each node beneath that only passes it on."""
+    found = [(node, key)]
+    for above, own in islice(found, _LONGEST_LINEAGE):
+        several = isinstance(above, op.Union) or (isinstance(above, op.Group) and len(above.sides) > 1)
+        for side, source in enumerate(() if several else above.inputs):
+            if (earlier := before(above, side, own)) is not None:
+                found.append((source, earlier))
+    return found
 
 
 def _paired(rows: float, left: Estimate, right: Estimate) -> Estimate:

@@ -31,7 +31,7 @@ class _Meeting(NamedTuple):
     copied: int | None = None  # the side of which several tasks get the same rows
 
     @property
-    def count(self) -> int:
+    def tasks(self) -> int:
         return self.sides[0].layout.partitions
 
 
@@ -44,7 +44,8 @@ def join(b: Builder, node: op.Join, inputs: Inputs) -> Iterator[Candidate]:
         if strategy is JoinStrategy.BROADCAST:
             continue
         least = 1 if built is None else costs.buckets(b.estimate(node.inputs[built]), b.settings)
-        for count in b.partition_counts(node, least, [*inputs[0], *inputs[1]]) if parts_of(node)[0] else [1]:
+        counts = b.partition_counts(node, least, [*inputs[0], *inputs[1]]) if parts_of(node)[0] else [1]
+        for count in counts if strategy else _hot_counts(b, node, inputs) or counts:
             if strategy is JoinStrategy.BLOOM:
                 sides, bypass = thinned(b, node, inputs, count)
                 for joined in _joined(b, node, _Meeting(strategy, sides), built):
@@ -66,6 +67,21 @@ def _named_strategy(b: Builder, node: op.Join) -> JoinStrategy | None:
     if strategy is JoinStrategy.BROADCAST and settings.shortages:
         return JoinStrategy.REPARTITION
     return strategy or (None if settings.optimize or b.asked(node).ship else JoinStrategy.REPARTITION)
+
+
+def _hot_counts(b: Builder, node: op.Join, inputs: Inputs) -> list[int]:
+    """The number of buckets that a side is stored in, if one is hot: its key would be as hot in any others."""
+    for options, parts in zip(inputs, parts_of(node), strict=True):
+        for each in options if not (b.asked(node).strategies or b.settings.shortages) else ():
+            in_buckets = isinstance(each.node, Stored) and each.layout.hashed == parts
+            if in_buckets and any(count > 1 for count in _shard_counts(b, each)):
+                return [each.layout.partitions]
+    return []
+
+
+def _shard_counts(b: Builder, side: Candidate) -> tuple[int, ...]:
+    sizes = side.node.dataset.sizes if isinstance(side.node, Stored) else ()
+    return costs.shard_counts(sizes, b.settings) if any(sizes) else ()
 
 
 def _copyable(node: op.Join) -> list[int]:
@@ -95,7 +111,7 @@ def _broadcasts(
         data = b.estimate(node.inputs[held])
         for sides in shipping.broadcast(b, node, inputs, held):
             meeting = _Meeting(JoinStrategy.BROADCAST, sides, held)
-            safe = data.known and meeting.count > 1 and costs.table_fits(data, meeting.count, b.settings)
+            safe = data.known and meeting.tasks > 1 and costs.table_fits(data, meeting.tasks, b.settings)
             if strategy or safe or Ship.REBALANCE in asked.ship:
                 yield meeting
 
@@ -116,10 +132,8 @@ def _in_buckets(
         return
     yield _Meeting(JoinStrategy.REPARTITION, sides)
     for copied in _copyable(node) if strategy is None and not b.asked(node).strategies else ():
-        if isinstance(cut := sides[1 - copied].node, Stored) and any(cut.dataset.sizes):
-            counts = costs.shard_counts(cut.dataset.sizes, b.settings)
-            if max(counts) > 1:
-                yield sharded(counts, copied)
+        if max(counts := _shard_counts(b, sides[1 - copied]), default=1) > 1:
+            yield sharded(counts, copied)
 
 
 def _largest_share(side: Candidate) -> float:
@@ -141,17 +155,17 @@ def _shards_of(side: Candidate) -> Shards | None:
 
 def _waiting(b: Builder, node: op.Join, meeting: _Meeting) -> Cost:
     """On one machine an SQL task has all the cores, so an uneven one keeps none of them waiting."""
-    if meeting.count == 1 or not (b.spreads or b.settings.on_cluster):
+    if meeting.tasks == 1 or not (b.spreads or b.settings.on_cluster):
         return costs.FREE
     larger = max((0, 1), key=lambda side: (side != meeting.copied, b.estimate(node.inputs[side]).bytes))
     share = _largest_share(meeting.sides[larger])
-    work = costs.python(b.estimate(node), meeting.count, b.settings) if b.spreads else costs.FREE
-    return costs.straggling(work + costs.probing(b.estimate(node)), share, meeting.count, b.settings)
+    work = costs.python(b.estimate(node), meeting.tasks, b.settings) if b.spreads else costs.FREE
+    return costs.straggling(work + costs.probing(b.estimate(node)), share, meeting.tasks, b.settings)
 
 
 def _joined(b: Builder, node: op.Join, meeting: _Meeting, built: int | None) -> Iterator[Candidate]:
     """By a hash table of one side or, with None, by merging."""
-    sides, count = meeting.sides, meeting.count
+    sides, count = meeting.sides, meeting.tasks
     data = [b.estimate(side.node) for side in sides]
     copies = [1.0, 1.0]
     if meeting.copied is not None:
@@ -188,7 +202,7 @@ def _layout(node: op.Join | op.Cross, meeting: _Meeting) -> Layout:
         if index != meeting.copied and not padded[index]
     ]
     if not found:
-        return Layout(meeting.count)
+        return Layout(meeting.tasks)
     others = tuple(key for layout in found[1:] for key in layout.partition_keys)
     return replace(found[0], together=(*found[0].together, *others)[:4], fixed=False)
 

@@ -80,8 +80,10 @@ def _is_mistaken(job: JobGraph, stage: Stage, join: Join, outputs: Mapping[Stage
 def _laid_out(job: JobGraph, stage: Stage, output: Dataset) -> Dataset:
     if not isinstance(stage.output, Exchange):
         return output
-    scattered = stage.output.ship in (Ship.HASH, Ship.RANGE)
-    return replace(output, layout=job.plan.layouts[stage.output] if scattered else stage.layout, owner=output)
+    layout = stage.layout
+    if stage.output.ship in (Ship.HASH, Ship.RANGE):
+        layout = replace(job.plan.layouts[stage.output], fixed=True)  # even slices would hide a hot key
+    return replace(output, layout=layout, owner=output)
 
 
 def _stored(job: JobGraph, rows: Node, dataset: Dataset) -> Stored:

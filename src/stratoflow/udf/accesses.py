@@ -243,16 +243,16 @@ class _Reader:
                 if "_fields" in vars(cls := self._class_of(base) or object):
                     return _Built(cls, base, {each.arg: each.value for each in keywords})
             case ast.Call(ast.Name(name), values, keywords) if isinstance(
-                cls := self._captured.get(name), type
+                record := self._captured.get(name), type
             ):
-                fields = vars(cls).get("_fields", ()) if issubclass(cls, tuple) else ()
+                fields = vars(record).get("_fields", ()) if issubclass(record, tuple) else ()
                 given = dict(zip(fields, values, strict=False)) | {x.arg: x.value for x in keywords}
                 if (
                     fields
                     and given.keys() == set(fields)
                     and not any(isinstance(x, ast.Starred) for x in values)
                 ):
-                    return _Built(cls, None, {field: given[field] for field in fields})
+                    return _Built(record, None, {field: given[field] for field in fields})
         return None
 
     def _class_of(self, node: ast.expr) -> type | None:

@@ -32,6 +32,7 @@ from stratoflow.plan.steps import Misfit
 
 class ParquetReader(FileReader):
     format_name = "parquet"
+    skips_rows = True
 
     def __init__(
         self, paths: Paths | Listing, schema: type | None = None, *, with_path: bool = False

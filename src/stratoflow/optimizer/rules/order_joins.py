@@ -101,7 +101,7 @@ def _reordered(top: op.Join, estimator: Estimator) -> op.Node:
     def distinct(key: e.Expr) -> float:
         [variable] = key.variables
         node = cluster.inputs[variable]
-        return estimator.distinct(node, e.substitute(key, {variable: node.row}))
+        return estimator.domain(node, e.substitute(key, {variable: node.row}))
 
     # The equalities of one join between two inputs are rarely independent, so the tightest stands for all.
     edges: dict[frozenset[e.Var], float] = {}

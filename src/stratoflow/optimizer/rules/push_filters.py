@@ -115,8 +115,8 @@ def _worth_computing_early(composed: e.Expr, predicate: e.Expr, below: op.Projec
     def work(expr: e.Expr) -> int:
         return sum(isinstance(part, e.Call | e.Each | e.If) for part in e.walk(expr))
 
-    if composed.volatile:
-        return False
+    if composed.volatile or composed is predicate:
+        return not composed.volatile
     source = below.input
     while isinstance(source, op.Filter):
         source = source.input

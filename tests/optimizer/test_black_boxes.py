@@ -1,0 +1,260 @@
+"""What is told of functions that cannot be lifted, and the rewrites that rest on it."""
+
+import datetime
+import hashlib
+import random
+import re
+import time
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pytest
+
+import stratoflow as sf
+from stratoflow.udf.effects import effects_of
+from tests.optimizer.support import checked, plan_of
+
+
+class Page(NamedTuple):
+    site: int
+    title: str
+    body: str
+
+
+@dataclass
+class Note:
+    site: int
+    title: str
+
+
+PAGES = [Page(i % 7, f"title {i}", f"body {i}" * 3) for i in range(200)]
+DICTS = [page._asdict() for page in PAGES]
+SEEN, TABLE, WORD, TALLY = [], {"a": [1]}, re.compile(r"\w+"), defaultdict(int)
+
+
+def checksum(text):
+    return zlib.crc32(text.encode())
+
+
+def logged(value):
+    sf.increment("test", "calls")
+    return value
+
+
+def tally(text):
+    counts = {}
+    for word in WORD.findall(text):
+        counts[word] = counts.get(word, 0) + 1
+    return sorted(counts.items())
+
+
+def extends_what_is_shared(text):
+    items = TABLE["a"]
+    items += [text]
+
+
+def remembers(text, seen=[]):  # noqa: B006
+    seen.append(text)
+
+
+def counts_down(n):
+    while n:
+        n -= 1
+
+
+@pytest.mark.parametrize(
+    "function", [checksum, tally, lambda x: hashlib.md5(x).hexdigest() in TABLE, lambda x: Page(1, x, x)]
+)
+def test_pure(function):
+    assert effects_of(function, 1) == (True, False, True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        logged,
+        extends_what_is_shared,
+        remembers,
+        lambda x: print(x),
+        lambda x: random.random(),
+        lambda x: time.time(),
+        lambda x: datetime.datetime.now(),
+        lambda x: SEEN.append(x),
+        lambda x: list(map(SEEN.append, x)),
+        lambda x: TABLE["a"].pop(),
+        lambda x: TALLY[x],
+        lambda x: checksum(logged(x)),
+        lambda x: hash(x),
+        eval("lambda x: x"),
+    ],
+)
+def test_not_known_to_be_pure(function):
+    assert not effects_of(function, 1).pure
+
+
+def test_a_loop_that_may_never_end_is_not_tried_on_more_rows():
+    assert effects_of(counts_down, 1).pure
+    assert not effects_of(counts_down, 1).ends
+
+
+def unpacks(page):
+    site, _, body = page
+    return site, checksum(body)
+
+
+def rebinds(page):
+    page = page._replace(title=page.body)
+    return checksum(page.title)
+
+
+@pytest.mark.parametrize(
+    ("rows", "function", "columns"),
+    [
+        (PAGES, lambda x: checksum(x.title), "[title]"),
+        (PAGES, unpacks, "[site, body]"),
+        (DICTS, lambda x: (x["site"], checksum(x.get("body"))), "[site, body]"),
+        (PAGES, lambda x: checksum(repr(x)), None),
+        (PAGES, lambda x: checksum(x[x.site % 2 + 1]), None),
+        (PAGES, rebinds, None),
+        (PAGES, lambda x: logged(x.title), None),
+    ],
+)
+def test_a_pure_function_is_handed_only_what_it_reads(rows, function, columns):
+    read = checked(lambda p: p.create(rows).map(function)).one("source")["description"]
+    assert read.partition(", columns ")[2] == (columns or "")
+
+
+def test_so_is_a_function_of_a_group():
+    def build(p):
+        groups = p.create(PAGES).key_by(lambda x: x.site).group_by_key()
+        return groups.map_values(lambda pages: (len(pages), sorted(checksum(x.title) for x in pages)))
+
+    assert checked(build).one("source")["description"].endswith("columns [site, title]")
+
+
+@pytest.mark.parametrize("step", ["map", "filter"])
+def test_an_error_still_shows_the_whole_record(step):
+    pages = sf.Pipeline(workers=0).create(PAGES)
+    with pytest.raises(sf.StratoflowError, match=r"site=5, title='title 5', body='body 5") as raised:
+        getattr(pages, step)(lambda x: 1 / (checksum(x.title) - checksum("title 5"))).collect()
+    assert isinstance(raised.value.__cause__, ZeroDivisionError)
+
+
+def writes_title(row):
+    row["title"] = logged(row["title"])
+    return row
+
+
+def writes_site(row):
+    row["site"] = logged(row["site"]) % 2
+    return row
+
+
+def halve(row):
+    row["site"] //= 2
+
+
+def lets_it_be_changed(row):
+    logged(halve)(row)
+    return {"site": row["site"]}
+
+
+def keeps_it_sometimes(row):
+    if checksum(row["title"]) % 2:
+        return {"site": row["site"]}
+    return {"site": 0}
+
+
+def changes_it_under_another_name(row):
+    same = row
+    same["site"] = checksum(row["title"]) % 3
+    return row
+
+
+@pytest.mark.parametrize(
+    ("function", "shuffles"),
+    [
+        (writes_title, 1),
+        (lambda x: {**x, "sum": checksum(x["body"])}, 1),
+        (lambda x: {"sum": logged(x["body"]), "site": x["site"]}, 1),
+        (writes_site, 2),
+        (lambda x: {**x, "site": checksum(x["body"]) % 3}, 2),
+        (lets_it_be_changed, 2),
+        (keeps_it_sometimes, 2),
+        (changes_it_under_another_name, 2),
+    ],
+)
+def test_partitioning_and_order_cross_a_function_on_the_fields_that_it_keeps(function, shuffles):
+    def build(p):
+        rows = p.create(DICTS).sort(key=lambda x: x["site"]).map(function).cache()
+        return rows.key_by(lambda x: x["site"]).group_by_key().map_values(lambda x: checksum(str(len(x))))
+
+    plan = checked(build, partitions=3)
+    assert len(plan.shuffles) == shuffles
+    assert ("already sorted" in plan.one("group")["local_strategy"]) == (shuffles == 1)
+
+
+def digest(page):
+    return page._replace(body=hashlib.md5(page.body.encode()).hexdigest())
+
+
+def retitle(note):
+    note.title = str(checksum(note.title))
+    return note
+
+
+def words(page):
+    for word in page.body.encode().split():
+        yield page.site, word
+
+
+@pytest.mark.parametrize(
+    ("build", "overtakes"),
+    [
+        (lambda x: x.map(digest).filter(lambda x: x.site == 3), True),
+        (lambda x: x.map(digest).map(digest).filter(lambda x: checksum(x.title) % 5 == 0), True),
+        (lambda x: x.flat_map(words).filter(lambda x: x[0] == 3), True),
+        (lambda x: x.map(lambda x: Note(x.site, x.title)).map(retitle).filter(lambda x: x.site == 3), True),
+        (lambda x: x.map(digest).filter(lambda x: x.body < "8"), False),
+        (
+            lambda x: x.map(lambda x: Note(x.site, x.title)).map(retitle).filter(lambda x: x.title < "3"),
+            False,
+        ),
+        (lambda x: x.map(digest).filter(lambda x: logged(x.site) == 3), False),
+        (lambda x: x.map(lambda x: (x.site, logged(x.body))).filter(lambda x: x[0] == 3), False),
+    ],
+)
+def test_a_pure_filter_overtakes_a_pure_step_that_keeps_what_it_reads(build, overtakes):
+    plan = checked(lambda p: build(p.create(PAGES)))
+    assert ("filter" in plan.kinds_beneath(plan.all("python")[0])) == overtakes
+
+
+def pairs(p, extra=()):
+    names = p.create([*((i, f"site {i}") for i in range(7)), *extra])
+    return p.create(PAGES).join_on(names, "site", 0)
+
+
+def test_a_pure_filter_of_one_side_goes_beneath_a_join():
+    plan = checked(lambda p: pairs(p).filter(lambda x: checksum(x[1][1]) % 2))
+    assert "filter" in plan.kinds_beneath(plan.one("join"), 1)
+
+
+def test_but_not_if_it_would_be_called_far_more_often():
+    extra = [(i, "other") for i in range(10, 5000)]
+    plan = checked(lambda p: pairs(p, extra).filter(lambda x: checksum(x[1][1]) % 2))
+    assert "filter" not in plan.kinds_beneath(plan.one("join"))
+
+
+def test_failing_on_a_row_that_the_join_drops_is_no_error_and_repeats_no_effect():
+    p = sf.Pipeline(workers=0)
+    kept = pairs(p, [(99, None)]).filter(lambda x: checksum(x[1][1]) % 2)
+    count = kept.map(logged).count()
+    calls = p.run().counters["test", "calls"]
+    assert calls == count.get() == sum(checksum(f"site {page.site}") % 2 for page in PAGES)
+
+
+def test_a_filter_with_effects_stays_where_it_is():
+    result = pairs(sf.Pipeline(workers=0)).filter(lambda x: logged(x[1][0]) == 3)
+    assert not plan_of(result).all("filter")

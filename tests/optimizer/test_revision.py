@@ -1,0 +1,56 @@
+"""Strategies are chosen again when a stage's actual output belies its estimate."""
+
+from collections import Counter
+
+import stratoflow as sf
+from tests.optimizer.support import plan_of
+
+
+def test_a_broadcast_side_that_turns_out_large_is_repartitioned():
+    p = sf.Pipeline(workers=0, partitions=3, memory="2MB")
+    lefts = p.create([(i, i) for i in range(30_000)])
+    rights = p.create([(i, "x" * 20) for i in range(25_000)]).filter(lambda pair: pair[0] % 5)
+    result = lefts.join(rights.hint(rows_per_call=0.001))
+    before = plan_of(result)
+    assert before.ships(before.one("join")) == ["forward", "broadcast"]
+    assert sorted(result.collect()) == [(i, (i, "x" * 20)) for i in range(25_000) if i % 5]
+    after = plan_of(result)
+    assert after.ships(after.one("join")) == ["hash", "hash"]
+    assert after.one("join")["id"] == before.one("join")["id"]
+    assert len(after.all("filter")) == 1  # what had been computed was kept
+
+
+def hot_join(p, **arguments):
+    keys = [0 if i % 2 else i for i in range(40_000)]
+    lefts, rights = p.create([(key, "x" * 20) for key in keys]), p.create([(i, i) for i in range(60_000)])
+    return lefts.join(rights, **arguments), Counter(keys)
+
+
+def counted(pair):
+    sf.increment("test", "calls")
+    return pair[0]
+
+
+def test_a_hot_key_is_cut_into_shards_and_what_follows_is_still_right():
+    p = sf.Pipeline(workers=2, memory="6MB")
+    pairs, expected = hot_join(p)
+    result = pairs.map(counted).frequencies()
+    assert dict(result.collect()) == expected
+    [left, right] = plan_of(result).one("join")["predecessors"]
+    assert (left["shards"], right["shards"]) == ("cut", "copied")
+
+
+def test_a_named_strategy_is_left_alone():
+    pairs, expected = hot_join(sf.Pipeline(workers=0, memory="6MB"), strategy="repartition")
+    assert Counter(key for key, _ in pairs.collect()) == expected
+    assert [edge["shards"] for edge in plan_of(pairs).one("join")["predecessors"]] == [None, None]
+
+
+def test_a_revision_neither_repeats_nor_loses_a_function_with_effects(tmp_path):
+    p = sf.Pipeline(workers=0, memory="6MB")
+    pairs, expected = hot_join(p)
+    pairs.map(counted).write_text(tmp_path / "keys.txt")
+    other = p.create(range(10)).map(lambda x: counted([x])).sum()
+    assert p.run().counters["test", "calls"] == expected.total() + 10
+    assert other.get() == 45
+    assert Counter(map(int, (tmp_path / "keys.txt").read_text().split())) == expected

@@ -1,0 +1,207 @@
+"""Each rule fires where it should and not where it must not, and the result is that of the plain program."""
+
+from typing import NamedTuple
+
+import pytest
+
+import stratoflow as sf
+from stratoflow.plan.shapes import INT, tuple_of
+from tests.optimizer.support import GB, Invented, checked, plan_of, planned
+
+
+class Order(NamedTuple):
+    id: int
+    customer: int
+    amount: int
+    note: str
+
+
+class Customer(NamedTuple):
+    id: int
+    region: int
+    discount: int
+
+
+ORDERS = [Order(i, i % 40, i * 7 % 100, f"note {i}") for i in range(600)]
+CUSTOMERS = [Customer(i, i % 5, 0 if i >= 40 else 1 + i % 3) for i in range(50)]  # those with 0 order nothing
+REGIONS = [(i, f"region {i}") for i in range(5)]
+
+
+def sales(p, how="inner"):
+    return p.create(ORDERS).join_on(p.create(CUSTOMERS), "customer", "id", how=how)
+
+
+def with_effects(value):
+    sf.increment("test", "calls")
+    return value
+
+
+def test_each_part_of_a_filter_goes_to_the_side_that_it_reads():
+    plan = checked(lambda p: sales(p).filter(lambda x: x[0].amount > 50 and x[1].region == 2))
+    join = plan.one("join")
+    assert all("filter" in plan.kinds_beneath(join, side) for side in (0, 1))
+    assert len(plan.all("filter")) == 2
+
+
+def test_a_filter_of_both_sides_or_of_a_padded_one_stays_above_the_join():
+    for build in (
+        lambda p: sales(p).filter(lambda x: x[0].amount > x[1].id),
+        lambda p: sales(p, "right").filter(lambda x: x[0] is None),
+    ):
+        plan = checked(build)
+        assert "filter" not in plan.kinds_beneath(plan.one("join"))
+
+
+def test_a_filter_that_can_fail_adds_no_error_by_going_first():
+    plan = checked(lambda p: sales(p).filter(lambda x: 6 // x[1].discount == 2))
+    assert "filter" in plan.kinds_beneath(plan.one("join"), 1)
+    assert all(function["lifted"] for function in plan.data["functions"])
+
+
+def test_a_filter_passes_an_aggregate_only_on_its_key():
+    def totals(p):
+        return p.create(ORDERS).map(lambda x: (x.customer, x.amount)).reduce_by_key(lambda a, b: a + b)
+
+    plan = checked(lambda p: totals(p).filter(lambda x: x[0] < 9))
+    assert "filter" in plan.kinds_beneath(plan.one("aggregate"))
+    plan = checked(lambda p: totals(p).filter(lambda x: x[1] > 700))
+    assert "filter" not in plan.kinds_beneath(plan.one("aggregate"))
+
+
+def test_a_filter_does_not_pass_a_limit():
+    plan = checked(lambda p: p.create(ORDERS).top(50, key=lambda x: x.id).filter(lambda x: x.amount > 50))
+    assert "filter" not in plan.kinds_beneath(plan.all("limit")[0])
+
+
+def test_columns_and_conditions_reach_the_reader(tmp_path):
+    with sf.Pipeline() as p:
+        p.create(ORDERS).write_parquet(tmp_path / "orders.parquet")
+
+    def build(p):
+        orders = p.read_parquet(tmp_path / "orders.parquet", Order)
+        pairs = orders.join_on(p.create(CUSTOMERS), "customer", "id").filter(lambda x: x[0].amount >= 90)
+        return pairs.map(lambda x: x[1].region)
+
+    plan = checked(build)
+    assert plan.reads(plan.one("join"), 0).endswith("columns [customer, amount], where amount >= 90")
+    assert plan.reads(plan.one("join"), 1).endswith("columns [id, region]")
+
+
+def test_a_shared_scan_is_read_once_with_the_columns_of_all_and_the_filter_of_none():
+    def build(p):
+        orders = p.create(ORDERS)
+        return (
+            orders.filter(lambda x: x.amount > 90).map(lambda x: x.id).union(orders.map(lambda x: x.customer))
+        )
+
+    read = checked(build).one("source")
+    assert read["description"].endswith("columns [id, customer, amount]")
+    assert read["actual"]["rows"] == len(ORDERS)
+
+
+def test_a_shared_function_is_called_once_a_record():
+    p = sf.Pipeline(workers=0)
+    shared = p.create(range(100)).map(with_effects)
+    results = shared.sum(), shared.filter(lambda x: x % 2).count()
+    assert p.run().counters["test", "calls"] == 100
+    assert [each.get() for each in results] == [4950, 50]
+
+
+@pytest.mark.parametrize(("position", "combines"), [(1, True), (0, False)])
+def test_a_combiner_is_used_where_keys_repeat(position, combines):
+    plan = checked(lambda p: p.create(ORDERS).map(lambda x: x[position]).frequencies(), partitions=3)
+    assert bool(plan.all("combiner")) == combines
+
+
+def test_a_group_that_is_only_summed_is_never_built():
+    def groups(p):
+        return p.create(ORDERS).map(lambda x: (x.customer, x.amount)).group_by_key()
+
+    assert not checked(lambda p: groups(p).map_values(lambda xs: sum(xs) / len(xs))).all("group")
+    assert checked(lambda p: groups(p).map_values(lambda xs: sorted(xs)[len(xs) // 2])).all("group")
+
+
+def three_ways(p, how="inner", **arguments):
+    regions = p.create(REGIONS).filter(lambda x: x[0] == 2)
+    return sales(p).join_on(regions, lambda x: x[1].region, 0, how=how, **arguments)
+
+
+def test_joins_start_where_the_result_is_smallest():
+    plan = checked(three_ways)
+    assert "600" not in plan.reads(plan.all("join")[0], None)
+
+
+@pytest.mark.parametrize("arguments", [{"how": "left"}, {"strategy": "repartition"}])
+def test_outer_joins_and_named_strategies_stay_where_they_are(arguments):
+    plan = checked(lambda p: three_ways(p, **arguments))
+    assert "600" in plan.reads(plan.all("join")[0], None)
+
+
+def test_the_smaller_side_is_built():
+    assert checked(sales).one("join")["local_strategy"].endswith("build right")
+    plan = checked(lambda p: p.create(CUSTOMERS).join_on(p.create(ORDERS), "id", "customer", how="left"))
+    assert plan.one("join")["local_strategy"].endswith("build left")
+
+
+@pytest.mark.parametrize(("position", "shuffles"), [(0, 2), (1, 3)])
+def test_partitions_are_reused_for_the_same_key_alone(position, shuffles):
+    def build(p):
+        pairs = p.create(ORDERS).join_on(p.create(CUSTOMERS), "customer", "id", strategy="repartition")
+        return pairs.map(lambda x: (x[0].customer, x[0].amount)[position]).frequencies()
+
+    assert len(checked(build, partitions=3).shuffles) == shuffles
+
+
+def test_an_outer_join_leaves_its_padded_rows_anywhere():
+    def build(p):
+        pairs = p.create(ORDERS).join_on(p.create(CUSTOMERS), "customer", "id", how="outer")
+        return pairs.map(lambda x: x[0].customer if x[0] else None).frequencies()
+
+    assert len(checked(build, partitions=3).shuffles) == 3
+
+
+def test_an_order_is_reused_in_its_own_direction_alone():
+    def build(p, reverse):
+        return (
+            p.create(ORDERS)
+            .sort(key=lambda x: (x.amount, x.id))
+            .sort(key=lambda x: x.amount, reverse=reverse)
+        )
+
+    for reverse in False, True:
+        result = build(sf.Pipeline(workers=0, partitions=2), reverse)
+        assert result.collect() == sorted(ORDERS, key=lambda x: (-x.amount if reverse else x.amount, x.id))
+        assert len(plan_of(result).all("sort")) == 1 + reverse
+
+
+def test_one_range_partition_serves_an_aggregate_and_a_sort():
+    totals = sf.Pipeline(workers=0, partitions=3).create(ORDERS).map(lambda x: x.customer).frequencies()
+    result = totals.sort(key=lambda x: x[0], reverse=True)
+    assert result.collect() == [(customer, 15) for customer in reversed(range(40))]
+    assert plan_of(result).shuffles == ["range"]
+
+
+def test_a_union_keeps_a_common_partitioning():
+    def build(p):
+        counts = (p.create(ORDERS[start:]).map(lambda x: x.customer).frequencies() for start in (0, 100))
+        return next(counts).union(*counts).reduce_by_key(lambda a, b: a + b)
+
+    assert len(checked(build, partitions=3).shuffles) == 2
+
+
+def test_a_twelve_way_join_is_planned():
+    p = sf.Pipeline()
+    tables = [p.read(Invented(f"table {i}", tuple_of(INT, INT), (1 + i * 5 % 12) * GB)) for i in range(12)]
+    result = tables[0]
+    for table in tables[1:]:
+        result = result.join(table).map(lambda x: (x[1][1], x[1][0]))
+    assert len(planned(result).all("join")) == 11
+
+
+def test_a_chain_of_two_thousand_steps_runs():
+    pairs = sf.Pipeline(workers=0).create([(i, -i) for i in range(10)])
+    for _ in range(1000):
+        pairs = pairs.map(lambda x: (x[1], x[0]))
+    for _ in range(1000):
+        pairs = pairs.map(with_effects)
+    assert sorted(pairs.reduce_by_key(max).collect()) == [(i, -i) for i in range(10)]
