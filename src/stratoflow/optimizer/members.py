@@ -10,6 +10,7 @@ from stratoflow.functions.keys import key_parts
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.physical import Spool, Stored
+from stratoflow.plan.shapes import ListOf, Shape, Struct
 from stratoflow.plan.steps import Step
 
 LIST_OPERATORS = (lists.Sorted, lists.Distinct, lists.First)
@@ -44,8 +45,38 @@ def _count(call: e.Call) -> int | None:
     return count.value if isinstance(count, e.Literal) else None
 
 
-def _stands_alone(each: e.Expr) -> bool:
-    return isinstance(each, e.Each) and (each.body.variables | each.condition.variables) <= {each.item}
+def holds_list(shape: Shape) -> bool:
+    return isinstance(shape, ListOf) or (isinstance(shape, Struct) and any(map(holds_list, shape.items)))
+
+
+class _Common(e.Function):
+    """Marks the second item of a group's key as the very same in all rows, and not merely equal."""
+
+
+def _same(value: object) -> object:
+    return value
+
+
+def common(part_of_key: e.Expr) -> e.Expr:
+    return _Common("common", part_of_key.shape, _same, "{0}")(part_of_key)
+
+
+def _common_parts(expr: e.Expr) -> list[e.Expr]:
+    return [part for part in e.walk(expr) if isinstance(part, e.Call) and isinstance(part.function, _Common)]
+
+
+def for_member(expr: e.Expr, item: e.Var, member: e.Expr, key: e.Expr) -> e.Expr:
+    """An expression over the items of a group's list, for the row that gives this member and this key."""
+    return e.substitute(expr, {item: member, **{part: e.field(key, 1) for part in _common_parts(expr)}})
+
+
+def stands_alone(each: e.Expr) -> bool:
+    """Whether it makes a list of a list, with nothing else that differs from one group to the next."""
+    if not isinstance(each, e.Each):
+        return False
+    both = e.make(each.body, each.condition)
+    blanks: dict[e.Expr, e.Expr] = {part: e.Literal(None, part.shape) for part in _common_parts(both)}
+    return e.substitute(both, blanks).variables <= {each.item}
 
 
 def derivation_of(items: e.Expr, group: op.Group) -> Derivation | None:
@@ -54,11 +85,11 @@ def derivation_of(items: e.Expr, group: op.Group) -> Derivation | None:
     layers: list[e.Each | e.Call] = []
     while True:
         match items:
-            case e.Each() if _stands_alone(items):
+            case e.Each() if stands_alone(items):
                 pass
             case e.Call(lists.First(), (_, e.Literal())):
                 pass
-            case e.Call(lists.Sorted() | lists.Distinct(), (_, keys)) if _stands_alone(keys):
+            case e.Call(lists.Sorted() | lists.Distinct(), (_, keys)) if stands_alone(keys):
                 pass
             case e.Field(index=side) if side and items.of is group.row:
                 return Derivation(side - 1, tuple(reversed(layers)))
@@ -108,7 +139,7 @@ class Members:
             return self._first(count, steps)
         keys = layer.arguments[1]
         assert isinstance(keys, e.Each)
-        key = e.substitute(keys.body, {keys.item: self.item})
+        key = for_member(keys.body, keys.item, self.item, self.key)
         if isinstance(layer.function, lists.Sorted):
             order = [op.SortKey(e.field(key, i), way) for i, way in enumerate(layer.function.descending)]
             return replace(self, order=(*order, *self.order))
@@ -120,8 +151,8 @@ class Members:
     def _each(self, each: e.Each, steps: tuple[Step, ...]) -> Members:
         node = self.node
         if each.condition is not e.TRUE:
-            node = op.Filter(node, e.substitute(each.condition, {each.item: self.item}), steps=steps)
-        item = e.substitute(each.body, {each.item: self.item})
+            node = op.Filter(node, for_member(each.condition, each.item, self.item, self.key), steps=steps)
+        item = for_member(each.body, each.item, self.item, self.key)
         if e.is_structural(item):
             return replace(self, node=node, item=item)
         node = op.Project(node, e.make(node.row, item), steps=steps)  # once, however often it is read

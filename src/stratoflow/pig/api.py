@@ -15,7 +15,7 @@ from stratoflow.pig import types as t
 from stratoflow.pig.checking import Check
 from stratoflow.pig.errors import PigError, suggest
 from stratoflow.pig.interpreter import Interpreter
-from stratoflow.pig.lowering import Origin, Plans, schema_of
+from stratoflow.pig.lowering import Origin, Plans
 from stratoflow.pig.rehearsal import shell
 from stratoflow.pig.session import Session
 from stratoflow.pig.settings import Setup
@@ -153,7 +153,9 @@ class _FromPython:
 
 
 def _origin(alias: str, collection: Collection[Any], schema_text: str | None) -> Origin:
-    schema = None if schema_text is None else schema_of(parse_schema(schema_text, f"the schema of {alias}"))
+    schema = (
+        None if schema_text is None else t.schema_from(parse_schema(schema_text, f"the schema of {alias}"))
+    )
     return origin_of(alias, collection, schema)
 
 

@@ -60,6 +60,9 @@ class Check(Rehearsal):
         if len(found) < _MOST_PROBLEMS and not (error.at and error.at[:2] in self._guessed_lines):
             found.setdefault((error.message, error.at and error.at[:3]), error)
 
+    def doubt(self, doubt: PigError) -> None:
+        self.found(doubt, is_certain=False)
+
     def _undefined(self, error: PigError) -> str:
         self._problems.setdefault(error.message, error)
         if error.at:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from stratoflow.errors import PlanError
 from stratoflow.pig import storage
 from stratoflow.pig.builtins import Builtin, builtin_names, find_builtin
+from stratoflow.pig.builtins.signatures import Surroundings
 from stratoflow.pig.errors import PigError, Position, suggest
 from stratoflow.pig.places import Places
 from stratoflow.pig.settings import Properties
@@ -44,6 +47,7 @@ class Definitions:
     """A name is looked up when it is used, so a DEFINE or a jar that nothing needs is no error."""
 
     def __init__(self, stand_ins: Mapping[str, object], properties: Properties, places: Places) -> None:
+        self.began = Surroundings().began  # what CurrentTime gives
         self._stand_ins = stand_ins
         self._properties = properties
         self._places = places
@@ -90,6 +94,8 @@ class Definitions:
         found = function or next(filter(None, map(find_builtin, self._full_names(spec.name))), None)
         if found is None:
             raise self._unknown_function(spec)
+        if isinstance(found, Builtin):  # a later `cd` must not move its files
+            found = replace(found, surroundings=Surroundings(copy(self._places).data, self.began))
         return found.defined_with(spec.arguments or ())
 
     def loader(self, spec: ast.FunctionSpec | None) -> storage.Loader:

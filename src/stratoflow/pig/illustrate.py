@@ -1,24 +1,69 @@
 """ILLUSTRATE: a few rows of every relation on the way to one."""
 
+import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
+from stratoflow.columns.batches import Batch
+from stratoflow.errors import StratoflowError
+from stratoflow.formats.values import MemoryReader
 from stratoflow.pig.lowering import Plans, Relation, Table
+from stratoflow.pig.syntax import ast
 from stratoflow.pig.types import as_string, fields_of, text_of
 from stratoflow.plan import expressions as e
-from stratoflow.plan.operators import Limit, Node, Project
+from stratoflow.plan.operators import Limit, Node, Project, Source
 
 _INPUT_ROWS = 2000
-_SHOWN_ROWS = 3
+_WANTED_ROWS = 2  # at the end of the script
+_SHOWN_ROWS = 4
+_SEARCH_SECONDS = 3
 _WIDEST_CELL = 60
 
-Collect = Callable[[Sequence[Node]], Sequence[Iterable[Sequence[str | None]]]]
+Collect = Callable[[Sequence[Node]], Sequence[Iterable[Any]]]
+Examples = list[tuple[Relation, Any]]  # rows, and the input of each
 
 
 def illustrate(relation: Relation, collect: Collect) -> str:
-    """Runs the script on the first rows of its inputs. `collect` runs nodes, and gives the rows of each."""
-    plans, relations = Plans(input_rows=_INPUT_ROWS), relation.upstream()
+    """Runs the script on a few rows that reach its end. `collect` runs nodes, and gives the rows of each."""
+    relations, opened = relation.upstream(), Plans()
+    inputs = {each: opened.table(each) for each in relations if not each.inputs}
+    firsts = collect([Limit(table.node, _INPUT_ROWS) for table in inputs.values()])
+    examples: Examples = [(each, row) for each, rows in zip(inputs, firsts, strict=True) for row in rows]
+
+    def plans_on(examples: Examples) -> Plans:
+        return Plans(
+            {x: _in_memory(table, [r for y, r in examples if y is x]) for x, table in inputs.items()}
+        )
+
+    def rows_from(examples: Examples) -> int:
+        try:
+            [rows] = collect([Limit(plans_on(examples).table(relation).node, _WANTED_ROWS)])
+        except StratoflowError:
+            return 0
+        return len(list(rows))
+
+    runs_command = any(isinstance(each.operator, ast.Stream) for each in relations)
+    if not runs_command and (wanted := rows_from(examples)):
+        examples = _fewest(examples, lambda some: rows_from(some) >= wanted)
+    plans = plans_on(examples)
     results = collect([_cells(plans.table(each), each) for each in relations])
     return "\n\n".join(map(_drawn, relations, results))
+
+
+def _fewest(examples: Examples, suffice: Callable[[Examples], bool]) -> Examples:
+    """The last of the shortest start that suffices is needed. It is kept, and those before it tried again."""
+    needed: Examples = []
+    deadline = time.monotonic() + _SEARCH_SECONDS
+    while examples and time.monotonic() < deadline:
+        count = bisect_left(range(len(examples)), True, key=lambda count: suffice(examples[:count] + needed))
+        examples, needed = examples[: max(0, count - 1)], examples[:count][-1:] + needed
+    return examples + needed
+
+
+def _in_memory(like: Table, rows: list[Any]) -> Table:
+    shape = like.node.shape
+    return Table(Source(MemoryReader([Batch.of_rows(rows, shape)] if rows else [], shape)), like.schema)
 
 
 def _cells(table: Table, relation: Relation) -> Node:

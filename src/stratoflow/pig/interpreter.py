@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from stratoflow.pig import storage
 from stratoflow.pig.definitions import Definitions, placed
-from stratoflow.pig.errors import Position
+from stratoflow.pig.errors import PigError, Position
 from stratoflow.pig.lowering import Aliases, Origin, PigFunction, Relation
 from stratoflow.pig.places import Places
 from stratoflow.pig.settings import SHARE_SCANS, Properties, Setup
@@ -142,6 +142,9 @@ class Interpreter(abc.ABC):
     @abc.abstractmethod
     def finish_batch(self) -> None:
         """Deal with the waiting STOREs, and empty the batch."""
+
+    @abc.abstractmethod
+    def doubt(self, doubt: PigError) -> None: ...
 
     @abc.abstractmethod
     def command(self, statement: ast.Command | ast.Set) -> None: ...

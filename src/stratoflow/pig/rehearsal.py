@@ -83,6 +83,9 @@ class Rehearsal(Interpreter):
         if self._is_lost:
             raise _Unforeseeable
 
+    def doubt(self, doubt: PigError) -> None:
+        """The real run will mention it."""
+
     def judge(self, error: PigError) -> None:
         is_in_parameter = error.at is not None and any(x.startswith("where $") for x in error.at.notes)
         is_guess = is_in_parameter and bool(self.backticks.skipped)

@@ -11,10 +11,11 @@ from stratoflow.driver.job import rows_of, run_job
 from stratoflow.errors import StratoflowError
 from stratoflow.functions.pig import support
 from stratoflow.pig.console import Console
+from stratoflow.pig.errors import PigError
 from stratoflow.pig.interpreter import Diagnostic, Interpreter
 from stratoflow.pig.lowering import Plans
 from stratoflow.pig.rehearsal import Rehearsal
-from stratoflow.pig.settings import STOP_ON_FAILURE, Setup
+from stratoflow.pig.settings import COMMANDS_AFTER_FAILURE, STOP_ON_FAILURE, Setup
 from stratoflow.pig.stores import Store, StoreError, run_batch
 from stratoflow.pig.syntax import Parameters, Reader, ast
 from stratoflow.pig.types import using_zone
@@ -81,6 +82,20 @@ class Session(Interpreter):
         self.outcomes.update({store: failures.get(store) for store in batch})
         if stops and (failure := self.failure()):
             raise failure
+
+    def prepare_for_changes(self, command: ast.Command) -> None:
+        """A command that changes files may count on the STOREs before it, as `rmf old; mv new old` does."""
+        self.finish_batch()
+        if (failure := self.failure()) and not self.properties.is_on(COMMANDS_AFTER_FAILURE):
+            failure.stop = PigError(
+                f"The script stops here: after a failed STORE, {command.name} could lose data.",
+                command.at,
+                f"To go on as Pig does, pass -D {COMMANDS_AFTER_FAILURE}=true.",
+            )
+            raise failure
+
+    def doubt(self, doubt: PigError) -> None:
+        self.console.warn(f"Warning: {doubt}")
 
     def command(self, statement: ast.Command | ast.Set) -> None:
         from stratoflow.pig.commands.running import run_command

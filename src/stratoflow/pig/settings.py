@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from stratoflow.pig.lowering import Origin
 
 STOP_ON_FAILURE = "stop.on.failure"
+COMMANDS_AFTER_FAILURE = "stratoflow.commands.after.failure"
 SHARE_SCANS = "opt.multiquery"
 _PARALLEL = ("default_parallel", "mapreduce.job.reduces", "mapred.reduce.tasks")
 _CODECS = {"GzipCodec": ".gz", "BZip2Codec": ".bz2"}

@@ -9,6 +9,7 @@ import readline
 from contextlib import suppress
 
 from stratoflow.errors import StratoflowError
+from stratoflow.pig.builtins.signatures import Surroundings
 from stratoflow.pig.session import Session
 from stratoflow.pig.syntax import Parameters, ast, commands
 from stratoflow.pig.syntax.lexer import RESERVED
@@ -48,6 +49,7 @@ class Shell:
             text = input("grunt> ")
             while not self._reader.is_complete(text):
                 text += "\n" + input(">> ")
+            session.definitions.began = Surroundings().began
             for statement in self._reader.read(text, "<shell>"):
                 if isinstance(statement, ast.Command) and statement.name == "quit":
                     return False

@@ -49,12 +49,14 @@ class StoreError(StratoflowError):
         super().__init__(failures, is_partial)
         self.failures = failures
         self.is_partial = is_partial  # others were written
+        self.stop: PigError | None = None  # if a later command was not run because of them
 
     def __str__(self) -> str:
         paths: dict[str, list[str]] = {}
         for path, error in self.failures.items():
             paths.setdefault(str(error), []).append(path)
-        return "\n".join(f"Nothing was stored into {', '.join(each)}: {why}" for why, each in paths.items())
+        lines = [f"Nothing was stored into {', '.join(each)}: {why}" for why, each in paths.items()]
+        return "\n".join([*lines, str(self.stop)] if self.stop else lines)
 
 
 def refuse_clash(store: Store, batch: Sequence[Store]) -> None:

@@ -60,6 +60,8 @@ class Function:
     volatile: bool = False
     # Templates for costly constants, which are computed once. `sql` takes them after the arguments.
     tables: tuple[str, ...] = ()
+    # The positions of arguments that only help to compute it, and that an error should not show.
+    helpers: tuple[int, ...] = ()
     # How a reader that gives the first argument could spare the call. The definition gives None for None.
     errand: Errand | None = None
 
@@ -363,6 +365,7 @@ class Reducer(enum.Enum):
     SUM = "sum"  # of INT or WIDE, giving WIDE; or of FLOAT
     MIN = "min"  # of one scalar, in key order: NaN is the greatest float
     MAX = "max"
+    JOIN = "string_agg"  # of STR, in any order, with commas between
     FIRST = "first"  # the value of any one row, of any shape; it alone does not skip None
 
 

@@ -109,6 +109,7 @@ def _blame(failed: CallFailed) -> Exception:
         if isinstance(cause, Misfit):
             return Misfit(f"a result that fits no column: {cause.reason}", step)
         return Misfit(f"a row on which {failed.call.function.name} raised {type(cause).__name__}", step)
+    arguments = tuple(x for index, x in enumerate(arguments) if index not in failed.call.function.helpers)
     if not arguments:
         return function_error(step, cause)
     return function_error(step, cause, arguments[0] if len(arguments) == 1 else arguments)

@@ -26,6 +26,7 @@ class Script:
     def __init__(self, text, **inputs):
         self.inputs = inputs
         self.opened = []
+        self.doubts = []
         self.aliases = Aliases(self)
         self.add(text)
 
@@ -37,6 +38,9 @@ class Script:
         if (function := find_builtin(name)) is None:
             raise PigError(f"There is no function {name}.", at)
         return function
+
+    def doubt(self, doubt):
+        self.doubts.append(doubt)
 
     def load(self, load, declared, step):
         def build():

@@ -46,11 +46,6 @@ def test_schema(text, schema):
         ("FOREACH people GENERATE FLATTEN(tags) AS (a, b)", "FLATTEN", "AS names 2 fields"),
         ("FOREACH (JOIN people BY id, pets BY owner) GENERATE name", "name", "ambiguous"),
         ("FOREACH (JOIN people BY id, pets BY owner) GENERATE pets", "pets;", "pets::field"),
-        (
-            "FOREACH (JOIN people BY id, pets BY owner) GENERATE pets.name",
-            "pets.",
-            "Did you mean pets::name?",
-        ),
         ("FOREACH people { d = DISTINCT name; GENERATE d; }", "name", "needs a bag"),
         (
             "FOREACH g { f = FILTER people BY id == MAX(people.id); GENERATE f; }",

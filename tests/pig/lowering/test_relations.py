@@ -223,7 +223,7 @@ def test_illustrate_shows_each_relation_on_the_way():
     relation = Script(text, c=[(n,) for n in range(1, 9)]).aliases.get("r")
     lines = [line for line in illustrate(relation, collect).splitlines() if line.strip("-")]
     assert lines == [
-        *["| c | n: int |", "|   | 1      |", "|   | 2      |", "|   | 3      |"],
-        *["| d | m: int |", "|   | 10     |", "|   | 20     |", "|   | 30     |"],
+        *["| c | n: int |", "|   | 1      |", "|   | 2      |", "|   | 3      |", "|   | 4      |"],
+        *["| d | m: int |", "|   | 10     |", "|   | 20     |", "|   | 30     |", "|   | 40     |"],
         *["| r | m: int |", "No row reaches r from the first 2,000 of each input."],
     ]

@@ -6,7 +6,7 @@ from stratoflow.driver.job import rows_of, run_job
 from stratoflow.driver.options import Options
 from stratoflow.pig import types as t
 from stratoflow.pig.storage import find_loader, find_storer
-from stratoflow.pig.storage.schema_text import schema_in
+from stratoflow.pig.types import schema_from_text
 from stratoflow.plan.operators import Project
 from stratoflow.plan.steps import Step
 
@@ -20,7 +20,7 @@ CUT_UP = {"partitions": 5, "memory": "2MB"}
 class Loaded:
     def __init__(self, location, using="PigStorage", *arguments, schema=None):
         loader = find_loader(using, arguments) if isinstance(using, str) else using
-        self.schema = loader.schema(str(location), schema and schema_in(schema))
+        self.schema = loader.schema(str(location), schema and schema_from_text(schema))
         self.node = loader.load(str(location), self.schema, Step("LOAD"))
         self.row = t.Typed(t.TupleType(self.schema), self.node.row)
         self.counts = None

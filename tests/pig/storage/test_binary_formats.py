@@ -13,7 +13,7 @@ from stratoflow.errors import InputError, OutputError
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage import find_storer
-from stratoflow.pig.storage.schema_text import schema_in
+from stratoflow.pig.types import schema_from_text
 from tests.pig.storage.support import CUT_UP, DATA, NESTED, PIGGYBANK, Loaded, parts_of, written
 
 BY_PIG = (
@@ -148,7 +148,7 @@ def test_avro_names_need_an_option_for_prefixes():
     schema = (t.Field("a::b", t.INT),)
     with pytest.raises(PigError, match="-d"):
         find_storer("AvroStorage").check("out", schema)
-    assert find_storer("AvroStorage", ["", "-d"]).stored_schema(schema) == schema_in("a__b:int")
+    assert find_storer("AvroStorage", ["", "-d"]).stored_schema(schema) == schema_from_text("a__b:int")
 
 
 TABLE = pa.table(

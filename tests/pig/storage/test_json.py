@@ -4,7 +4,7 @@ import pytest
 
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage import find_storer
-from stratoflow.pig.storage.schema_text import schema_in
+from stratoflow.pig.types import schema_from_text
 from tests.pig.storage.support import DATA, NESTED, Loaded, parts_of, written
 
 ELEPHANT_BIRD = "com.twitter.elephantbird.pig.load.JsonLoader"
@@ -55,7 +55,7 @@ def test_nested_values_come_back(tmp_path):
 def test_both_need_a_schema():
     with pytest.raises(PigError, match="needs a schema"):
         Loaded(DATA / "items.jsonl", "JsonLoader")
-    for schema in (None, schema_in("b:{}")):
+    for schema in (None, schema_from_text("b:{}")):
         with pytest.raises(PigError, match="needs a schema"):
             find_storer("JsonStorage").check("out", schema)
 

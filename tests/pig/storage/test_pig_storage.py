@@ -19,7 +19,7 @@ from stratoflow.functions.pig import conversions
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage import UnknownClass, find_loader, find_storer, find_stream_format
-from stratoflow.pig.storage.schema_text import schema_in
+from stratoflow.pig.types import schema_from_text
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.steps import Step
@@ -174,13 +174,13 @@ def test_a_stored_schema_types_a_later_load(tmp_path):
     with pytest.raises(PigError, match="AS names 1 fields"):
         Loaded(out, schema="n")
     with pytest.raises(PigError, match="cannot cast tuple to int"):
-        find_loader().schema(str(out), schema_in("id, t:int, b, m"))
+        find_loader().schema(str(out), schema_from_text("id, t:int, b, m"))
     with pytest.raises(PigError, match="pig_schema"):
         Loaded(DATA / "nested.tsv", "PigStorage", "\t", "-schema")
 
 
 def test_a_missing_path_is_an_error_only_for_its_rows(tmp_path):
-    loader, schema, missing = find_loader(), schema_in("a:int"), str(tmp_path / "later")
+    loader, schema, missing = find_loader(), schema_from_text("a:int"), str(tmp_path / "later")
     assert loader.schema(missing, schema) == schema
     assert (
         loader.schema(missing, written=find_storer("PigStorage", ["\t", "-schema"]).stored_schema(schema))

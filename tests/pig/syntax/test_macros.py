@@ -95,10 +95,10 @@ def test_imports_search_the_path_and_happen_once():
         list(reader(import_path="lib").read("IMPORT './m.pig';"))
 
 
-def test_an_import_cycle_is_refused():
-    Path("a.pig").write_text("IMPORT 'b.pig';")
-    Path("b.pig").write_text("IMPORT './a.pig';")
-    assert "imports itself" in refusal("IMPORT 'a.pig';").message
+def test_files_that_import_each_other_are_read_once():
+    Path("a.pig").write_text("IMPORT 'b.pig'; a = LOAD 'a';")
+    Path("b.pig").write_text("IMPORT './a.pig'; b = LOAD 'b';")
+    assert [statement.alias for statement in reader().read("IMPORT 'a.pig';")] == ["b", "a"]
 
 
 def test_a_failed_import_can_be_repeated():

@@ -26,6 +26,7 @@ from stratoflow.formats.files.listing import Listing
 from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, Job, wanted_items
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry, InputFile
+from stratoflow.formats.hadoop.orc_footer import with_null_keys
 from stratoflow.formats.hadoop.output import PartWriter
 from stratoflow.formats.parquet.file import open_parquet
 from stratoflow.plan import shapes
@@ -189,6 +190,11 @@ class OrcTables(TableReader):
     def _stored(self, piece: Piece, names: Sequence[str], size: int) -> Iterator[pa.RecordBatch]:
         with _open_orc(piece.file) as file:
             present = [name for name in names if name in file.schema.names] or file.schema.names[:1]
+            with InputFile(piece.file) as raw:
+                for name in with_null_keys(raw, file).intersection(present):
+                    raise InputError(
+                        f"{piece.file.path}: the column {name} cannot be read: a map in it has a null key"
+                    )
             for stripe in range(
                 *(-(-at * file.nstripes // piece.file.size) for at in (piece.start, piece.end))
             ):

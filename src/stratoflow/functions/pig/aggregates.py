@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable
-from decimal import Context, Decimal
 from functools import cache, partial, reduce
 from typing import Any
 
 from stratoflow.functions.pig import logic
-from stratoflow.functions.pig.numbers import EXACT, wrap
+from stratoflow.functions.pig.numbers import wrap
 from stratoflow.functions.pig.support import Strict, strict
-from stratoflow.functions.pig.types import BOOLEANS, INTEGERS, REALS, TEXT
+from stratoflow.functions.pig.types import BOOLEANS, INTEGERS, RAW, REALS, TEXT
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import Function, Reducer, Reduction
-from stratoflow.plan.shapes import ANY, Shape
+from stratoflow.plan.shapes import Shape
 
 
 def _over_present(combine: Callable[[list[Any]], Any], items: list[Any] | None) -> Any:
@@ -20,7 +19,7 @@ def _over_present(combine: Callable[[list[Any]], Any], items: list[Any] | None) 
     return combine(present) if present else None
 
 
-def _aggregate(
+def aggregate(
     name: str,
     result: Shape,
     combine: Callable[[list[Any]], Any],
@@ -94,27 +93,14 @@ def _averaged(summed: Callable[[e.Expr], e.Expr], item: e.Expr) -> e.Expr:
 
 
 _MEAN = "list_sum({0})::DOUBLE / nullif(list_count({0}), 0)"
-SUM_LONGS = _aggregate("SUM", INTEGERS, _sum_longs, "list_sum({0})", _SUM_FITS, _summed_longs)
-SUM_REALS = _aggregate("SUM", REALS, _sum_reals, "list_sum({0})", None, _summed_reals)
-AVG_LONGS = _aggregate(
+SUM_LONGS = aggregate("SUM", INTEGERS, _sum_longs, "list_sum({0})", _SUM_FITS, _summed_longs)
+SUM_REALS = aggregate("SUM", REALS, _sum_reals, "list_sum({0})", None, _summed_reals)
+AVG_LONGS = aggregate(
     "AVG", REALS, partial(_mean, _sum_longs), _MEAN, _SUM_FITS, partial(_averaged, _summed_longs)
 )
-AVG_REALS = _aggregate(
+AVG_REALS = aggregate(
     "AVG", REALS, partial(_mean, _sum_reals), _MEAN, None, partial(_averaged, _summed_reals)
 )
-
-
-def _sum_decimals(items: list[Any]) -> Decimal:
-    return reduce(EXACT.add, items, Decimal(0))
-
-
-def _mean_decimal(items: list[Any]) -> Decimal:
-    return Context(prec=34).divide(_sum_decimals(items), len(items))
-
-
-SUM_BIG_INTEGERS = _aggregate("SUM", ANY, sum)
-SUM_BIG_DECIMALS = _aggregate("SUM", ANY, _sum_decimals)
-AVG_BIG = _aggregate("AVG", ANY, _mean_decimal)
 
 
 def _extreme_real(choose: Callable[[list[float]], float], items: list[float]) -> float:
@@ -132,13 +118,11 @@ def _least_real(item: e.Expr) -> e.Expr:
 
 @cache
 def extreme(reducer: Reducer, shape: Shape) -> Function:
-    """MIN or MAX of integers, reals, texts or big numbers."""
+    """MIN or MAX of integers, reals or texts."""
     choose, sql = min if reducer is Reducer.MIN else max, f"list_{reducer.value}({{0}})"
-    if shape == ANY:
-        return _aggregate(reducer.name, ANY, choose)
     over_group: Callable[[e.Expr], e.Expr] = partial(Reduction, reducer)
-    if shape in (INTEGERS, TEXT):
-        return _aggregate(reducer.name, shape, choose, sql, None, over_group)
+    if shape in (INTEGERS, TEXT, RAW):
+        return aggregate(reducer.name, shape, choose, sql, None, over_group)
     if reducer is Reducer.MIN:
         sql, over_group = f"CASE WHEN isnan(list_max({{0}})) THEN list_max({{0}}) ELSE {sql} END", _least_real
-    return _aggregate(reducer.name, REALS, partial(_extreme_real, choose), sql, None, over_group)
+    return aggregate(reducer.name, REALS, partial(_extreme_real, choose), sql, None, over_group)

@@ -13,7 +13,7 @@ from typing import Any
 
 from stratoflow.functions.pig import arithmetic, numbers
 from stratoflow.functions.pig.logic import real_order
-from stratoflow.functions.pig.support import BAD_ARGUMENT, apply, constant_of, strict, warn
+from stratoflow.functions.pig.support import BAD_ARGUMENT, Nondeterministic, apply, constant_of, strict, warn
 from stratoflow.functions.pig.types import (
     BIGDECIMAL,
     BIGINTEGER,
@@ -252,7 +252,7 @@ class _SeededDraws:
 
 
 def seeded_random(seed: int) -> Function:
-    return Function("RANDOM", REALS, _SeededDraws(seed), volatile=True)
+    return Nondeterministic("RANDOM", REALS, _SeededDraws(seed))
 
 
 _PROCESS = int.from_bytes(os.urandom(7))
@@ -264,5 +264,5 @@ def _unique_id(_site: int) -> str:
 
 
 # Each takes the number of its call site, which keeps two calls from being one expression.
-RANDOM = Function("RANDOM", REALS, _draw, "random()", volatile=True)
-UNIQUE_ID = Function("UniqueID", TEXT, _unique_id, volatile=True)
+RANDOM = Nondeterministic("RANDOM", REALS, _draw, "random()")
+UNIQUE_ID = Nondeterministic("UniqueID", TEXT, _unique_id)

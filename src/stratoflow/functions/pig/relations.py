@@ -4,6 +4,7 @@ import random
 from functools import cache, partial
 from typing import Any
 
+from stratoflow.functions.pig.support import Nondeterministic
 from stratoflow.plan.expressions import Function
 from stratoflow.plan.shapes import ANY, BOOL, FLOAT, INT, ListOf
 
@@ -12,7 +13,7 @@ def _random() -> float:
     return random.random()
 
 
-COIN = Function("SAMPLE", FLOAT, _random, "random()", volatile=True)
+COIN = Nondeterministic("SAMPLE", FLOAT, _random, "random()")
 
 
 def _assert(message: str, holds: bool | None, _row: object) -> bool:
@@ -24,7 +25,9 @@ def _assert(message: str, holds: bool | None, _row: object) -> bool:
 @cache
 def assertion(message: str) -> Function:
     """Takes the condition, and fields to show. Being volatile, it lets no later filter run ahead of it."""
-    return Function("ASSERT", BOOL, partial(_assert, message), "true", "{0}", total=False, volatile=True)
+    return Function(
+        "ASSERT", BOOL, partial(_assert, message), "true", "{0}", total=False, volatile=True, helpers=(0,)
+    )
 
 
 def _row_count(count: int | None) -> int:

@@ -37,6 +37,13 @@ class Strict:
         return None if None in arguments else self.definition(*arguments)
 
 
+@dataclass(frozen=True)
+class Nondeterministic(e.Function):
+    """A builtin whose result differs from call to call."""
+
+    volatile: bool = True
+
+
 def strict(
     name: str,
     result: Shape,
@@ -85,11 +92,16 @@ def part(struct: e.Expr, index: int) -> e.Expr:
     return found
 
 
+def new_item(items: e.Expr) -> e.Var:
+    """A variable for the items of a list."""
+    return e.Var(f"pig_item_{next(_item_numbers)}", e.item_shape(items.shape))
+
+
 def each(
     items: e.Expr, body: Callable[[e.Expr], e.Expr], keep: Callable[[e.Expr], e.Expr] | None = None
 ) -> e.Expr:
     """`[body(item) for item in items if keep(item)]`."""
-    item = e.Var(f"pig_item_{next(_item_numbers)}", e.item_shape(items.shape))
+    item = new_item(items)
     made = body(item)
     if made is item and keep is None:
         return items

@@ -108,6 +108,11 @@ class DateTime(NamedTuple):
     offset: int = 0  # milliseconds east of UTC
     zone: str | None = None  # the name of a zone whose offset changes
 
+    def __repr__(self) -> str:
+        from stratoflow.functions.pig.time.iso import spell_iso
+
+        return spell_iso(self)
+
 
 BOOLEANS = optional(shapes.BOOL)
 INTEGERS = optional(shapes.INT)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from stratoflow.optimizer.estimates import Estimator
 from stratoflow.optimizer.rules.aggregate_groups import aggregate_groups
+from stratoflow.optimizer.rules.attach_before_grouping import attach_before_grouping
 from stratoflow.optimizer.rules.expose_groups import expose_groups
 from stratoflow.optimizer.rules.inform_readers import inform_readers
 from stratoflow.optimizer.rules.limit_sorts import limit_sorts
@@ -20,6 +21,7 @@ from stratoflow.plan.operators import Node
 Rule = Callable[[Sequence[Node], Estimator], list[Node]]
 
 RULES: tuple[Rule, ...] = (
+    attach_before_grouping,
     expose_groups,
     unnest_groups,
     operate_before_grouping,

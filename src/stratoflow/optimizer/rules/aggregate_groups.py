@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from stratoflow.optimizer.estimates import Estimator
+from stratoflow.optimizer.members import for_member, stands_alone
 from stratoflow.plan import expressions as e
 from stratoflow.plan.graph import transform
 from stratoflow.plan.operators import Aggregate, Filter, Group, Node, Project, Union
@@ -35,7 +36,7 @@ def as_aggregate(node: Node, speculative: bool = False) -> Node | None:
     calls = [part for part in e.walk(*roots) if isinstance(part, e.Call) and part.function.over_group]
     forms: dict[e.Expr, e.Expr] = {}
     for call in calls:
-        if (form := _over_group(call, group, members)) is not None:
+        if (form := _over_group(call, key, members)) is not None:
             forms[call] = e.attribute_to(call.step, form) if call.step else form
     reductions = tuple(part for part in e.walk(*forms.values()) if isinstance(part, e.Reduction))
     if group.order and any(optional(each.shape) == optional(FLOAT) for each in reductions):
@@ -80,12 +81,12 @@ def _one_input(group: Group) -> tuple[Node, e.Expr, list[tuple[e.Expr, e.Expr]]]
     return union, e.field(union.row, 0), members
 
 
-def _over_group(call: e.Call, group: Group, members: list[tuple[e.Expr, e.Expr]]) -> e.Expr | None:
+def _over_group(call: e.Call, key: e.Expr, members: list[tuple[e.Expr, e.Expr]]) -> e.Expr | None:
     """The call made of reductions over the input's rows, if its argument is a group or derived from one."""
     assert call.function.over_group is not None
     layers, items = [], call.arguments[0]
     while isinstance(items, e.Each):
-        if (items.body.variables | items.condition.variables) - {items.item}:
+        if not stands_alone(items):
             return None
         layers.append(items)
         items = items.items
@@ -94,8 +95,8 @@ def _over_group(call: e.Call, group: Group, members: list[tuple[e.Expr, e.Expr]]
         return None
     condition, item = members[path[0] - 1]
     for layer in reversed(layers):
-        condition = e.both(condition, e.substitute(layer.condition, {layer.item: item}))
-        item = e.substitute(layer.body, {layer.item: item})
+        condition = e.both(condition, for_member(layer.condition, layer.item, item, key))
+        item = for_member(layer.body, layer.item, item, key)
 
     def restrict(expr: e.Expr) -> e.Expr:
         if isinstance(expr, e.Reduction) and condition is not e.TRUE:

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from stratoflow.optimizer.estimates import Estimator
-from stratoflow.optimizer.members import filtered_group
+from stratoflow.optimizer.members import filtered_group, holds_list
 from stratoflow.plan import expressions as e
 from stratoflow.plan.graph import transform
 from stratoflow.plan.operators import Filter, Node, Project
-from stratoflow.plan.shapes import ListOf, Struct
+from stratoflow.plan.shapes import Struct
 
 _MOST_CALLS = 64  # in a projection that is folded; it keeps a long script from becoming one expression
 
@@ -27,8 +27,8 @@ def _expose(node: Node) -> Node:
     if inner.hints or node.hints.pins:
         return node
     value = inner.value
-    holds_list = isinstance(value.shape, Struct) and any(isinstance(x, ListOf) for x in value.shape.items)
-    if not holds_list or value.can_fail or value.volatile or filtered_group(inner.input) is None:
+    passes_list = isinstance(value.shape, Struct) and holds_list(value.shape)
+    if not passes_list or value.can_fail or value.volatile or filtered_group(inner.input) is None:
         return node
     if sum(isinstance(part, e.Call | e.Each) for part in e.walk(value)) > _MOST_CALLS:
         return node

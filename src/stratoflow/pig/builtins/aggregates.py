@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from stratoflow.functions.pig import aggregates, lists
+from stratoflow.functions.pig import aggregates, big_aggregates, lists
 from stratoflow.functions.pig.support import apply, each, kind_of, unless_null
 from stratoflow.pig.builtins.signatures import BAG, MAP, TUPLE, Builder, Invocation
 from stratoflow.pig.types import (
@@ -38,16 +38,16 @@ _SUMS: dict[Type, tuple[Type, e.Function]] = {
     LONG: (LONG, aggregates.SUM_LONGS),
     FLOAT: (DOUBLE, aggregates.SUM_REALS),
     DOUBLE: (DOUBLE, aggregates.SUM_REALS),
-    BIGINTEGER: (BIGINTEGER, aggregates.SUM_BIG_INTEGERS),
-    BIGDECIMAL: (BIGDECIMAL, aggregates.SUM_BIG_DECIMALS),
+    BIGINTEGER: (BIGINTEGER, big_aggregates.SUM_INTEGERS),
+    BIGDECIMAL: (BIGDECIMAL, big_aggregates.SUM_DECIMALS),
 }
 _MEANS: dict[Type, tuple[Type, e.Function]] = {
     INT: (DOUBLE, aggregates.AVG_LONGS),
     LONG: (DOUBLE, aggregates.AVG_LONGS),
     FLOAT: (DOUBLE, aggregates.AVG_REALS),
     DOUBLE: (DOUBLE, aggregates.AVG_REALS),
-    BIGINTEGER: (BIGDECIMAL, aggregates.AVG_BIG),
-    BIGDECIMAL: (BIGDECIMAL, aggregates.AVG_BIG),
+    BIGINTEGER: (BIGDECIMAL, big_aggregates.AVG),
+    BIGDECIMAL: (BIGDECIMAL, big_aggregates.AVG),
 }
 
 
@@ -133,6 +133,8 @@ def _extreme(reducer: e.Reducer, call: Invocation, forced: Type | None = None) -
         from stratoflow.functions.pig.time.functions import extreme
 
         return Typed(type_, extreme(reducer, values))
+    if type_ in (BIGINTEGER, BIGDECIMAL):
+        return Typed(type_, big_aggregates.extreme(reducer, values, type_ is BIGINTEGER))
     if type_ not in NUMBERS and type_ is not CHARARRAY:
         raise call.refusal(f"needs a bag of numbers, chararrays or datetimes, not of {kind_name(type_)}")
     return Typed(type_, aggregates.extreme(reducer, shape_of(type_))(values))

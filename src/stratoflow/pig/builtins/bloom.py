@@ -31,7 +31,13 @@ def _test(call: Invocation) -> Typed:
     if len(call.arguments) + len(call.options) < 2:
         raise call.refusal("needs a filter, as a path in DEFINE or as its first argument, and a key")
     if call.options:
-        return on_values(call, bloom.StoredFilter(call.options[0]), call.arguments, BOOLEAN, total=False)
+        return on_values(
+            call,
+            bloom.StoredFilter(call.surroundings.locate(call.options[0])),
+            call.arguments,
+            BOOLEAN,
+            total=False,
+        )
     stored, *key = call.arguments
     return on_values(
         call, bloom.may_hold, [Typed(BYTEARRAY, as_bytes(text_of(stored))), *key], BOOLEAN, total=False

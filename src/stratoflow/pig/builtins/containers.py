@@ -5,8 +5,9 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from stratoflow.functions.lists import first, sorted_by
 from stratoflow.functions.pig import bags, lists, logic, printing
-from stratoflow.functions.pig.support import apply, each, or_else, part
+from stratoflow.functions.pig.support import apply, constant_of, each, new_item, or_else, part, unless_null
 from stratoflow.pig.builtins.signatures import BAG, MAP, TUPLE, Builder, Invocation
 from stratoflow.pig.types import (
     BOOLEAN,
@@ -27,6 +28,7 @@ from stratoflow.pig.types import (
     field_of,
     fields_of,
     is_null,
+    key_of,
     make_bag,
     make_map,
     make_tuple,
@@ -35,7 +37,9 @@ from stratoflow.pig.types import (
     text_of,
 )
 from stratoflow.plan import expressions as e
-from stratoflow.plan.shapes import optional
+from stratoflow.plan import shapes
+from stratoflow.plan.operators import SortKey
+from stratoflow.plan.shapes import optional, required
 
 _MOST_CUBE_DIMENSIONS = 12
 
@@ -125,8 +129,20 @@ def _top(call: Invocation) -> Typed:
     if order not in ("ASC", "DESC"):
         raise call.refusal(f"takes 'ASC' or 'DESC' in DEFINE, not {call.options[0]!r}")
     count, column, bag = call.taking(INT, INT, BAG)
+    size, position, fields = constant_of(count.expr), constant_of(column.expr), rows_of(bag).fields
+    if size is not None and position in range(len(fields or ())):
+        return Typed(bag.type, _best_rows(bag, size, position, order == "DESC"), bag.name)
     function = bags.top(rows_of(bag), optional(bag.expr.shape), order == "DESC")
     return Typed(bag.type, function(count.expr, column.expr, bag.expr), bag.name)
+
+
+def _best_rows(bag: Typed, count: int, position: int, largest: bool) -> e.Expr:
+    """TOP as an ORDER and a LIMIT, for which a group need not be built. The best row comes last."""
+    rows = or_else(bag.expr, e.Literal([], required(bag.expr.shape)))
+    row = new_item(rows)
+    key = key_of(field_of(Typed(rows_of(bag), row), position))
+    best = first(sorted_by(rows, row, [SortKey(key, largest)]), e.Literal(max(0, count), shapes.INT))
+    return unless_null(bag.expr, sorted_by(best, row, [SortKey(key, not largest)]))
 
 
 def _pluck(call: Invocation) -> Typed:

@@ -1,6 +1,5 @@
 """Functions of datetimes."""
 
-import time
 from functools import partial
 
 from stratoflow.functions.pig.time import calendar
@@ -45,7 +44,7 @@ def from_pattern(text: Expr, pattern: Expr, as_written: bool = False) -> Expr:
 
 def _current_time(call: Invocation) -> Typed:
     call.taking()
-    return Typed(DATETIME, from_millis(constant(time.time_ns() // 1_000_000, LONG).expr))
+    return Typed(DATETIME, from_millis(constant(call.surroundings.began, LONG).expr))
 
 
 _TO_DATE = {

@@ -17,6 +17,13 @@ _PARAMETERS: dict[str, Type] = {
     "float": FLOAT,
     "double": DOUBLE,
 }
+_CLASSES: dict[Type, str] = {
+    CHARARRAY: "String",
+    INT: "Integer",
+    LONG: "Long",
+    FLOAT: "Float",
+    DOUBLE: "Double",
+}
 _TEXT, _TEXTS = (CHARARRAY,), (CHARARRAY, CHARARRAY)
 _MATH = (
     "abs acos asin atan atan2 cbrt ceil copySign cos cosh exp expm1 floor getExponent hypot "
@@ -71,6 +78,13 @@ _METHODS: dict[str, Builder] = {
     "java.lang.String.replace": plain((*_TEXTS, CHARARRAY), CHARARRAY, java.REPLACE),
     "java.lang.String.replaceAll": plain((*_TEXTS, CHARARRAY), CHARARRAY, regex.replace),
 }
+
+
+def method_name(written: str, owner: Type | None) -> str:
+    """The full name of a static method as INVOKE has it, or of a method of a value of this type."""
+    if owner is not None:
+        written = f"{_CLASSES.get(owner, owner)}.{written}"
+    return written if written.count(".") > 1 else f"java.lang.{written}"
 
 
 def invoke_method(method: str, arguments: Sequence[Typed], site: int) -> Typed:

@@ -68,7 +68,9 @@ def _look_up(call: Invocation) -> Typed:
     names = [constant_of(path.expr) for path in paths]
     if None in names:
         raise call.refusal("needs the names of its files as constants")
-    return containers.on_values(call, libraries.FileLookup(names), [value], INT, total=False)
+    return containers.on_values(
+        call, libraries.FileLookup(list(map(call.surroundings.locate, names))), [value], INT, total=False
+    )
 
 
 _HASHES = Form(_TEXT, LONG, libraries.HASH_FNV), Form((CHARARRAY, INT), LONG, libraries.HASH_FNV)

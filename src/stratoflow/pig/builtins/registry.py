@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from stratoflow.pig.builtins.signatures import Builder, Invocation
+from stratoflow.pig.builtins.signatures import Builder, Invocation, Surroundings
 from stratoflow.pig.types import PigTypeError, Typed
 
 _BUILTIN = "org.apache.pig.builtin."
@@ -33,6 +33,7 @@ class Builtin:
     java_name: str
     build: Builder
     options: tuple[str, ...] = ()
+    surroundings: Surroundings = field(default_factory=Surroundings)
 
     def defined_with(self, options: Sequence[str]) -> Builtin:
         """The function as `DEFINE name Function('option', ...)` makes it."""
@@ -44,11 +45,13 @@ class Builtin:
         `site` must differ for each call in a script. It keeps two calls of RANDOM apart, and numbers the
         field names that Pig makes up. `*` and ranges are to be expanded first.
         """
-        return self._built(Invocation(self.java_name, tuple(arguments), self.options, site))
+        return self._built(
+            Invocation(self.java_name, tuple(arguments), self.options, site, self.surroundings)
+        )
 
     def call_on_open_row(self, row: Typed, site: int) -> Typed:
         """A call whose arguments are the fields of an open row, as in `TOTUPLE(*)` without a schema."""
-        return self._built(Invocation(self.java_name, (), self.options, site, row))
+        return self._built(Invocation(self.java_name, (), self.options, site, self.surroundings, row))
 
     def _built(self, call: Invocation) -> Typed:
         try:

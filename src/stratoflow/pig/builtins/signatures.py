@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
 from stratoflow.functions.pig.support import apply
@@ -30,11 +31,20 @@ TUPLE, BAG, MAP = TupleType(), BagType(), MapType()
 
 
 @dataclass(frozen=True)
+class Surroundings:
+    """What a function may know of its script."""
+
+    locate: Callable[[str], str] = str  # a path as the script means it
+    began: int = field(default_factory=lambda: time.time_ns() // 1_000_000)  # in milliseconds since 1970
+
+
+@dataclass(frozen=True)
 class Invocation:
     java_name: str
     given: tuple[Typed, ...]
     options: tuple[str, ...]  # from DEFINE
     site: int
+    surroundings: Surroundings
     open_row: Typed | None = None  # in place of `given`, when the number of arguments is not known
 
     @property

@@ -60,11 +60,13 @@ def run_command(statement: ast.Command | ast.Set, session: Session) -> None:
         case ast.Command(name, arguments) if name == "fs" or name in fs.SHORT:
             command = fs.file_command(name, arguments, places)
             session.finish_batch()
+            if command.verb.changes:
+                session.prepare_for_changes(statement)
             command.run(console)
         case ast.Command("sh", arguments):
             from stratoflow.pig.commands.system import run_shell
 
-            session.finish_batch()
+            session.prepare_for_changes(statement)
             run_shell(" ".join(arguments), console)
         case ast.Command("cd", arguments):
             session.finish_batch()

@@ -24,6 +24,5 @@ For ILLUSTRATE, `stratoflow.pig.illustrate.illustrate(relation, collect)` gives 
 from stratoflow.pig.lowering.aliases import Aliases
 from stratoflow.pig.lowering.environment import Environment, Origin, PigFunction
 from stratoflow.pig.lowering.relations import Plans, Relation, Table
-from stratoflow.pig.lowering.schemas import schema_of
 
-__all__ = ["Aliases", "Environment", "Origin", "PigFunction", "Plans", "Relation", "Table", "schema_of"]
+__all__ = ["Aliases", "Environment", "Origin", "PigFunction", "Plans", "Relation", "Table"]

@@ -12,7 +12,6 @@ from stratoflow.pig.lowering.context import Bindings, Context, placed
 from stratoflow.pig.lowering.environment import Environment, Origin
 from stratoflow.pig.lowering.foreach import foreach
 from stratoflow.pig.lowering.relations import Relation, Table, Tables, unopened
-from stratoflow.pig.lowering.schemas import schema_of
 from stratoflow.pig.syntax import ast
 from stratoflow.pig.syntax.node import Node
 from stratoflow.plan import operators as op
@@ -133,8 +132,8 @@ class Aliases:
 
     def _origin(self, operator: ast.Load | ast.Stream, step: Step) -> Origin:
         if isinstance(operator, ast.Load):
-            return self._environment.load(operator, schema_of(operator.schema), step)
-        return self._environment.stream(operator, schema_of(operator.schema), step)
+            return self._environment.load(operator, t.schema_from(operator.schema), step)
+        return self._environment.stream(operator, t.schema_from(operator.schema), step)
 
     def _inputs(self, operator: ast.Operator) -> list[Relation]:
         match operator:

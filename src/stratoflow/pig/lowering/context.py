@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -54,11 +53,16 @@ class Bindings:
         self._environment = environment
         self._sites = sites
         self._calls: dict[int, tuple[PigFunction, int]] = {}
+        self._is_closed = False
 
     def function(self, call: ast.Call) -> tuple[PigFunction, int]:
         if id(call) not in self._calls:
             self._calls[id(call)] = self._environment.function(call.function, call.at), next(self._sites)
         return self._calls[id(call)]
+
+    def doubt(self, doubt: PigError) -> None:
+        if not self._is_closed:
+            self._environment.doubt(doubt)
 
     def was_joined(self, alias: str) -> bool:
         """Whether the statement's rows come from a JOIN with this relation, and nothing makes it one row."""
@@ -69,7 +73,7 @@ class Bindings:
 
     def close(self) -> None:
         """Keeps the scalars as they are now, whatever becomes of their aliases."""
-        self.aliases = dict(self.scalars)
+        self.aliases, self._is_closed = dict(self.scalars), True
 
 
 class Context:
@@ -82,11 +86,6 @@ class Context:
         self.nested: dict[str, Schema | None] = {}
         self._tables = tables
         self._scalars: dict[e.Var, tuple[Table, str]] = {}
-        self._items = itertools.count()
-
-    def item(self, items: e.Expr) -> e.Var:
-        """A new variable for the items of a list."""
-        return e.Var(f"{self.step.identity.hex()}_{next(self._items)}", e.item_shape(items.shape))
 
     def scalar(self, alias: str, advice: str) -> Typed:
         """The only row of a relation, as a variable that `project` and `filter` give its value."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from stratoflow.pig.errors import Position
+from stratoflow.pig.errors import PigError, Position
 from stratoflow.pig.syntax import ast
 from stratoflow.pig.types import Schema, Typed
 from stratoflow.plan.operators import Node
@@ -39,6 +39,9 @@ class Environment(Protocol):
 
     def function(self, name: str, at: Position) -> PigFunction:
         """A function by the name that a call gives it."""
+
+    def doubt(self, doubt: PigError) -> None:
+        """Something that is allowed, but is most likely a mistake."""
 
     def load(self, load: ast.Load, declared: Schema | None, step: Step) -> Origin:
         """`declared` is the schema after AS."""

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.lowering.context import Context, placed
-from stratoflow.pig.lowering.schemas import type_of
 from stratoflow.pig.syntax import ast
 from stratoflow.pig.types import Typed
 
 _WIDEST_RANGE = 10_000
+_LONGEST_SUM = 16  # that is added up from left to right
 
 
 class Shorthand(NamedTuple):
@@ -101,15 +102,11 @@ class Scope:
             case ast.Call():
                 return self._call(node)
             case ast.Cast(type_, operand):
-                return t.explicit_cast(value(operand), type_of(type_))
+                return t.explicit_cast(value(operand), t.type_from(type_))
             case ast.Negate(operand):
                 return t.negate(value(operand))
-            case ast.Arithmetic(first, rest):
-                result = value(first)
-                for operation in rest:
-                    with placed(operation.at):
-                        result = t.arithmetic(operation.operator, result, value(operation.operand))
-                return result
+            case ast.Arithmetic():
+                return self._arithmetic(node)
             case ast.Comparison("matches", left, right):
                 return t.matches(value(left), value(right))
             case ast.Comparison(operator, left, right):
@@ -131,11 +128,22 @@ class Scope:
                 tested = None if subject is None else value(subject)
                 pairs = [(value(when), value(then)) for when, then in branches]
                 return t.case(pairs, t.NULL if otherwise is None else value(otherwise), tested)
-        raise PigError(
-            "INVOKE calls a Java method, and there is no JVM here.",
-            node.at,
-            "Use a builtin function, or one written in Python.",
-        )
+        assert isinstance(node, ast.Invoke)
+        return self._invoke(node)
+
+    def _arithmetic(self, node: ast.Arithmetic) -> Typed:
+        result, operands = self.value(node.first), [self.value(each.operand) for each in node.rest]
+        terms = {"+": [result], "-": []}
+        for operation, operand in zip(node.rest, operands, strict=True):
+            terms.setdefault(operation.operator, []).append(operand)
+        wraps = result.type in (t.INT, t.LONG) and all(each.type is result.type for each in operands)
+        if wraps and len(terms) == 2 and len(operands) > _LONGEST_SUM:  # then any order gives the same
+            sums = [balanced(partial(t.arithmetic, "+"), some) for some in terms.values() if some]
+            return reduce(partial(t.arithmetic, "-"), sums)
+        for operation, operand in zip(node.rest, operands, strict=True):
+            with placed(operation.at):
+                result = t.arithmetic(operation.operator, result, operand)
+        return result
 
     def _has_field(self, name: str) -> bool:
         return t.find_field(self.schema, name) is not None
@@ -187,8 +195,8 @@ class Scope:
         joined = f"{alias}::{reference(fields[0])}"
         meant = any(f"::{field.name}".endswith(f"::{joined}") for field in self.schema or ())
         if meant and self.context.bindings.was_joined(alias):
-            problem = f"A dot reads {alias} as a scalar, a relation of one row."
-            raise PigError(problem, node.at, f"Did you mean {joined}?")
+            problem = f"A dot reads {alias} as a scalar, which fails if it has more than one row."
+            self.context.bindings.doubt(PigError(problem, node.at, f"Did you mean {joined}?"))
         row = self.context.scalar(alias, f"; did you mean {joined}?" * meant)
         return t.field_of(row, reference(fields[0]))
 
@@ -214,6 +222,16 @@ class Scope:
         if len(arguments) < len(pieces):
             return function.call_on_open_row(as_row(pieces), site)
         return function.call(arguments, site)
+
+    def _invoke(self, node: ast.Invoke) -> Typed:
+        from stratoflow.pig.builtins.invokers import invoke_method, method_name
+
+        pieces = self.spread([*([node.target] if node.target else []), *node.arguments])
+        arguments = [piece for piece in pieces if isinstance(piece, Typed)]
+        if len(arguments) < len(pieces):
+            raise PigError("INVOKE needs to know how many arguments it has.", node.at, "Name them.")
+        method = method_name(node.method, arguments[0].type if node.target else None)
+        return invoke_method(method, arguments, hash(node.at[1:3]))
 
 
 def balanced(combine: Callable[[Typed, Typed], Typed], values: Sequence[Typed]) -> Typed:

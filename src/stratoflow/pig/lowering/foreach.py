@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from stratoflow.functions import lists
-from stratoflow.functions.pig.support import each, or_else
+from stratoflow.functions.pig.support import each, new_item, or_else
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.lowering.context import Context, placed
@@ -61,7 +61,7 @@ def _nested(scope: Scope, operator: ast.NestedOperator) -> Typed:
         return _cross([_bag(scope, source) for source in operator.inputs])
     bag = _bag(scope, operator.input)
     assert isinstance(bag.type, t.BagType)
-    item = scope.context.item(bag.expr)
+    item = new_item(bag.expr)
     inner = scope.inside(Typed(bag.type.item, item))
     match operator:
         case ast.NestedFilter(_, condition):

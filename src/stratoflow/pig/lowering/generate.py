@@ -11,7 +11,6 @@ from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError, Position
 from stratoflow.pig.lowering.context import placed
 from stratoflow.pig.lowering.expressions import Scope, Spread, as_row
-from stratoflow.pig.lowering.schemas import schema_of
 from stratoflow.pig.syntax import ast
 from stratoflow.pig.types import Typed
 from stratoflow.plan import expressions as e
@@ -42,7 +41,7 @@ class Generate:
         repeated = None
         for item, pieces in self._items:
             own = [field for piece in pieces for field in _fields(piece, next(remaining))]
-            if (declared := schema_of(item.schema)) is not None:
+            if (declared := t.schema_from(item.schema)) is not None:
                 with placed(item.at):
                     own = list(_declared(own, declared, item.at))
             for field in own:

@@ -88,16 +88,13 @@ def _inputs_first(roots: Sequence[Relation], seen: set[Relation]) -> Iterator[Re
 class Plans:
     """The plans of one run. Asking for one opens its inputs, and so may raise `InputError`."""
 
-    def __init__(self, input_rows: int | None = None) -> None:
-        self._input_rows = input_rows  # if only so many are wanted of each LOAD
-        self._tables: dict[Relation, Table] = {}
+    def __init__(self, given: Mapping[Relation, Table] = {}) -> None:
+        """`given` has rows that stand in for some relations."""
+        self._tables = dict(given)
 
     def table(self, relation: Relation) -> Table:
         for each in _inputs_first([relation], set(self._tables)):
-            table = each.lower(self._tables.__getitem__)
-            if self._input_rows is not None and not each.inputs:
-                table = Table(op.Limit(table.node, self._input_rows), table.schema)
-            self._tables[each] = table
+            self._tables[each] = each.lower(self._tables.__getitem__)
         return self._tables[relation]
 
     def stored(self, relation: Relation) -> Table:

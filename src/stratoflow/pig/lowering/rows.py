@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from stratoflow.functions.pig.relations import COIN, assertion
-from stratoflow.functions.pig.support import each
+from stratoflow.functions.pig.support import Nondeterministic, each
 from stratoflow.functions.pig.types import RAW
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
@@ -43,9 +43,7 @@ def otherwise(context: Context, statement: ast.Split, table: Table) -> Table:
     scope = Scope(context, table.row)
     taken = balanced(t.or_, [scope.condition(branch.condition) for branch in statement.branches])
     functions = [part.function for part in e.walk(taken.expr) if isinstance(part, e.Call)]
-    if any(
-        each.volatile and each.total for each in functions
-    ):  # a user's function, which Pig allows, is not total
+    if any(isinstance(function, Nondeterministic) for function in functions):
         raise PigError(
             "OTHERWISE cannot follow a condition that is random.",
             statement.otherwise.at,

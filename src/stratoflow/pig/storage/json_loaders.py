@@ -18,7 +18,6 @@ from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage import schema_files
 from stratoflow.pig.storage.base import Loader, conformed, projected
-from stratoflow.pig.storage.schema_text import schema_in
 from stratoflow.pig.storage.text import lines_of
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
@@ -132,7 +131,7 @@ def _number(text: str, type_: t.Simple) -> Any:
 
 class JsonLoader(Loader):
     def __init__(self, schema: str | None = None) -> None:
-        self._schema = None if schema is None else schema_in(schema)
+        self._schema = None if schema is None else t.schema_from_text(schema)
 
     def _own_schema(self, files: HadoopListing, written: t.Schema | None) -> t.Schema | None:
         return self._schema or written or schema_files.stored_schema(files)

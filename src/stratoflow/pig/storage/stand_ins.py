@@ -29,7 +29,6 @@ from stratoflow.formats.hadoop.paths import HadoopListing
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage.base import Loader, Storer, compression_of, conformed, projected, source
-from stratoflow.pig.storage.schema_text import schema_in
 from stratoflow.pig.storage.text import lines_of
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
@@ -92,7 +91,7 @@ class _PythonLoader(Loader):
     def __init__(self, loader: Any) -> None:
         self._loader = loader
         text = getattr(loader, "schema", None)
-        self._schema = None if text is None else schema_in(text)
+        self._schema = None if text is None else t.schema_from_text(text)
 
     def _own_schema(self, files: HadoopListing, written: t.Schema | None) -> t.Schema | None:
         return self._schema

@@ -19,7 +19,6 @@ from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage.base import Loader, Storer, conformed, known_fields, names_of, projected, source
 from stratoflow.pig.storage.options import options_in
-from stratoflow.pig.storage.schema_text import schema_in
 from stratoflow.plan import expressions as e
 from stratoflow.plan.operators import Node
 from stratoflow.plan.shapes import required
@@ -191,7 +190,7 @@ class ParquetLoader(_TableLoader):
     _reading = _Reading(tables.ParquetTables.in_millis, trims_decimals=False)
 
     def __init__(self, schema: str | None = None, by_position: str = "false") -> None:
-        self._wanted = schema_in(schema) if schema else None
+        self._wanted = t.schema_from_text(schema) if schema else None
         self._by_position = by_position.lower() == "true"
 
     def _columns(self, files: HadoopListing) -> list[pa.Field] | None:

@@ -125,7 +125,11 @@ class _Expansion:
                     return
 
     def _call(self, call: macros.Call, caller: Cursor) -> Iterator[tuple[ast.Statement, str]]:
-        self._enter(call.name, call, f"The macro {call.name} calls itself.")
+        if call.name in self._open:
+            raise PigError(
+                f"The macro {call.name} calls itself.", call.at, "Pig has no recursion: break the cycle."
+            )
+        self._enter(call.name, call)
         parameters = self._reader.parameters.child()
         body = self._reader.macros.expand(call, parameters, caller.scope)
         self._calls += 1
@@ -143,11 +147,12 @@ class _Expansion:
         reader = self._reader
         path = self._find(statement)
         identity = os.path.realpath(path)
-        self._enter(identity, statement, f"{statement.path} imports itself.")
-        if identity not in reader.macros.imported:
-            file = File.read(path, statement.at, (f"imported at {statement.at}", *statement.at.notes))
-            with reader.macros.importing(identity):
-                yield from self.of(Cursor(reader.parameters.substitute(file)))
+        if identity in reader.macros.imported or identity in self._open:
+            return
+        self._enter(identity, statement)
+        file = File.read(path, statement.at, (f"imported at {statement.at}", *statement.at.notes))
+        with reader.macros.importing(identity):
+            yield from self.of(Cursor(reader.parameters.substitute(file)))
         self._open.pop()
 
     def _find(self, statement: macros.Import) -> str:
@@ -162,9 +167,7 @@ class _Expansion:
             raise PigError(f"There is no file {path} to import.", statement.at, remedy)
         return found
 
-    def _enter(self, identity: str, statement: macros.Call | macros.Import, recursion: str) -> None:
-        if identity in self._open:
-            raise PigError(recursion, statement.at, "Pig has no recursion: break the cycle.")
+    def _enter(self, identity: str, statement: macros.Call | macros.Import) -> None:
         if len(self._open) >= limits.INCLUSION_DEPTH:
             message = f"Macros and imports are nested more than {limits.INCLUSION_DEPTH} levels deep."
             raise PigError(message, statement.at)

@@ -1,32 +1,36 @@
 """Types and schemas as a script declares them."""
 
 from stratoflow.functions.pig.types import BYTEARRAY, BagType, Field, MapType, Schema, Simple, TupleType, Type
+from stratoflow.pig.errors import PigError
 from stratoflow.pig.syntax import ast, parse_schema
-from stratoflow.pig.types.schemas import check_names
+
+
+def schema_from(fields: ast.Schema | None) -> Schema | None:
+    """A schema from its syntax tree. One without fields is unknown."""
+    names = set()
+    for field in fields or ():
+        if field.name is not None and field.name in names:
+            raise PigError(f"Two fields are named {field.name}.", field.at, "Rename one.")
+        names.add(field.name)
+    return tuple(Field(field.name, type_from(field.type)) for field in fields or ()) or None
 
 
 def type_from(declared: ast.Type | None) -> Type:
-    """No type at all is a bytearray."""
     match declared:
-        case None:
-            return BYTEARRAY
-        case ast.SimpleType():
-            return Simple(declared.name)
-        case ast.TupleType():
-            return TupleType(schema_from(declared.fields) or None)
-        case ast.BagType():
-            return BagType(
-                schema_from(declared.element.fields if declared.element else ()) or None, declared.tuple_name
-            )
-    return MapType(type_from(declared.value))
+        case ast.SimpleType(name):
+            return Simple(name)
+        case ast.TupleType(fields):
+            return TupleType(schema_from(fields))
+        case ast.BagType(tuple_name, element):
+            return BagType(schema_from(element.fields if element else None), tuple_name)
+        case ast.MapType(_, value):
+            return MapType(type_from(value))
+    return BYTEARRAY
 
 
-def schema_from(declared: ast.Schema) -> Schema:
-    schema = tuple(Field(field.name, type_from(field.type)) for field in declared)
-    check_names(schema)
-    return schema
-
-
-def schema_from_text(text: str) -> Schema:
-    """A schema such as `word:chararray, counts:{(n:int)}`, from a decorator or a loader's argument."""
-    return schema_from(parse_schema(text))
+def schema_from_text(text: str) -> Schema | None:
+    """A schema such as `word:chararray, counts:{(n:int)}`, from a loader's argument."""
+    try:
+        return schema_from(parse_schema(text))
+    except PigError as error:
+        raise PigError(f"the schema {text!r} is wrong: {error.message}", remedy=error.remedy) from None

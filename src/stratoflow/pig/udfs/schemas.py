@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from stratoflow.pig.errors import PigError
-from stratoflow.pig.lowering import schema_of
 from stratoflow.pig.syntax import parse_schema
-from stratoflow.pig.types import BagType, Field, MapType, Schema, TupleType, kind_name
+from stratoflow.pig.types import BagType, Field, MapType, Schema, TupleType, kind_name, schema_from
 
 # The constants of Pig's DataType.
 _TYPE_CODES = {
@@ -76,7 +75,7 @@ def result_field(declared: Any, function: str) -> Field:
     if isinstance(declared, SchemaView | FieldView):
         fields = declared.schema if isinstance(declared, SchemaView) else [declared.field]
     elif isinstance(declared, str):
-        fields = schema_of(parse_schema(declared, f"the outputSchema of {function}"))
+        fields = schema_from(parse_schema(declared, f"the outputSchema of {function}"))
     else:
         remedy = 'Give text, as in @outputSchema("word:chararray").'
         raise PigError(f"The outputSchema of {function} is {declared!r}, which is no schema.", remedy=remedy)

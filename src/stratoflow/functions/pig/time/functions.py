@@ -69,9 +69,8 @@ def _iso_parser(zone: str, lenient: bool) -> tuple[Function, Function]:
     otherwise = _fixed_offset(zone)
     offset = f"CASE WHEN suffix({{0}}, 'Z') THEN 0 WHEN {_HAS_OFFSET} THEN {written} ELSE {otherwise} END"
     guard = "({1} IS NOT NULL AND {2} IS NOT NULL) OR {0} IS NULL" + " OR {0} = ''" * lenient
-    parser = Function(
-        "ToDate", MOMENTS, partial(_parse_iso, zone, lenient), _made("{1} - {2}", "{2}"), guard, lenient
-    )
+    definition, sql = partial(_parse_iso, zone, lenient), _made("{1} - {2}", "{2}")
+    parser = Function("ToDate", MOMENTS, definition, sql, guard, lenient, helpers=(1, 2))
     return parser, hint(INTEGERS, offset)
 
 
@@ -101,7 +100,7 @@ def _pattern_parser(pattern: str | None, zone: str | None, as_written: bool) -> 
     ends_in_offset = bool(tokens) and tokens[-1] == patterns.Token("Z", "Z")
     form = patterns.strftime_form(tokens[: len(tokens) - ends_in_offset], for_parsing=True)
     if zone is None or calendar.fixed_offset(zone) is None or form is None:
-        return (Function("ToDate", MOMENTS, definition, total=as_written),)
+        return (Function("ToDate", MOMENTS, definition, total=as_written, helpers=(2,)),)
     text, offset = "{0}", _fixed_offset(zone)
     if ends_in_offset:
         written = _offset_in("{0}[-5]", "{0}[-4:-3]", "{0}[-2:]")
@@ -111,7 +110,7 @@ def _pattern_parser(pattern: str | None, zone: str | None, as_written: bool) -> 
     same = f"CASE WHEN {{3}} {_USUAL_RANGE} THEN strftime(epoch_ms({{3}}), {quoted(form)}) = {text} END"
     guard = f"({same} AND {{4}} IS NOT NULL) OR {{0}} IS NULL"
     sql = _made("{3} - {4}", "{4}" if as_written else _fixed_offset(zone))
-    parser = Function("ToDate", MOMENTS, definition, sql, guard, as_written)
+    parser = Function("ToDate", MOMENTS, definition, sql, guard, as_written, helpers=(2, 3, 4))
     return parser, hint(INTEGERS, f"epoch_ms(try_strptime({text}, {quoted(form)}))"), hint(INTEGERS, offset)
 
 

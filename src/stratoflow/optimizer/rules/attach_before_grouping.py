@@ -1,0 +1,45 @@
+"""Attaches one row to a group's inputs instead of to the group, whose lists then need not be built.
+
+    attach(group(key), limits)   ->   project of group((key, limits)) of attach(input, limits)
+
+That row is the same for all, so as a part of the key it changes no group.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stratoflow.optimizer.estimates import Estimator
+from stratoflow.optimizer.members import common, holds_list, readers
+from stratoflow.plan import expressions as e
+from stratoflow.plan import operators as op
+from stratoflow.plan.graph import transform
+from stratoflow.plan.shapes import Kind, Scalar, Shape, Struct
+
+
+def attach_before_grouping(roots: Sequence[op.Node], estimator: Estimator) -> list[op.Node]:
+    return transform(roots, _moved)
+
+
+def _moved(node: op.Node) -> op.Node:
+    if not isinstance(node, op.Attach) or not holds_list(node.left.shape) or not _is_plain(node.right.shape):
+        return node
+    group, value = node.left, node.left.row
+    while isinstance(group, op.Project) and not group.hints and not group.value.anchored:
+        group, value = group.input, e.compose(value, group.value)
+    if not isinstance(group, op.Group) or group.hints or group.order:
+        return node
+    rights = readers(node.right, len(group.sides))
+    sides = [replace(node, left=left, right=right) for left, right in zip(group.sides, rights, strict=True)]
+    lefts = [e.field(side.row, 0) for side in sides]
+    keys = map(e.make, map(e.compose, group.keys, lefts), (e.field(side.row, 1) for side in sides))
+    group = replace(
+        group, sides=tuple(sides), keys=tuple(keys), values=tuple(map(e.compose, group.values, lefts))
+    )
+    old_row = e.make(e.field(group.row, 0, 0), *(e.field(group.row, 1 + i) for i in range(len(sides))))
+    return op.Project(group, e.make(e.compose(value, old_row), common(e.field(group.row, 0, 1))))
+
+
+def _is_plain(shape: Shape) -> bool:
+    if isinstance(shape, Struct):
+        return all(map(_is_plain, shape.items))
+    return isinstance(shape, Scalar) and shape.kind not in (Kind.ANY, Kind.UNKNOWN)
