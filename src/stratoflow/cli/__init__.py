@@ -2,6 +2,7 @@
 
 import click
 
+from stratoflow.cli.common import VERBOSE
 from stratoflow.cli.jobs import cancel, list_jobs, logs, serve, submit
 from stratoflow.cli.pig import pig
 from stratoflow.cli.programs import info, run
@@ -9,8 +10,10 @@ from stratoflow.cli.programs import info, run
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="stratoflow")
-def main() -> None:
+@VERBOSE
+def main(verbose: bool) -> None:
     """Parallel dataflow for plain Python functions, at columnar speed."""
+    click.get_current_context().default_map = {name: {"verbose": verbose} for name in main.commands}
 
 
 main.add_command(run)

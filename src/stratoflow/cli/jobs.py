@@ -13,6 +13,7 @@ from stratoflow.cli.common import (
     JOB_FLAGS,
     NO_OPTIMIZE,
     VERBOSE,
+    Command,
     PassingOn,
     assembler_flag,
     reported,
@@ -38,18 +39,21 @@ _FLAGS = (
 )
 
 
-def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Hands the command its `settings`, with those of its flags that are settings."""
+def with_settings(*more: str) -> Callable[[Command], Command]:
+    """Hands the command its `settings`. `more` names those of its own flags that are settings too."""
 
-    @wraps(command)
-    def configured(config: str | None, verbose: bool, **arguments: Any) -> None:
-        from stratoflow.client import Settings
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def configured(config: str | None, verbose: bool, **arguments: Any) -> None:
+            from stratoflow.client import Settings
 
-        given = {name: arguments.pop(name) for name in Settings.__struct_fields__ if name in arguments}
-        with reported(verbose):
-            command(Settings.load(config, **given), **arguments)
+            given = {name: arguments.pop(name) for name in ("address", "port", "token", *more)}
+            with reported(verbose):
+                command(Settings.load(config, **given), **arguments)
 
-    return with_flags(*_FLAGS)(configured)
+        return with_flags(*_FLAGS)(configured)
+
+    return decorate
 
 
 def _client(settings: Settings) -> Client:
@@ -62,7 +66,7 @@ def _client(settings: Settings) -> Client:
 @click.option("--slots", type=int, metavar="N", help="Jobs that run at once; by default 1.")
 @click.option("--uploads", metavar="FOLDER", help="Where uploaded programs are kept.")
 @with_flags(*JOB_FLAGS)
-@with_settings
+@with_settings("slots", "uploads", "workers", "memory", "cluster", "max_nodes", "partitions")
 def serve(settings: Settings) -> None:
     """Start the job manager and its web interface.
 
@@ -86,7 +90,7 @@ def serve(settings: Settings) -> None:
 @click.option("--name", help="The job's name; by default the program's.")
 @assembler_flag
 @with_flags(*JOB_FLAGS, NO_OPTIMIZE)
-@with_settings
+@with_settings()
 def submit(
     settings: Settings,
     program: str,
@@ -95,6 +99,7 @@ def submit(
     name: str | None,
     assembler: str | None,
     no_optimize: bool,
+    **options: Any,
 ) -> None:
     """Queue a program with the job manager, and print the job's id.
 
@@ -104,7 +109,7 @@ def submit(
     """
     from stratoflow.client import Program
 
-    options: dict[str, Any] = {"optimize": False} if no_optimize else {}
+    options["optimize"] = False if no_optimize else None
     job = _client(settings).submit(Program.load(program, assembler), args, name=name, **options)
     click.echo(job.id)
     try:
@@ -126,7 +131,7 @@ def submit(
     help="At most N; by default 50, or all with -r or -s.",
 )
 @click.option("--json", "as_json", is_flag=True, help="As JSON, with times in seconds since 1970.")
-@with_settings
+@with_settings()
 def list_jobs(settings: Settings, running: bool, scheduled: bool, limit: int | None, as_json: bool) -> None:
     """List everyone's jobs, the newest first."""
     import json
@@ -148,7 +153,7 @@ def list_jobs(settings: Settings, running: bool, scheduled: bool, limit: int | N
 
 @click.command()
 @click.argument("id", type=int)
-@with_settings
+@with_settings()
 def cancel(settings: Settings, id: int) -> None:
     """Cancel a job, whoever submitted it, and stop its workers."""
     job = _client(settings).job(id)
@@ -160,7 +165,7 @@ def cancel(settings: Settings, id: int) -> None:
 @click.command()
 @click.argument("id", type=int)
 @click.option("--follow", "-f", is_flag=True, help="Go on until the job ends.")
-@with_settings
+@with_settings()
 def logs(settings: Settings, id: int, follow: bool) -> None:
     """Print what a job has printed."""
     from stratoflow.cli.terminal import harmless

@@ -48,7 +48,10 @@ def info(
     with overriding(looking=True):
         if description:
             loaded = Program.load(program, assembler)
-            click.echo(loaded.description or loaded.usage)
+            click.echo(
+                loaded.description
+                or f"It has no description. Its arguments: {loaded.usage or 'none declared'}"
+            )
         elif as_json:
             with redirect_stdout(sys.stderr):
                 plans = Program.load(program, assembler).plans(args)

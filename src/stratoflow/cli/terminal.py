@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from stratoflow.drawing.figures import duration
+from stratoflow.figures import duration
 
 if TYPE_CHECKING:
     from stratoflow.client.messages import JobRecord

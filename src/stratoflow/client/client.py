@@ -92,7 +92,6 @@ class Client:
             program = Program.load(os.fspath(program))
         name, content = packages.pack(program.path)
         places = (os.getcwd(), program.path) if self._connection.is_local else (None, None)
-        options = self.settings.job_options | options
         return Request(name, content, list(map(str, arguments)), program.assembler, None, options, *places)
 
 

@@ -50,6 +50,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             written = tomllib.loads(path.read_text("utf-8-sig")) if file or path.exists() else {}
         except (OSError, ValueError) as error:
             raise SettingsError(f"cannot read {path}: {error}") from None
+        if "token" in written and path.stat().st_mode & 0o077:
+            raise SettingsError(f"{path} holds the token, so only you may read it: chmod 600 {path}")
         if isinstance(uploads := written.get("uploads"), str):
             written["uploads"] = str(path.parent / Path(uploads).expanduser())
         names = Settings.__struct_fields__

@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from stratoflow.drawing.figures import duration, scaled, size
+from stratoflow.figures import duration, scaled, size
 from stratoflow.optimizer.labels import counted
 from stratoflow.plan.description import EdgeData, NodeData, PlanData, StageData
 
@@ -29,8 +29,13 @@ class Card:
 
     @property
     def summary(self) -> str:
-        """Its description, with files by their last name."""
-        words = self.node["description"].split(" ")
+        """Its description, with files by their last name; or its lambda, where that says more."""
+        description = self.node["description"]
+        sources = [each["source"] or "" for each in self.node["functions"]]
+        is_vague = description in ("filter", "project", "unnest") or description.endswith("<lambda>")
+        if is_vague and len(sources) == 1 and sources[0].startswith("lambda"):
+            return sources[0].partition(": ")[2]
+        words = description.split(" ")
         return " ".join(os.path.basename(word) or word if word[:1] == "/" else word for word in words)
 
     @property
@@ -51,7 +56,7 @@ class Card:
         if (estimate := node["estimates"]) is None:
             return facts or [("Kind", node["kind"])]
         return [
-            ("Local strategy", node["local_strategy"] or "pipelined"),
+            ("Strategy", node["local_strategy"] or "pipelined"),
             ("Estimated rows", "unknown" if estimate["rows"] is None else scaled(estimate["rows"])),
             ("Estimated size", "unknown" if estimate["bytes"] is None else size(estimate["bytes"])),
             *facts,
@@ -108,8 +113,8 @@ class Diagram:
                 note = note if rounds is None else f"the first of {counted(rounds, 'round')}"
                 frame.frames.append(Frame("Each round", note, "outer"))
                 self._add(iteration["step"], f"{id}.", frame.frames[-1])
-                for last in iteration["step"]["nodes"][-1:]:
-                    self.arrows.append(Arrow(f"{id}.{last['id']}", id, "repeats", "loop"))
+                for first in iteration["step"]["nodes"][:1]:
+                    self.arrows.append(Arrow(id, f"{id}.{first['id']}", "repeats", "loop"))
 
 
 def _frame_of(stage: StageData) -> Frame:
@@ -118,6 +123,7 @@ def _frame_of(stage: StageData) -> Frame:
         note += f", {duration(actual['seconds'])}"
     progress = stage["progress"] if stage["state"] == "running" else None
     note += "" if progress is None else f", {progress:.0%}"
+    note += ", stopped" * (stage["state"] == "stopped")
     return Frame(f"Stage {stage['number']}", note, stage["state"], progress)
 
 

@@ -70,9 +70,9 @@ def _label_size(label: str) -> Point:
 
 def _frame(below: Element, above: Element, frame: Frame, box: Box) -> None:
     _add(below, "rect", f"frame {frame.state}", **box._asdict(), rx=12)
-    heading = _add(above, "text", f"heading {frame.state}", x=box.x + 14, y=box.y + 21)
-    _add(heading, "tspan", "title").text = frame.title
-    _add(heading, "tspan", dx=6).text = frame.note
+    heading = _add(above, "g", f"heading {frame.state}")
+    _add(heading, "text", "title", x=box.x + 16, y=box.y + 21).text = frame.title
+    _add(heading, "text", "note", x=box.x + box.width - 16, y=box.y + 21).text = frame.note
     if frame.progress is not None:
         bar = {"x": box.x + 14, "y": box.y + box.height - 9, "height": 4, "rx": 2}
         _add(above, "rect", "track", **bar, width=box.width - 28)

@@ -18,6 +18,7 @@ from stratoflow.plan.resources import parse_size
 MOST_PARTITIONS = 100_000
 _DEFAULT_SHARE = 0.5  # of the machine's memory
 _UNSEEN_CORE = 2 << 30  # the memory that goes with a core of a node yet to be started
+_A_PROCESS = 150 << 20  # outside the budget, so a small container on a large host gets few workers
 _MEMORY_A_CORE = 64 << 20  # below this, more cores only make more buckets
 
 _overrides: ContextVar[dict[str, Any] | None] = ContextVar("overrides", default=None)
@@ -46,14 +47,18 @@ class Options:
 
     def overridden(self) -> Options:
         """With what the command line asked for, if this program was started from it."""
-        return replace(self, **(_overrides.get() or {}))
+        options = replace(self, **(_overrides.get() or {}))
+        return replace(
+            options, max_nodes=min(filter(None, (self.max_nodes, options.max_nodes)), default=None)
+        )
 
     def settings(self) -> Settings:
         if self.cluster is not None:
             return self._on_cluster(self.cluster)
         memory = int(_machine_memory() * _DEFAULT_SHARE) if self.memory is None else parse_size(self.memory)
         cores = max(1, min(_usable_cores(), memory // _MEMORY_A_CORE))
-        slots = cores if self.workers is None else max(1, self.workers)
+        affordable = max(1, int(_machine_memory() * (1 - _DEFAULT_SHARE)) // _A_PROCESS)
+        slots = min(cores, affordable) if self.workers is None else max(1, self.workers)
         return Settings(cores, slots, memory, self.partitions, self.optimize)
 
     def _on_cluster(self, address: str) -> Settings:

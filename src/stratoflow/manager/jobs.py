@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from stratoflow.client.home import Home, lock
-from stratoflow.client.messages import Failure, JobRecord, JobStatus, Outcome, Request, State
+from stratoflow.client.messages import Failure, JobRecord, JobStatus, Outcome, Plan, Request, State
 from stratoflow.manager.folders import Folder
 from stratoflow.manager.history import History
 from stratoflow.manager.keeper import GRACE_SECONDS
@@ -87,6 +87,13 @@ class Jobs:
             progress=folder.progress(),
             failure=failure,
         )
+
+    def plan(self, id: int, run: int) -> Plan | None:
+        has_ended, plan = self.history.get(id).state.is_final, self.folder(id).plan(run)
+        for stage in plan["stages"] if plan and has_ended else ():
+            if stage["state"] == "running":
+                stage["state"] = "stopped"
+        return plan
 
     def _start_next(self) -> None:
         while self._is_open and len(self._running) < self._slots and (job := self.history.next_scheduled()):

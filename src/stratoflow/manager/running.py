@@ -1,6 +1,7 @@
 """Inside a program's own process: run it or look at it, and leave word of what happened."""
 
 import os
+import signal
 import sys
 import traceback
 from dataclasses import replace
@@ -19,6 +20,7 @@ from stratoflow.manager.recording import Recorder
 from stratoflow.runtime.failures import user_frames
 
 _LONGEST_MESSAGE = 20_000
+_INTERRUPTED = "the job was interrupted"
 
 
 def carry_out(purpose: str, folder: Folder) -> None:
@@ -31,6 +33,8 @@ def carry_out(purpose: str, folder: Folder) -> None:
             if purpose == "run":
                 watching.observers.append(Recorder(folder).observer)
                 program.run(request.arguments)
+                if not program.has_plan:  # its threads may still be at work
+                    signal.signal(signal.SIGINT, lambda *_: _abandon(folder))
             else:
                 outcome.description, outcome.usage = program.description, program.usage
                 outcome.is_script = not program.has_plan
@@ -43,6 +47,11 @@ def carry_out(purpose: str, folder: Folder) -> None:
             outcome.failure = _failure(error, request, folder)
             print(f"Error: {outcome.failure.message}", file=sys.stderr)
     folder.conclude(outcome)
+
+
+def _abandon(folder: Folder) -> None:
+    folder.conclude(Outcome(Failure("job", _INTERRUPTED)))
+    raise KeyboardInterrupt
 
 
 def _load(request: Request, folder: Folder) -> Program:
@@ -65,7 +74,7 @@ def _failure(error: BaseException, request: Request, folder: Folder) -> Failure:
     if isinstance(error, StratoflowError):
         message = str(error)
     elif isinstance(error, KeyboardInterrupt):
-        message = "the job was interrupted"
+        message = _INTERRUPTED
     elif isinstance(error, SystemExit):
         message = (
             f"the program exited with status {error.code}" if type(error.code) is int else str(error.code)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from stratoflow import figures
 from stratoflow.optimizer.labels import counted
 from stratoflow.plan.description import Actual, EdgeData, Estimates, NodeData, PlanData, StageData, StepData
 from stratoflow.plan.steps import Step
@@ -47,7 +48,7 @@ def _heading(stage: StageData) -> str:
     text = f"Stage {stage['number']}: {counted(stage['tasks'], 'task')}, {lanes}"
     if (actual := stage["actual"]) is None:
         return text
-    spill = f"{_scaled(spilled, ' ')}B" if (spilled := actual["spilled_bytes"]) else "nothing"
+    spill = figures.size(spilled) if (spilled := actual["spilled_bytes"]) else "nothing"
     return f"{text}; took {actual['seconds']:.2f} s, spilled {spill}"
 
 
@@ -79,8 +80,8 @@ def _sizes(node: NodeData) -> tuple[str, str]:
 def _size(size: Estimates | Actual | None) -> str:
     if size is None or size["rows"] is None:
         return ""
-    rows = f"{_scaled(size['rows'], '')} rows"
-    return rows if size["bytes"] is None else f"{rows}, {_scaled(size['bytes'], ' ')}B"
+    rows = f"{figures.scaled(size['rows'])} rows"
+    return rows if size["bytes"] is None else f"{rows}, {figures.size(size['bytes'])}"
 
 
 def _steps(node: NodeData) -> str:
@@ -89,14 +90,6 @@ def _steps(node: NodeData) -> str:
 
 def _step(step: StepData) -> str:
     return str(Step(step["name"], step["file"], step["line"]))
-
-
-def _scaled(number: float, gap: str) -> str:
-    for prefix in "", "k", "M", "G", "T":
-        if number < 999.5 or prefix == "T":
-            break
-        number /= 1000
-    return f"{number:.{int(number < 9.95 and bool(prefix))}f}{gap}{prefix}"
 
 
 def _table(rows: Sequence[Row]) -> list[str]:

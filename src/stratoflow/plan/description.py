@@ -13,7 +13,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 VERSION = 1
 
-State = Literal["planned", "running", "finished"]
+State = Literal["planned", "running", "finished", "stopped"]  # "stopped": its job ended while it ran
 # Within a task; through files on one machine; between machines.
 Channel = Literal["memory", "file", "network"]
 

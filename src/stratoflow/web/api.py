@@ -75,7 +75,7 @@ def log(manager: TheManager, id: int, offset: int = 0) -> Response:
 
 @router.get("/jobs/{id}/plans/{run}")
 def plan_of_job(manager: TheManager, id: int, run: int) -> Response:
-    if (plan := manager.jobs.folder(manager.jobs.history.get(id).id).plan(run)) is None:
+    if (plan := manager.jobs.plan(id, run)) is None:
         raise NotFoundError(f"job {id} has no plan {run}")
     return _json(plan)
 

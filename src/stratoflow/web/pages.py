@@ -63,7 +63,7 @@ def job(
     status, folder = manager.jobs.status(id), manager.jobs.folder(id)
     runs = range(1, status.progress.runs + 1)[-KEPT_PLANS:]
     run = run or status.progress.runs
-    plan = folder.plan(run)
+    plan = manager.jobs.plan(id, run)
     log = folder.read_log(-_LOG_TAIL, _LOG_TAIL) if tab == "logs" else b""
     return page(
         request,

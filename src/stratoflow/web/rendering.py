@@ -11,8 +11,9 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from stratoflow import figures
 from stratoflow.client.messages import JobRecord, Plan
-from stratoflow.drawing import figures, svg
+from stratoflow.drawing import svg
 from stratoflow.drawing.diagram import Card, Diagram
 from stratoflow.drawing.layout import DrawingError
 from stratoflow.plan.description import PlanData

@@ -64,7 +64,7 @@ def _listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family, backlog=1024)
     except OSError as error:
         raise errors.ManagerError(
-            f"cannot listen on {host}, port {port}: {error.strerror}. Choose another with --port or --address."
+            f"cannot listen on {host}, port {port}: {error.strerror}. Try another --port or --address."
         ) from error
 
 

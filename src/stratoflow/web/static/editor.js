@@ -18,11 +18,11 @@ if (editor) {
     gutter.scrollTop = area.scrollTop;
   };
 
-  const selectWrongLine = () => {
+  const goToWrongLine = () => {
     const lines = area.value.split("\n").slice(0, editor.dataset.line);
     const end = lines.join("\n").length;
     area.focus();
-    area.setSelectionRange(end - lines.at(-1).trimStart().length, end);
+    area.setSelectionRange(end, end);
     area.scrollTop = (lines.length - 5) * gutter.firstChild.offsetHeight;
   };
 
@@ -42,6 +42,6 @@ if (editor) {
     const before = plan;
     plan = new URLSearchParams(location.search).get("plan");
     number();
-    if (editor.dataset.line && plan !== before) selectWrongLine();
+    if (editor.dataset.line && plan !== before) goToWrongLine();
   });
 }

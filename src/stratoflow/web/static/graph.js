@@ -1,7 +1,7 @@
 // Moving around a plan, and selecting and expanding its nodes.
 import { on, show, whenDrawn } from "./page.js";
 
-const READABLE = 0.72; // a large plan starts at this scale, from its top
+const READABLE = 0.75; // the least scale that a plan starts at
 const MARGIN = 16;
 const STEPS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
 
@@ -21,13 +21,15 @@ function move(across, down) {
   place({ x: view.x + across, y: view.y + down, isMoved: true });
 }
 
-function fit(least) {
+// All of it; or, unless `isWhole`, as much of its top as stays readable.
+function fit(isWhole) {
   const { clientWidth, clientHeight } = canvas();
   const { offsetWidth, offsetHeight } = canvas().firstElementChild;
-  const whole = Math.min((clientWidth - 2 * MARGIN) / offsetWidth, (clientHeight - 2 * MARGIN) / offsetHeight);
-  const scale = Math.max(least, Math.min(1.1, whole));
+  const across = (clientWidth - 2 * MARGIN) / offsetWidth;
+  const whole = Math.min(1.1, across, (clientHeight - 2 * MARGIN) / offsetHeight);
+  const scale = isWhole || whole >= READABLE ? whole : Math.max(READABLE, Math.min(0.95, across));
   const y = Math.max(MARGIN, (clientHeight - offsetHeight * scale) / 2);
-  place({ scale, y, x: (clientWidth - offsetWidth * scale) / 2, isMoved: !least });
+  place({ scale, y, x: (clientWidth - offsetWidth * scale) / 2, isMoved: isWhole });
 }
 
 function zoom(factor, x = canvas().clientWidth / 2, y = canvas().clientHeight / 2) {
@@ -36,12 +38,19 @@ function zoom(factor, x = canvas().clientWidth / 2, y = canvas().clientHeight / 
   place({ scale, x: x - (x - view.x) * ratio, y: y - (y - view.y) * ratio, isMoved: true });
 }
 
-const ZOOMS = { "+": () => zoom(1.25), "=": () => zoom(1.25), "-": () => zoom(0.8), 0: () => fit(0) };
+const ZOOMS = { "+": () => zoom(1.25), "=": () => zoom(1.25), "-": () => zoom(0.8), 0: () => fit(true) };
 
-function reveal(node) {
+// How far to move so that a node is in view, with some room below it.
+function reveal(node, room = 48) {
   const [inner, outer] = [node.getBoundingClientRect(), canvas().getBoundingClientRect()];
-  const gap = (start, end) => Math.max(0, outer[start] + 48 - inner[start]) + Math.min(0, outer[end] - 48 - inner[end]);
-  return [gap("left", "right"), gap("top", "bottom")];
+  const gap = (start, end, spare) =>
+    Math.max(0, outer[start] + MARGIN - inner[start]) || Math.min(0, outer[end] - spare - inner[end]);
+  return [gap("left", "right", MARGIN), gap("top", "bottom", room)];
+}
+
+function select(id) {
+  view.isMoved = true;
+  show({ node: [id] });
 }
 
 // The layout changes, so the view follows the node.
@@ -58,9 +67,10 @@ function settle() {
   if (view.key !== canvas().dataset.key) view = { key: canvas().dataset.key, isMoved: false };
   if (view.isMoved) place({});
   else {
-    fit(READABLE);
-    const [across] = reveal(nodes()[0]);
-    if (canvas().firstElementChild.offsetWidth * view.scale > canvas().clientWidth) place({ x: view.x + across });
+    fit(false);
+    const wanted = canvas().querySelector("[aria-pressed=true]") ?? canvas().querySelector(".heading.running");
+    const [across, down] = reveal(wanted ?? nodes()[0], wanted ? 160 : 0);
+    place({ x: view.x + across, y: view.y + down });
   }
   document.querySelector("[data-expand-all]").textContent = opened().length ? "Collapse all" : "Expand all";
 }
@@ -70,7 +80,7 @@ addEventListener("resize", settle);
 
 on("click", "[data-zoom]", (button) => ZOOMS[button.dataset.zoom]());
 on("click", "[data-toggle]", (control) => toggle(control.dataset.toggle));
-on("click", "[data-node]", (node) => show({ node: [node.dataset.node] }));
+on("click", "[data-node]", (node) => select(node.dataset.node));
 on("click", "[data-expand-all]", () => show({ open: opened().length ? [] : nodes().map((node) => node.dataset.node) }));
 on("focusin", ".canvas [data-node]:focus-visible", (node) => move(...reveal(node)));
 
@@ -79,8 +89,8 @@ on("keydown", ".canvas", (_, event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key in STEPS) move(...STEPS[event.key]);
   else if (event.key in ZOOMS) ZOOMS[event.key]();
-  else if (event.key === "Escape") show({ node: [] });
-  else if (id && (event.key === "Enter" || event.key === " ")) show({ node: [id] });
+  else if (event.key === "Escape") select("");
+  else if (id && (event.key === "Enter" || event.key === " ")) select(id);
   else if (id && event.key.toLowerCase() === "e") toggle(id);
   else return;
   event.preventDefault();

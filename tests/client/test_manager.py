@@ -1,0 +1,146 @@
+import sqlite3
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from stratoflow.client import Client, ManagerError, Settings, State
+from stratoflow.manager.history import History
+from tests.client.server import BLOCKED, Server, blocked_processes, command, write
+from tests.support.processes import is_running, wait_until
+from tests.support.ray_cluster import RayCluster
+
+NOTE = "import sys\nwith open('notes', 'a') as notes:\n    notes.write(sys.argv[1] + '\\n')\nprint('noted')"
+
+
+@pytest.mark.parametrize("ending", ["kill", "terminate"])
+def test_a_restart_keeps_the_history_and_runs_the_queue(here, ending):
+    note = write(here / "note.py", NOTE)
+    with Server(here) as first:
+        first.client.submit(note, ["before"]).result()
+        first.client.submit(write(here / "blocked.py", BLOCKED))
+        first.client.submit(note, ["queued"])
+        pids = blocked_processes(here)
+        getattr(first.process, ending)()
+        first.process.wait()
+    with pytest.raises(ManagerError, match="no job manager is running"):
+        first.client.job(1).status()
+
+    with Server(here) as second:
+        assert second.token == first.token
+        assert "job manager stopped" in second.client.job(2).status().failure.message
+        wait_until(lambda: not any(map(is_running, pids)))
+        first.client.job(3).result()  # a client finds the new port by itself
+        assert [(job.id, job.state) for job in second.client.jobs()] == [
+            (3, State.FINISHED),
+            (2, State.FAILED),
+            (1, State.FINISHED),
+        ]
+        assert "".join(second.client.job(1).logs()) == "noted\n"
+    assert (here / "notes").read_text().split() == ["before", "queued"]
+    assert not (here / "blocked.json").exists()
+
+
+def test_fifty_jobs_from_several_clients_each_run_once(here):
+    note = write(here / "note.py", NOTE)
+    with Server(here, "--slots", 3) as server, ThreadPoolExecutor(10) as pool:
+
+        def submit(number):
+            return Client(settings=Settings(str(server.home))).submit(note, [str(number)])
+
+        jobs = list(pool.map(submit, range(50)))
+        ran = [job.result() for job in jobs]
+    assert len({job.id for job in jobs}) == 50
+    assert sorted(map(int, (here / "notes").read_text().split())) == list(range(50))
+    assert max(sum(x.started <= job.started < x.ended for x in ran) for job in ran) in (2, 3)
+
+
+def history_of(path, count):
+    history = History(path)
+    rows = [("scheduled" if n < 3 else "failed" if n < 60 else "finished",) for n in range(count)]
+    history.database.execute("BEGIN")
+    history.database.executemany("INSERT INTO jobs (name, state, submitted) VALUES ('job', ?, 0)", rows)
+    history.database.execute("COMMIT")
+    return history
+
+
+def test_listing_costs_the_same_with_ten_thousand_jobs_as_with_a_hundred(here):
+    def instructions(count):
+        history, executed = history_of(here / f"{count}.sqlite", count), []
+        history.database.set_progress_handler(lambda: executed.append(1), 1)
+        pages = [
+            history.newest([], 30),
+            history.newest([], 30, before=50),
+            history.newest([State.RUNNING, State.SCHEDULED], 30),
+            history.newest([State.FAILED, State.FINISHED], 30),
+            [history.next_scheduled()],
+        ]
+        assert list(map(len, pages)) == [30, 30, 3, 30, 1]
+        return len(executed)
+
+    assert instructions(10_000) <= 1.05 * instructions(100)
+
+
+def test_a_long_history_comes_in_pages(here):
+    (here / "home").mkdir()
+    with closing(history_of(here / "home/jobs.sqlite", 10_000).database) as database:
+        database.execute("UPDATE jobs SET state = 'cancelled' WHERE state = 'scheduled'")
+    with Server(here) as server:
+        assert [job.id for job in server.client.jobs()] == list(range(10_000, 0, -1))
+        assert server.request("GET", "/jobs").text.count('<tr id="job-') == 50
+        assert len(server.command("list").stdout.splitlines()) == 51
+
+
+def test_a_database_of_another_format_is_refused(here):
+    with closing(sqlite3.connect(here / "jobs.sqlite")) as database:
+        database.execute("PRAGMA user_version = 99")
+    assert "has format 99" in command(here, here, "serve", "--port", 0).stderr
+
+
+def test_a_home_is_private_and_has_one_manager(server, here):
+    server.client.submit(write(here / "empty.py", "")).result()
+    for path in server.home, *server.home.iterdir():
+        assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
+    assert server.token not in server.errors.read_text()
+    assert (
+        f"already running for {server.home}, at {server.url}" in server.command("serve", "--port", 0).stderr
+    )
+    assert "cannot listen" in command(here, here, "serve", "--address", server.url).stderr
+
+
+def test_settings_reach_the_job_and_the_token_does_not(here):
+    write(here / "home/settings.toml", 'partitions = 2\nworkers = 1\nmemory = "1GB"\nmax_nodes = 4\n')
+    script = """
+        import os
+        from stratoflow.driver.options import Options
+        o = Options().overridden()
+        print(o.partitions, o.workers, o.memory, o.max_nodes, os.environ.get("STRATOFLOW_TOKEN"))
+        print(Options(max_nodes=1).overridden().max_nodes)
+    """
+    write(here / "show.py", script)
+    with Server(here, "--partitions", 3, STRATOFLOW_TOKEN="chosen-by-me") as server:
+        assert server.token == "chosen-by-me"
+        server.command("submit", "-w", "show.py", "--memory", "2GB", "--max-nodes", 9)
+        assert "".join(server.client.job(1).logs()) == "3 1 2GB 4 None\n1\n"
+
+
+def test_jobs_run_on_the_configured_cluster(here):
+    write(
+        here / "job/helper.py", "import ray\ndef node(_):\n    return ray.get_runtime_context().get_node_id()"
+    )
+    write(
+        here / "job/__main__.py",
+        """
+        import helper, stratoflow as sf
+
+        def plan():
+            p = sf.Pipeline()
+            p.create([1]).map(helper.node).write_text("nodes.txt")
+            return p
+        """,
+    )
+    with RayCluster(nodes=1) as cluster, Server(here, "--cluster", cluster.address) as server:
+        [output] = server.client.submit("job").result().progress.outputs
+        assert (here / "nodes.txt").read_text().split() == cluster.nodes
+        assert output.rows == [{"value": cluster.nodes[0]}]
