@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from stratoflow.accumulators import Tally
-from stratoflow.driver.job import IterationReport, Job, RoundReport
+from stratoflow.driver.job import Job
 from stratoflow.driver.lookups import StepRunner
 from stratoflow.driver.placing import lending
+from stratoflow.driver.reports import IterationReport, RoundReport
 from stratoflow.driver.solution_set import SolutionSet
 from stratoflow.driver.supersteps import Effort, Loop
 from stratoflow.lifecycle import Superstep

@@ -7,19 +7,20 @@ import time
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, MutableMapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain, pairwise
 from typing import Any
 
-from stratoflow.accumulators import Accumulator, Tally
+from stratoflow.accumulators import Tally
 from stratoflow.columns.batches import decode_all
-from stratoflow.counters import Counts
 from stratoflow.driver.measuring import measured
 from stratoflow.driver.options import Options
 from stratoflow.driver.placing import open_backend, share_of
 from stratoflow.driver.progress import Progress
+from stratoflow.driver.reports import Report, StageReport
 from stratoflow.driver.routing import Piped, task_inputs
+from stratoflow.driver.scheduling import is_gathered, runnable, targets_fed
 from stratoflow.driver.watching import Bulletin
 from stratoflow.errors import DataLost, ResourceError, StratoflowError
 from stratoflow.lifecycle import Superstep
@@ -50,55 +51,6 @@ _MOST_RESTARTS = 2
 
 # The rows of cached nodes. It belongs to the front end, and a job adds to it.
 Caches = MutableMapping[Node, Dataset]
-
-
-@dataclass(frozen=True)
-class StageReport:
-    tasks: int
-    python: bool
-    seconds: float
-
-
-@dataclass(frozen=True)
-class RoundReport:
-    seconds: float
-    stages: int
-    rows_read: int  # by its stages, in all
-    rows_written: int
-
-
-@dataclass(frozen=True)
-class IterationReport:
-    step: str
-    rounds: list[RoundReport]
-    plans: int  # how often the optimizer ran for the step, or a part of it
-
-
-@dataclass
-class Report:
-    """What a run did."""
-
-    counters: Counts = field(default_factory=Counts)  # by (group, name)
-    stages: list[StageReport] = field(default_factory=list)
-    gathered: dict[str, Accumulator] = field(default_factory=dict, repr=False)
-    iterations: list[IterationReport] = field(default_factory=list)  # but for those inside another
-    plan: PlanData = field(default_factory=lambda: Chart([]).as_run(), repr=False)
-
-    @property
-    def accumulators(self) -> dict[str, Any]:
-        """Their values, by name."""
-        return {name: each.value for name, each in self.gathered.items()}
-
-    def absorb(self, later: Report) -> None:
-        """Add what a later job of the same run did."""
-        Tally(self.counters, self.gathered).absorb(Tally(later.counters, later.gathered))
-        self.stages += later.stages
-        self.iterations += later.iterations
-        self.plan = later.plan if later.stages else self.plan
-
-    def explain(self) -> str:
-        """The plan that ran, with actual rows, bytes, time and spill beside the estimates."""
-        return explain(self.plan)
 
 
 def rows_of(dataset: Dataset) -> Iterator[Any]:
@@ -247,7 +199,7 @@ class Job:
 
     def _run_round(self, job: JobGraph, beyond: Sequence[int] = ()) -> None:
         """`beyond` has the targets that need the graph without being part of it."""
-        stages = _runnable(job.stages)
+        stages = runnable(job.stages)
         # What follows an iteration only looks like Python, until its shape is known.
         likely = stages if any(isinstance(stage.root, Iteration) for stage in job.stages) else job.stages
         if any(stage.python and stage.layout.partitions > 1 for stage in likely):
@@ -255,7 +207,7 @@ class Job:
         outputs: dict[Stage, Dataset] = {}
         readers = Counter(producer for stage in stages for producer in stage.producers)
         for stage in stages:
-            targets = () if self.failures is None else (*beyond, *_targets_fed(stage, job))
+            targets = () if self.failures is None else (*beyond, *targets_fed(stage, job))
             if self.failures and all(target in self.failures for target in targets):
                 continue
             # A superstep's plan is made to be used again, so it stays as it is.
@@ -378,7 +330,7 @@ class Job:
             self._bulletin.post(lambda: self._chart.planned(job, stage, fraction, status))
 
         # A limit needs only its first partitions, so those are tried in growing waves.
-        enough = stage.root.count if isinstance(stage.root, Limit) and _is_gathered(stage) else None
+        enough = stage.root.count if isinstance(stage.root, Limit) and is_gathered(stage) else None
         while len(results) < len(tasks):
             wave = tasks[len(results) : None if enough is None else 2 * len(results) + 1]
             results += self._backend.run(wave, stage.python, watch)
@@ -398,33 +350,3 @@ class Job:
             self._unsettled[stage] = tally
         else:
             self._settled[output.name if isinstance(output, Spool) else id(output.target)] = tally
-
-
-def _targets_fed(stage: Stage, job: JobGraph) -> Iterator[int]:
-    """The ids of the targets that need a stage."""
-    fed = {stage}
-    for each in job.stages:
-        if each is stage or not fed.isdisjoint(each.producers):
-            fed.add(each)
-            if isinstance(each.output, Sink):
-                yield id(each.output.target)
-
-
-def _is_gathered(stage: Stage) -> bool:
-    return isinstance(stage.output, Exchange) and stage.output.ship is Ship.REBALANCE
-
-
-def _runnable(stages: Sequence[Stage]) -> list[Stage]:
-    """The spools and sinks that wait for no shape to be learned, with the stages that feed them."""
-    waiting: set[Stage] = set()
-    for stage in stages:
-        if any(
-            x in waiting or (isinstance(x.output, Spool) and not x.output.shape.known)
-            for x in stage.producers
-        ):
-            waiting.add(stage)
-    needed: set[Stage] = set()
-    for stage in reversed(stages):
-        if stage in needed or (stage not in waiting and not isinstance(stage.output, Exchange)):
-            needed.update([stage, *stage.producers])
-    return [stage for stage in stages if stage in needed]

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stratoflow.accumulators import Tally
-from stratoflow.driver.job import Job, Report
+from stratoflow.driver.job import Job
+from stratoflow.driver.reports import Report
 from stratoflow.driver.step_plans import StepPlans
 from stratoflow.lifecycle import Superstep
 from stratoflow.optimizer.chart import Chart, Measures

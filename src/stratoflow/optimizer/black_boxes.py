@@ -139,8 +139,8 @@ def has_black_box(expr: e.Expr) -> bool:
     return expr.can_fail and any(isinstance(call.function, BlackBox) for call in calls)
 
 
-def as_filter(node: Apply) -> tuple[Node, bool] | None:
-    """A Python filter as an operator, ahead of the Python steps before it; and whether it was lifted."""
+def as_filter(node: Apply) -> tuple[Node, str] | None:
+    """A Python filter as an operator, ahead of the Python steps before it; and why it is not lifted, if not."""
     if node.mode is not Mode.FILTER or node.function is None or node.hints.pins or node.sides:
         return None
     overtaken: list[Apply] = []
@@ -157,20 +157,18 @@ def as_filter(node: Apply) -> tuple[Node, bool] | None:
     if found.effects != Effects(True, False, True) or not found.pure or OPAQUE in argument.variables:
         return None
     try:
-        predicate, lifted = udf.lift_predicate(node.function.value, argument), True
-    except udf.Unliftable:
+        predicate, reason = udf.lift_predicate(node.function.value, argument), ""
+    except udf.Unliftable as unliftable:
         # It must gain something: fields that need not become Python's, or calls of the steps before it.
         gains = all(x.mode in _ONE_FOR_ONE for x in overtaken) if overtaken else argument is not source.row
         if not gains:
             return None
-        predicate, lifted = (
-            BlackBox(node.function.name, BOOL, _Verdict(node.function), total=False)(argument),
-            False,
-        )
+        predicate = BlackBox(node.function.name, BOOL, _Verdict(node.function), total=False)(argument)
+        reason = f"{unliftable}; being pure, it is called from SQL"
     plan: Node = Filter(source, e.attribute_to(node.steps[0], predicate), steps=node.steps, hints=node.hints)
     for step in reversed(overtaken):
         plan = step.with_inputs([plan])
-    return plan, lifted
+    return plan, reason
 
 
 def _row_after(source: Node, steps: list[Apply]) -> e.Expr | None:

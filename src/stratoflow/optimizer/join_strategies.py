@@ -70,7 +70,7 @@ def _named_strategy(b: Builder, node: op.Join) -> JoinStrategy | None:
 
 
 def _hot_counts(b: Builder, node: op.Join, inputs: Inputs) -> list[int]:
-    """The number of buckets that a side is stored in, if one is hot: its key would be as hot in any others."""
+    """The number of buckets that a side is stored in, if one is hot: it would be as hot among others."""
     for options, parts in zip(inputs, parts_of(node), strict=True):
         for each in options if not (b.asked(node).strategies or b.settings.shortages) else ():
             in_buckets = isinstance(each.node, Stored) and each.layout.hashed == parts

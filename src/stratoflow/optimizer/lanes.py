@@ -184,9 +184,8 @@ class _Assigner:
             return plan
         if (found := black_boxes.as_filter(plan)) is None:
             return black_boxes.opened(plan)
-        filtered, lifted = found
+        filtered, reason = found
         if name:
-            reason = "" if lifted else f"{plan.unlifted}; being pure, it is called from SQL"
             self.lanes[-1] = Lane(node.steps[0], name, reason)
         return filtered
 
@@ -232,8 +231,8 @@ class _Assigner:
 
         combines = self._optimize and combining.can_combine(node)
         if combines and in_python_lane(source):
-            if isinstance(node, Reduce):
-                self.lanes.append(Lane(node.steps[0], (node.add or node.merge).name, PENDING))
+            if isinstance(node, Reduce) and (function := (node.add or node.merge).name):
+                self.lanes.append(Lane(node.steps[0], function, PENDING))
             return in_halves()
         whole = self._uncombined(node.with_inputs([self._read(node.input, needs_shape=True)]))
         return in_halves() if combines and isinstance(whole, Apply) else whole

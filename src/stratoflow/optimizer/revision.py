@@ -32,6 +32,11 @@ def revise(job: JobGraph, stage: Stage, outputs: Mapping[Stage, Dataset]) -> Rev
     joins = [node for node in stage.originals if isinstance(node, Join)]
     if not any(_is_mistaken(job, stage, join, outputs) for join in joins):
         return None
+    stop = _next_stop(job, stage)
+    for each in outputs:
+        reused = each.output.input in job.plan.origins and _next_stop(job, each) is stop
+        if not reused and _holds_calls(each):
+            return None
     kept = {each: _laid_out(job, each, dataset) for each, dataset in outputs.items() if dataset.partitions}
     stand_ins: dict[Node, Node] = {}
     for each, dataset in kept.items():
@@ -47,7 +52,7 @@ def revise(job: JobGraph, stage: Stage, outputs: Mapping[Stage, Dataset]) -> Rev
         and isinstance(source := stage.edges[leaf].source, Stage)
         and source in kept
     }
-    root = job.plan.origins[_next_stop(job, stage).output]
+    root = job.plan.origins[stop.output]
     for node in walk([root], lambda node: () if node in stand_ins else node.inputs):
         if node not in stand_ins:
             inputs = [direct.get((node, side), stand_ins[each]) for side, each in enumerate(node.inputs)]
@@ -91,6 +96,11 @@ def _stored(job: JobGraph, rows: Node, dataset: Dataset) -> Stored:
     if not dataset.sample:
         job.estimator.same_as(stored, replace(Estimate.of(dataset), sample=job.estimator(rows).sample))
     return stored
+
+
+def _holds_calls(stage: Stage) -> bool:
+    """Whether Python functions would be called again if its output were dropped. A spool's never is."""
+    return isinstance(stage.output, Exchange) and (stage.python or any(map(_holds_calls, stage.producers)))
 
 
 def _next_stop(job: JobGraph, stage: Stage) -> Stage:

@@ -1,6 +1,6 @@
 """The Python front end: pipelines of collections."""
 
-from stratoflow.driver.job import Report
+from stratoflow.driver.reports import Report
 from stratoflow.pipeline.collection import Collection
 from stratoflow.pipeline.deferred import Deferred
 from stratoflow.pipeline.grouped import Grouped

@@ -9,7 +9,7 @@ import threading
 import warnings
 from collections.abc import Callable
 
-from stratoflow.driver.job import Report
+from stratoflow.driver.reports import Report
 from stratoflow.driver.watching import watching
 from stratoflow.errors import CancelledError
 from stratoflow.plan.description import PlanData

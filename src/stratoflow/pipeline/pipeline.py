@@ -9,18 +9,20 @@ from functools import partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from stratoflow.driver.job import Report
 from stratoflow.driver.options import Options
+from stratoflow.driver.reports import Report
 from stratoflow.pipeline.reading import Reading
 from stratoflow.pipeline.runner import Runner
 from stratoflow.pipeline.steps import check_function, step
 from stratoflow.plan.description import PlanData
+from stratoflow.runtime.failures import without_engine_frames
 
 if TYPE_CHECKING:
     from stratoflow.pipeline.execution import Execution
     from stratoflow.pipeline.rejects import Rejects
 
 
+@without_engine_frames
 class Pipeline(Reading):
     """A batch job. Leaving its `with` block without an error runs the pending writes.
 

@@ -8,8 +8,9 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from stratoflow.driver.job import Caches, Report, describe_job, rows_of, run_job
+from stratoflow.driver.job import Caches, describe_job, rows_of, run_job
 from stratoflow.driver.options import Options
+from stratoflow.driver.reports import Report
 from stratoflow.errors import OutputError, PlanError, StratoflowError
 from stratoflow.optimizer.explain import explain
 from stratoflow.pipeline.deferred import Deferred

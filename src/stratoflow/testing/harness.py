@@ -10,7 +10,8 @@ from functools import partial
 from typing import Any, Self
 
 from stratoflow import pact
-from stratoflow.driver.job import Report, rows_of, run_job
+from stratoflow.driver.job import rows_of, run_job
+from stratoflow.driver.reports import Report
 from stratoflow.errors import PlanError, StratoflowError, shorten
 from stratoflow.pact.sources import FileInput
 from stratoflow.pipeline import Collection, Pipeline

@@ -1,0 +1,59 @@
+"""What a run did."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from stratoflow.accumulators import Accumulator, Tally
+from stratoflow.counters import Counts
+from stratoflow.optimizer.chart import Chart
+from stratoflow.optimizer.explain import explain
+from stratoflow.plan.description import PlanData
+
+
+@dataclass(frozen=True)
+class StageReport:
+    tasks: int
+    python: bool
+    seconds: float
+
+
+@dataclass(frozen=True)
+class RoundReport:
+    seconds: float
+    stages: int
+    rows_read: int  # by its stages, in all
+    rows_written: int
+
+
+@dataclass(frozen=True)
+class IterationReport:
+    step: str
+    rounds: list[RoundReport]
+    plans: int  # how often the optimizer ran for the step, or a part of it
+
+
+@dataclass
+class Report:
+    counters: Counts = field(default_factory=Counts)  # by (group, name)
+    stages: list[StageReport] = field(default_factory=list)
+    gathered: dict[str, Accumulator] = field(default_factory=dict, repr=False)
+    iterations: list[IterationReport] = field(default_factory=list)  # but for those inside another
+    plan: PlanData = field(default_factory=lambda: Chart([]).as_run(), repr=False)
+
+    @property
+    def accumulators(self) -> dict[str, Any]:
+        """Their values, by name."""
+        return {name: each.value for name, each in self.gathered.items()}
+
+    def absorb(self, later: Report) -> None:
+        """Add what a later job of the same run did."""
+        Tally(self.counters, self.gathered).absorb(Tally(later.counters, later.gathered))
+        self.stages += later.stages
+        self.iterations += later.iterations
+        self.plan = later.plan if later.stages else self.plan
+
+    def explain(self) -> str:
+        """The plan that ran, with actual rows, bytes, time and spill beside the estimates."""
+        return explain(self.plan)
