@@ -35,7 +35,7 @@ def test_a_failing_function_names_step_line_and_record(p):
         assert len(message) < 1000
         assert isinstance(caught.value.__cause__, ZeroDivisionError)
         shown = "".join(traceback.format_exception(caught.value))
-        assert not any(f"stratoflow/{layer}/" in shown for layer in ("runtime", "driver", "backends"))
+        assert f"{sf.__path__[0]}/" not in shown
 
 
 def test_the_cause_is_the_users_exception(p):
@@ -84,8 +84,9 @@ def test_bad_input_names_file_line_and_column_and_commits_nothing(options, tmp_p
 
 
 def test_a_missing_file(p, tmp_path):
-    with pytest.raises(sf.InputError, match=r"nowhere\.txt"):
+    with pytest.raises(sf.InputError, match=r"nowhere\.txt") as caught:
         p.read_text(tmp_path / "nowhere.txt")
+    assert [entry.name for entry in caught.traceback] == ["test_a_missing_file"]
 
 
 def test_a_value_that_cannot_be_unpickled():

@@ -5,7 +5,6 @@ import datetime
 import enum
 import numbers
 from decimal import Decimal
-from functools import lru_cache
 from types import FunctionType
 from typing import Any
 from uuid import UUID
@@ -71,7 +70,6 @@ def key_bytes(value: Any, for_sorting: bool = False) -> bytes:
     raise NotAKey(value)
 
 
-@lru_cache(maxsize=1024)
 def has_own_comparison(cls: type, for_sorting: bool) -> bool:
     """Whether a class replaces the `==`, or for sorting the `<`, that its key's form stands for."""
     method = getattr(cls, "__lt__" if for_sorting else "__eq__")

@@ -19,6 +19,7 @@ from stratoflow.pipeline.steps import step
 from stratoflow.pipeline.tuning import Tuning
 from stratoflow.pipeline.writing import Writing
 from stratoflow.plan import operators as op
+from stratoflow.runtime.failures import without_engine_frames
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -33,6 +34,7 @@ K = TypeVar("K")
 S = TypeVar("S")
 
 
+@without_engine_frames
 class Collection(
     Pairs[T_co],
     Joining[T_co],

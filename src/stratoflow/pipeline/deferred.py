@@ -11,6 +11,7 @@ from stratoflow.lifecycle import SideInput, has_side_input
 from stratoflow.pipeline.steps import use_side_input
 from stratoflow.plan.operators import Node
 from stratoflow.plan.steps import Step
+from stratoflow.runtime.failures import without_engine_frames
 
 if TYPE_CHECKING:
     from stratoflow.pipeline.runner import Runner
@@ -26,6 +27,7 @@ class _Known(Generic[T_co]):
         return self.value
 
 
+@without_engine_frames
 class Deferred(Generic[T_co]):
     """A single value. It is computed by `get`, or along with the writes when the pipeline runs.
 

@@ -10,6 +10,7 @@ from stratoflow.pipeline.collection import Collection
 from stratoflow.pipeline.runner import Runner
 from stratoflow.pipeline.steps import step
 from stratoflow.plan.operators import Mode, Node
+from stratoflow.runtime.failures import without_engine_frames
 
 if TYPE_CHECKING:
     from stratoflow.aggregators import Aggregator
@@ -20,6 +21,7 @@ V = TypeVar("V")
 U = TypeVar("U")
 
 
+@without_engine_frames
 class Grouped(Collection[tuple[K, list[V]]]):
     """Each key with its values. A group too large for memory acts as a list but stays on disk."""
 

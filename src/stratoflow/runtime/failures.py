@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import errno
+import inspect
 import pickle
 import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
-from types import FrameType, TracebackType
-from typing import Any
+from functools import wraps
+from types import FrameType, FunctionType, TracebackType
+from typing import Any, TypeVar
 
 from stratoflow import shipping
 from stratoflow.errors import FunctionError, ResourceError, StratoflowError, shorten
 from stratoflow.plan.steps import Step
+
+Class = TypeVar("Class", bound=type)
 
 _NO_RECORD = object()
 _MOST_FRAMES = 6
@@ -35,6 +40,28 @@ def user_frames(entry: TracebackType | None) -> TracebackType | None:
         if not is_engine_frame(each.tb_frame):
             entry = TracebackType(entry, each.tb_frame, each.tb_lasti, each.tb_lineno)
     return entry
+
+
+def without_engine_frames(cls: Class) -> Class:
+    """The errors that leave a class's public methods show the user's frames alone."""
+    for name in dir(cls):
+        method = inspect.getattr_static(cls, name)
+        public = not name.startswith("_") or name in ("__init__", "__exit__")
+        if public and isinstance(method, FunctionType) and not hasattr(method, "__wrapped__"):
+            setattr(cls, name, _trimming(method))
+    return cls
+
+
+def _trimming(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def call(*arguments: Any, **options: Any) -> Any:
+        try:
+            return method(*arguments, **options)
+        except StratoflowError as error:
+            error.__traceback__ = user_frames(error.__traceback__)
+            raise  # unlike `raise error`, it adds no frame
+
+    return call
 
 
 def _text(error: BaseException) -> str:
