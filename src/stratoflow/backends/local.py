@@ -24,6 +24,7 @@ _ATTEMPTS = 3
 _TICK = 0.05
 _CLEAN_UP = 1.0  # seconds that a stopped task gets
 # A worker takes about half a second to start, so only a job that has already run this long gets any.
+# They double each time as long again passes, so that a short job on a large machine starts few.
 _SPREAD_AFTER = 0.15
 
 Slot = ThreadSlot | WorkerSlot
@@ -49,8 +50,9 @@ class LocalBackend:
         self._spread()
 
     def _spread(self) -> None:
-        slow = time.monotonic() - self._began > _SPREAD_AFTER
-        while self._expects_python and (slow or not self._helping) and len(self._workers) < self._wanted:
+        periods = int((time.monotonic() - self._began) / _SPREAD_AFTER)
+        earned = 2 ** min(periods, 16) - 1 if self._helping else self._wanted
+        while self._expects_python and len(self._workers) < min(earned, self._wanted):
             self._workers.append(processes.acquire())
 
     def _slots(self, python: bool) -> list[Slot]:
@@ -92,14 +94,17 @@ class LocalBackend:
         return [results[index] for index in range(len(tasks))]
 
     def _stop(self, running: dict[Future[Any], Slot]) -> None:
+        deadline = time.monotonic() + _CLEAN_UP
+        asked = {future: slot for future, slot in running.items() if isinstance(slot, WorkerSlot)}
         try:
-            asked = {future: slot for future, slot in running.items() if isinstance(slot, WorkerSlot)}
             for worker in asked.values():
                 worker.send(signal.SIGTERM)
-            wait(asked, _CLEAN_UP)
+            if len(asked) < len(running):
+                self._dismiss(self._thread)
+            wait(asked, deadline - time.monotonic())
         finally:
-            for slot in running.values():
-                self._dismiss(slot)
+            for worker in asked.values():
+                self._dismiss(worker)
 
     def _dismiss(self, slot: Slot) -> None:
         if isinstance(slot, WorkerSlot):

@@ -80,7 +80,7 @@ def _sizes(node: NodeData) -> tuple[str, str]:
 def _size(size: Estimates | Actual | None) -> str:
     if size is None or size["rows"] is None:
         return ""
-    rows = f"{figures.scaled(size['rows'])} rows"
+    rows = f"{(count := figures.scaled(size['rows']))} {'row' if count == '1' else 'rows'}"
     return rows if size["bytes"] is None else f"{rows}, {figures.size(size['bytes'])}"
 
 

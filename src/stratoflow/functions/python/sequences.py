@@ -10,7 +10,7 @@ from stratoflow.functions.python.basics import fail, within
 from stratoflow.plan.expressions import Function
 from stratoflow.plan.shapes import BOOL, INT, ListOf, Shape
 
-_LONGEST_RANGE = 1 << 16
+_LONGEST_RANGE = 1 << 10  # DuckDB builds the lists of 2,048 rows at once, outside its memory limit
 _FROM_ONE = "{1} + ({1} >= 0)::BIGINT"  # SQL counts from 1, and from -1 at the end
 
 

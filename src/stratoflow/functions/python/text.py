@@ -11,7 +11,7 @@ from stratoflow.plan.expressions import Function
 from stratoflow.plan.shapes import BOOL, INT, STR, ListOf
 
 _WORDS = ListOf(STR)
-_LONGEST_REPEAT = 1 << 20
+_LONGEST_REPEAT = 1 << 14  # DuckDB builds the texts of 2,048 rows at once, outside its memory limit
 
 
 def _lacks(characters: str) -> str:
