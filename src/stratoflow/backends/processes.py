@@ -49,6 +49,9 @@ class WorkerSlot:
     def kill(self) -> None:
         _alive.discard(self)
         self.send(signal.SIGKILL)
+        # It may have died halfway through a result, whose end loky awaits while any writer is open.
+        if (results := self._pool._result_queue) is not None:
+            results._writer.close()
         self._pool.shutdown(wait=True)
 
     def send(self, number: signal.Signals) -> None:
