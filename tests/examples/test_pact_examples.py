@@ -71,7 +71,7 @@ def test_tpch_q3_and_orders_per_segment(tmp_path):
 
 
 def test_web_log(tmp_path):
-    web_log = example("web_log")
+    web_log = example("web_log_analysis")
     web_log.generate(tmp_path)
     paths = [tmp_path / name for name in ("documents", "ranks", "visits", "out.txt")]
     documents, ranks, visits = (table(path, "|") for path in paths[:3])
@@ -118,7 +118,7 @@ def test_hops(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["pact_word_count", "tpch_q3", "web_log", "terasort", "group_sort", "pact_hops"]
+    "name", ["pact_word_count", "tpch_q3", "web_log_analysis", "terasort", "group_sort", "pact_hops"]
 )
 def test_each_shows_a_result_with_no_arguments(name, capsys):
     runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")

@@ -21,6 +21,7 @@ def read(format, parallelism=None):
 
 
 def write(format, rows=NUMBERS, **options):
+    options = {"overwrite": True, **options}
     return pact.Plan(pact.Sink(format, pact.Source(rows), **options)).run(sf.Pipeline(workers=0))
 
 
@@ -199,6 +200,14 @@ def test_several_subtasks_write_numbered_files_and_leave_none_of_an_earlier_run(
         write(pact.CsvOutput(tmp_path / "out"), parallelism=parallelism)
         written = files(tmp_path / "out")
         assert (len(written), in_order(sum(written, []))) == (parallelism, in_order(NUMBERS))  # noqa: RUF017
+
+
+def test_a_sink_overwrites_only_when_asked(tmp_path):
+    (tmp_path / "out.csv").write_text("precious")
+    sink = pact.Sink(pact.CsvOutput(tmp_path / "out.csv"), pact.Source([(1,)]))
+    with pytest.raises(sf.OutputError, match="overwrite=True"):
+        pact.Plan(sink).run()
+    assert (tmp_path / "out.csv").read_text() == "precious"
 
 
 def test_a_parallel_sink_replaces_neither_a_file_nor_someones_folder(tmp_path):

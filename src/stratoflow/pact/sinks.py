@@ -34,7 +34,7 @@ _INVERT = bytes(range(255, -1, -1))
 
 
 class FileOutput(abc.ABC):
-    """A format for files. What an earlier run wrote at its path is replaced."""
+    """A format for files."""
 
     path: Path
 
@@ -151,6 +151,7 @@ class Sink(Contract):
     `local_order`: each file is sorted.
     `range_by`: each file holds one range of these fields' values.
     `boundaries`: for `order` or `range_by`, the keys at which the second and each later file begins.
+    `overwrite`: a file format replaces an earlier output, which is otherwise an error.
     """
 
     def __init__(
@@ -162,6 +163,7 @@ class Sink(Contract):
         local_order: Order = (),
         range_by: Order = (),
         boundaries: Sequence[Any] | None = None,
+        overwrite: bool = False,
         name: str | None = None,
         parallelism: int | None = None,
     ) -> None:
@@ -170,7 +172,7 @@ class Sink(Contract):
         self._connect(input)
         if not isinstance(format, FileOutput | OutputFormat):
             raise PlanError(f"{where} needs a format, such as CsvOutput(path), not {shorten(format)}")
-        self._format = format
+        self._format, self._overwrite = format, overwrite
         self._written: dict[op.Node, op.Node] = {}
         whole = parse_order(where, "order", order)
         self._ranges = parse_order(where, "range_by", range_by)
@@ -200,7 +202,7 @@ class Sink(Contract):
 
             node = self._format._rows(node, replace(where, identity=where.identity + b" rows"))
             try:
-                target = NumberedTarget(self._format.path, self._format._writer(), parallelism)
+                target = NumberedTarget(self._format.path, self._format._writer(), parallelism, self._overwrite)
             except (OutputError, PlanError) as error:
                 raise type(error)(f"{where}: {error}") from None
         sink = lowering.placed(self, op.Sink(node, target, steps=(where,)))

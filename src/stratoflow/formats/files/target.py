@@ -91,8 +91,6 @@ class FileTarget(Target):
             raise PlanError(f"partition_by={partition_by!r} names a field twice")
         if self.partition_by and single_file:
             raise PlanError(f"partition_by= writes a folder, and {self.path} is to be one file")
-        if mode == "checkpoint" and storage.is_remote(self.path):
-            raise PlanError(f'mode="checkpoint" needs a path on a mounted disk, and {self.path} is not one')
         if mode == "replace_partitions" and not self.partition_by:
             raise PlanError('mode="replace_partitions" needs partition_by=')
 
