@@ -103,9 +103,9 @@ def sorting(data: Estimate, partitions: int, settings: Settings) -> Cost:
     return Cost(disk=4 * data.bytes * spills, cpu=cpu)
 
 
-def python(data: Estimate, partitions: int, settings: Settings) -> Cost:
+def python(data: Estimate, partitions: int, settings: Settings, is_builtin: bool = False) -> Cost:
     """The time that it keeps every machine waiting."""
-    work = max(_LEAST_PYTHON, data.rows * _PYTHON_ROW)
+    work = max(0 if is_builtin else _LEAST_PYTHON, data.rows * _PYTHON_ROW)
     return Cost(cpu=work * settings.nodes / min(partitions, settings.width))
 
 

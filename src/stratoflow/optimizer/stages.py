@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import or_
 
+from stratoflow.optimizer.black_boxes import BlackBox
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Dataset, Layout
@@ -60,8 +61,18 @@ class Stage:
 
 def calls_python(node: op.Node) -> bool:
     """Whether its expressions hold a function that has no SQL form."""
+    return any(_without_sql(node))
+
+
+def _without_sql(node: op.Node) -> list[e.Function]:
     exprs = [expr for side in range(len(node.inputs)) for expr in node.expressions(side)]
-    return any(isinstance(part, e.Call) and part.function.sql is None for part in e.walk(*exprs))
+    return [x.function for x in e.walk(*exprs) if isinstance(x, e.Call) and x.function.sql is None]
+
+
+def runs_only_builtins(node: op.Node) -> bool:
+    """Whether all its Python is the engine's own, of which a call is known to be quick."""
+    functions = _without_sql(node)
+    return bool(functions) and not any(each.volatile or isinstance(each, BlackBox) for each in functions)
 
 
 def runs_python(node: op.Node) -> bool:

@@ -13,7 +13,7 @@ from stratoflow.optimizer.estimates import Estimator
 from stratoflow.optimizer.interests import find_interests
 from stratoflow.optimizer.properties import after, as_item, at_most_one_row
 from stratoflow.optimizer.settings import Settings
-from stratoflow.optimizer.stages import runs_python
+from stratoflow.optimizer.stages import runs_only_builtins, runs_python
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Layout
@@ -178,7 +178,8 @@ def _record_at_a_time(
             yield b.build(node, [source], _layout_after(node, layout))
         case _:
             for spread in _spread_for_python(b, node, source, limited):
-                cost = costs.python(b.estimate(source.node), spread.layout.partitions, b.settings)
+                data, count = b.estimate(source.node), spread.layout.partitions
+                cost = costs.python(data, count, b.settings, runs_only_builtins(node))
                 held = [b.ship(side, Ship.BROADCAST, spread.layout.partitions) for side in sides]
                 built = b.build(node, [spread, *held], _layout_after(node, spread.layout), cost)
                 yield replace(built, speculative=False) if isinstance(node, op.Apply) else built

@@ -86,13 +86,23 @@ def test_a_load_waits_for_the_store_that_makes_its_input(pig, load_first):
 def test_the_other_stores_commit_after_one_fails(pig, bad):
     script = f"""{RAISES}{bad} good = FOREACH people GENERATE f.logged(name);
         STORE good INTO 'before'; STORE bad INTO 'bad'; STORE people INTO 'after';
-        rmf nothing
+        ls before
         STORE people INTO 'later';"""
     result = pig(script)
     assert result.status == 3 and "Nothing was stored into bad" in result.err
     assert [len(stored(name)) for name in ("before", "after", "later")] == [3, 3, 3]
     assert not [name for name in os.listdir() if "bad" in name]
     assert Path("calls").read_text() == "ada bob cy "
+
+
+@pytest.mark.parametrize("line", ["rmf old", "mv old new", "fs -cp -f people.tsv old/x", "sh rm -r old"])
+def test_after_a_failed_store_no_command_changes_files(pig, line):
+    write("old/x", "precious")
+    script = f"{RAISES}STORE bad INTO 'bad'; STORE people INTO 'good';\n{line}\nDUMP people;"
+    result = pig(script)
+    assert (result.status, result.out) == (3, "") and "no ada" in result.err and "stops here" in result.err
+    assert Path("old/x").read_text() == "precious" and len(stored("good")) == 3
+    assert "(ada,36)" in pig(script.replace("good", "fine"), "-Dstratoflow.commands.after.failure=true").out
 
 
 def test_stop_on_failure_commits_nothing_and_goes_no_further(pig):

@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter, defaultdict
+from decimal import Decimal, localcontext
 from itertools import groupby
 
 import pytest
@@ -202,3 +203,30 @@ def test_a_filtered_group_cannot_make_a_nested_operator_fail():
     text = """g = FILTER (GROUP a BY k) BY group != 0;
         r = FOREACH g { f = FOREACH a GENERATE id % k; d = DISTINCT f; GENERATE COUNT(d); };"""
     assert len(Script(LOAD + text, a=ROWS).rows("r")) == len(GROUPS) - 2
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "r = FOREACH g GENERATE FLATTEN(TOP(2, 3, a));",
+        "r = FOREACH g { f = FILTER a BY x > one.mean; GENERATE group, COUNT(f), SUM(a.x) / one.mean; };",
+        "r = FOREACH g { f = FILTER a BY x > one.mean; d = DISTINCT f.s; GENERATE group, FLATTEN(d); };",
+        "r = FOREACH (FILTER g BY AVG(a.x) > one.mean) GENERATE group, COUNT(a);",
+        "r = FOREACH g { b = FOREACH a GENERATE (bigdecimal)x; GENERATE SUM(b), AVG(b), MIN(b), MAX(b); };",
+    ],
+)
+def test_top_scalars_and_big_numbers_build_no_bag(statements):
+    one = "one = FOREACH (GROUP a ALL) GENERATE AVG(a.x) AS mean; g = GROUP a BY k;"
+    script = Script(LOAD + one + statements, a=ROWS)
+    assert "group by sorting" not in script.explain("r")
+    assert sorted(script.lines("r")) == sorted(script.lines("r", MODES["unoptimized"])) != []
+
+
+@pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
+def test_sums_of_big_numbers_are_exact(mode):
+    texts = ["1.50", "-0.125", "1E+3", "9" * 36, "9" * 36, "-1" + "0" * 50, "1E-40", "0." + "7" * 36]
+    text = "r = FOREACH (GROUP (LOAD 'a' AS (n:bigdecimal)) ALL) GENERATE SUM($1), MIN($1), MAX($1);"
+    numbers = [Decimal(each) for each in texts]
+    with localcontext(prec=200):
+        expected = sum(numbers), min(numbers), max(numbers)
+    assert repr(Script(text, a=[(n,) for n in [*numbers, None]]).rows("r", mode)) == repr([expected])

@@ -2,6 +2,7 @@ import datetime
 import json
 import zlib
 from decimal import Decimal
+from pathlib import Path
 
 import duckdb
 import fastavro
@@ -219,3 +220,9 @@ def test_a_null_avro_record_is_a_row_of_nulls(tmp_path):
         record = {"type": "record", "name": "r", "fields": [{"name": "n", "type": "int"}]}
         fastavro.writer(file, ["null", record], [None, {"n": 1}])
     assert Loaded(tmp_path / "a.avro", "AvroStorage").rows() == [(None,), (1,)]
+
+
+@pytest.mark.parametrize("codec", ["zlib", "lz4"])
+def test_an_orc_map_with_a_null_key_is_an_error(codec):
+    with pytest.raises(InputError, match=r"column m .* null key"):
+        Loaded(Path(__file__).with_name(f"null_key.{codec}.orc"), "OrcStorage").rows()

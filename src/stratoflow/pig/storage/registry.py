@@ -38,6 +38,9 @@ _CLASSES = {
     _PIGGYBANK + "CSVLoader": "csv:CSVLoader",
     _PIGGYBANK + "MultiStorage": "multi_storage:MultiStorage",
     _PIGGYBANK + "XMLLoader": "xml:XMLLoader",
+    _PIGGYBANK + "MyRegExLoader": "logs:MyRegExLoader",
+    _PIGGYBANK + "apachelog.CommonLogLoader": "logs:CommonLogLoader",
+    _PIGGYBANK + "apachelog.CombinedLogLoader": "logs:CombinedLogLoader",
     _PIGGYBANK + "avro.AvroStorage": "avro:PiggybankAvroStorage",
     "com.twitter.elephantbird.pig.load.JsonLoader": "json_loaders:JsonMapLoader",
 }
