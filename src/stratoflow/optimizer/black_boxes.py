@@ -140,7 +140,7 @@ def has_black_box(expr: e.Expr) -> bool:
 
 
 def as_filter(node: Apply) -> tuple[Node, str] | None:
-    """A Python filter as an operator, ahead of the Python steps before it; and why it is not lifted, if not."""
+    """A Python filter as an operator ahead of the Python steps before it, and why it is unlifted, if so."""
     if node.mode is not Mode.FILTER or node.function is None or node.hints.pins or node.sides:
         return None
     overtaken: list[Apply] = []
