@@ -32,7 +32,8 @@ _SETTINGS: dict[str, Any] = {
     "max_expression_depth": 100_000,
     # Our optimizer has placed the filters, ordered the joins and put the build side on the right.
     "disabled_optimizers": "join_order,build_side_probe_side,filter_pushdown,filter_pullup,"
-    "join_filter_pushdown,projection_pullup,projection_placement,common_subplan",
+    "join_filter_pushdown,projection_pullup,projection_placement,common_subplan,"
+    "in_clause",  # which would make a long IN a join, and so lose the order of the rows
 }
 
 
