@@ -25,6 +25,8 @@ class WorkerSlot:
         with _deaf_to_interrupts():
             self.started: Future[None] = self._pool.submit(worker.warm_up)
             _stop_at_exit(self)
+        # The worker may die halfway through a result, whose end loky awaits while any writer is open.
+        self._pool._result_queue._writer.close()
         self._variables = b""
         self._path = list(sys.path)
         self._modules = {
@@ -49,9 +51,6 @@ class WorkerSlot:
     def kill(self) -> None:
         _alive.discard(self)
         self.send(signal.SIGKILL)
-        # It may have died halfway through a result, whose end loky awaits while any writer is open.
-        if (results := self._pool._result_queue) is not None:
-            results._writer.close()
         self._pool.shutdown(wait=True)
 
     def send(self, number: signal.Signals) -> None:
