@@ -72,9 +72,7 @@ def generate(folder: Path, orders: int = 300) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         generate(Path(name))
-        orders, result = f"{name}/orders.tbl", Path(name, "result.tsv")
-        print(
-            plan(orders, f"{name}/lineitem.tbl", str(result)).run().explain(), result.read_text(), sep="\n\n"
-        )
-        segments(orders, f"{name}/customer.tbl", str(result)).run()
-        print(result.read_text())
+        orders, revenue, counts = f"{name}/orders.tbl", Path(name, "revenue.tsv"), Path(name, "counts.tsv")
+        print(plan(orders, f"{name}/lineitem.tbl", str(revenue)).run().explain())
+        segments(orders, f"{name}/customer.tbl", str(counts)).run()
+        print(revenue.read_text(), counts.read_text(), sep="\n")

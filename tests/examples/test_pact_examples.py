@@ -60,14 +60,14 @@ def test_tpch_q3_and_orders_per_segment(tmp_path):
     TestPlan(plan).expect(revenue, tolerance=1e-6).run()
 
     command(
-        "-m", "stratoflow", "run", f"{EXAMPLES}/tpch_q3.py:segments", orders, customer, tmp_path / "out.tsv"
+        "-m", "stratoflow", "run", f"{EXAMPLES}/tpch_q3.py:segments", orders, customer, tmp_path / "by.tsv"
     )
     segments = duckdb.sql(f"""
         SELECT c.column6, count(*)::TEXT
         FROM {scan(orders)} o JOIN {scan(customer)} c ON o.column1 = c.column0
         GROUP BY ALL
     """).fetchall()
-    assert sorted(table(tmp_path / "out.tsv", "\t")) == sorted(segments)
+    assert sorted(table(tmp_path / "by.tsv", "\t")) == sorted(segments)
 
 
 def test_web_log(tmp_path):
