@@ -4,7 +4,9 @@ import stratoflow as sf
 from tests.support.configurations import CONFIGURATIONS
 
 
-@pytest.fixture(params=CONFIGURATIONS)
+# Between them: both backends, several partition counts, the optimizer off and a tiny budget. The random
+# pipelines go through the other combinations too.
+@pytest.fixture(params=["default", "workers", "unoptimized", "tiny-budget"])
 def options(request):
     return CONFIGURATIONS[request.param]
 

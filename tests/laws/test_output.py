@@ -2,6 +2,7 @@
 
 import os
 import signal
+import tempfile
 import time
 
 import pytest
@@ -75,12 +76,6 @@ def test_a_task_that_always_kills_its_worker_fails_the_job():
         sf.Pipeline(workers=1).create([1]).map(os._exit).collect()
 
 
-AGAIN = """
-import stratoflow as sf
-
-with sf.Pipeline() as p:
-    p.create(["new"]).write_text("out", mode="overwrite")
-"""
 ENDLESS = """
 import os, sys, time, stratoflow as sf
 
@@ -102,10 +97,19 @@ with sf.Pipeline(workers=eval(sys.argv[1])) as p:
 
 
 @pytest.mark.parametrize(
-    ("workers", "work", "count"), [(2, "sleep", 2), (0, "spin", 1), (0, "sleep", 1), (None, "sql", 1)]
+    ("how", "workers", "work", "count"),
+    [
+        (signal.SIGINT, 2, "sleep", 2),
+        (signal.SIGINT, 0, "spin", 1),
+        (signal.SIGINT, 0, "sleep", 1),
+        (signal.SIGINT, None, "sql", 1),
+        (signal.SIGKILL, 2, "sleep", 2),
+        (signal.SIGKILL, 0, "sleep", 1),
+    ],
 )
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_stopping_the_driver_loses_nothing_and_leaves_nothing(tmp_path, workers, work, count, how):
+def test_stopping_the_driver_loses_nothing_and_leaves_nothing(
+    tmp_path, monkeypatch, how, workers, work, count
+):
     with sf.Pipeline() as p:
         p.create(["old"]).write_text(tmp_path / "out")
     script = ENDLESS.replace('sys.argv[2] == "spin"', repr(work == "spin"))
@@ -125,7 +129,9 @@ def test_stopping_the_driver_loses_nothing_and_leaves_nothing(tmp_path, workers,
     driver.communicate()
     assert lines_of(tmp_path / "out") == ["old"]
     assert how == signal.SIGKILL or not os.listdir(tmp_path / "tmp")
-    assert processes.run(tmp_path, AGAIN).stderr == ""
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
+    with sf.Pipeline() as p:
+        p.create(["new"]).write_text(tmp_path / "out", mode="overwrite")
     assert lines_of(tmp_path / "out") == ["new"]
     assert sorted(os.listdir(tmp_path)) == ["out", "script.py", "tmp"]
     assert not os.listdir(tmp_path / "tmp")

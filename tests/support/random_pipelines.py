@@ -8,7 +8,9 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
+import stratoflow as sf
 from tests.support.model import canonical, grouped, joined
 from tests.support.values import opaque
 
@@ -199,6 +201,128 @@ def cross(rng, a, b):
     return lambda x, y: x.cross(y).filter(keep).map(f), rows, False
 
 
+class Entry(NamedTuple):
+    key: object
+    number: object
+
+
+@dataclass(frozen=True)
+class Scored:
+    score: float
+    entry: Entry
+
+
+# Ways to make a record of a pair, each with a key, a test, and a way back.
+# Floats are quarters, so that their sums are exact.
+RECORDS = [
+    (
+        lambda row: Entry(*row),
+        lambda r: r.number or 0,
+        lambda r: r.number is None or r.number % 3 > 0,
+        lambda r: (r.key, r.number),
+    ),
+    (
+        lambda row: {"key": row[0], "n": row[1], "text": f" É{row[1]},x "},
+        lambda r: r["text"].strip().lower()[:3],
+        lambda r: "1" in r["text"] or r.get("n") is None,
+        lambda r: (r["key"], len(r["text"].split(",")[0])),
+    ),
+    (
+        lambda row: {"key": row[0], "n": row[1]} if row[1] else {"key": row[0]},
+        lambda r: ("n" in r, r.get("n", 0)),
+        lambda r: r.get("n", 1) > 0,
+        lambda r: (r["key"], r.get("n")),
+    ),
+    (
+        lambda row: Scored((row[1] or 0) % 7 / 4, Entry(row[0], row[1])),
+        lambda r: r.score,
+        lambda r: r.score * 2 != 1,
+        lambda r: (r.entry.key, round(r.score * 4)),
+    ),
+    (
+        lambda row: None if row[1] is None else (row[0], [row[1]] * (row[1] % 3)),
+        lambda r: len(r[1]) if r else -1,
+        lambda r: r is None or r[1],
+        lambda r: (r[0], sum(r[1])) if r else (None, None),
+    ),
+]
+
+
+def _records(rng):
+    return (opaque(function) if rng.random() < 0.2 else function for function in rng.choice(RECORDS))
+
+
+def sort_records(rng, a, b):
+    make, key, keep, back = _records(rng)
+    rows = [back(record) for record in sorted(map(make, a.rows), key=key) if keep(record)]
+    return lambda x, y: x.map(make).sort(key).filter(keep).map(back), rows, a.ordered
+
+
+def group_records(rng, a, b):
+    make, key, keep, back = _records(rng)
+    summary = rng.choice(
+        [
+            lambda records: sum(1 for r in records if keep(r)),
+            lambda records: max(back(r)[1] or 0 for r in records),
+            lambda records: int(4 * sum((back(r)[1] or 0) % 5 / 4 for r in records)),
+        ]
+    )
+    groups = grouped([(key(record), record) for record in map(make, a.rows)])
+    return (
+        lambda x, y: x.map(make).key_by(key).group_by_key().map_values(summary).map_keys(str),
+        [(str(k), summary(records)) for k, records in groups],
+        False,
+    )
+
+
+def join_records(rng, a, b):
+    (make, key, keep, back), how = _records(rng), rng.choice(["inner", "left"])
+    left, right = ([(key(r), r) for r in map(make, case.rows)] for case in (a, b))
+    return (
+        lambda x, y: (
+            x.map(make)
+            .join_on(y.map(make).filter(keep), key, how=how)
+            .map(lambda pair: (back(pair[0])[0], back(pair[1])[1] if pair[1] else -1))
+        ),
+        [
+            (back(one)[0], back(other)[1] if other else -1)
+            for _, (one, other) in joined(left, [pair for pair in right if keep(pair[1])], how)
+        ],
+        False,
+    )
+
+
+def join_three(rng, a, b):
+    first, second = (rng.choice(["inner", "inner", "inner", "left", "outer"]) for _ in range(2))
+    third = [(number, index) for index, number in enumerate(rng.sample([None, *range(-2, 6)], 5))]
+    rekey = _pick(rng, [lambda row: (row[1][0], row[1][1]), lambda row: (row[1][1], row[1][0]), lambda r: r])
+    keep, f = (
+        _pick(rng, JOINED_FILTERS[2:]),
+        _pick(rng, [lambda row: (row[1][1], 1), lambda row: (row[0], row[1][1])]),
+    )
+    rows = joined([rekey(row) for row in joined(a.rows, b.rows, first)], third, second)
+
+    def change(x, y):
+        other = sf.Pipeline._around(x._runner).create(third)
+        return x.join(y, first).map(rekey).join(other, second).filter(keep).map(f)
+
+    return change, [f(row) for row in rows if keep(row)], False
+
+
+def sample(rng, a, b):
+    """Which places are drawn depends on the seed alone."""
+    if not a.ordered:
+        return lambda x, y: x.sample(1), a.rows, False
+    seed = rng.randrange(100)
+    places = sf.Pipeline(workers=0).create(range(len(a.rows))).sample(0.6, seed).collect()
+    return lambda x, y: x.sample(0.6, seed), [a.rows[place] for place in places], True
+
+
+def limit(rng, a, b):
+    count = rng.choice([0, 1, 5, 100]) if a.ordered else len(a.rows) + 1
+    return lambda x, y: x.limit(count), a.rows[:count], a.ordered
+
+
 STEPS = [
     map_,
     map_,
@@ -213,3 +337,4 @@ STEPS = [
     shard_or_cache,
 ]
 STEPS += [reduce_by_key, fold_by_key, group_by_key, cogroup, join, join, join, cross]
+STEPS += [sort_records, group_records, join_records, join_three, join_three, sample, limit]
