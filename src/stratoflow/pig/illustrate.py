@@ -1,6 +1,5 @@
 """ILLUSTRATE: a few rows of every relation on the way to one."""
 
-import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -17,7 +16,7 @@ from stratoflow.plan.operators import Limit, Node, Project, Source
 _INPUT_ROWS = 2000
 _WANTED_ROWS = 2  # at the end of the script
 _SHOWN_ROWS = 4
-_SEARCH_SECONDS = 3
+_MOST_SEARCHES = 8  # each runs the script about a dozen times
 _WIDEST_CELL = 60
 
 Collect = Callable[[Sequence[Node]], Sequence[Iterable[Any]]]
@@ -54,10 +53,15 @@ def illustrate(relation: Relation, collect: Collect) -> str:
 def _fewest(examples: Examples, suffice: Callable[[Examples], bool]) -> Examples:
     """The last of the shortest start that suffices is needed. It is kept, and those before it tried again."""
     needed: Examples = []
-    deadline = time.monotonic() + _SEARCH_SECONDS
-    while examples and time.monotonic() < deadline:
-        count = bisect_left(range(len(examples)), True, key=lambda count: suffice(examples[:count] + needed))
-        examples, needed = examples[: max(0, count - 1)], examples[:count][-1:] + needed
+
+    def start_suffices(count: int) -> bool:
+        return suffice(examples[:count] + needed)
+
+    while examples and len(needed) < _MOST_SEARCHES:
+        if start_suffices(0):
+            return needed
+        count = bisect_left(range(len(examples)), True, 1, key=start_suffices)
+        examples, needed = examples[: count - 1], [examples[count - 1], *needed]
     return examples + needed
 
 

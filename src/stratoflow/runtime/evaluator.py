@@ -17,13 +17,13 @@ from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Block
 from stratoflow.plan.physical import Combine, Input, KeyFilter, SortPartition, Thin, partitions_read
-from stratoflow.plan.shapes import NONE, Struct
 from stratoflow.plan.steps import Misfit
 from stratoflow.runtime.blocks import in_chunks, read_blocks
 from stratoflow.runtime.context import TaskContext
 from stratoflow.runtime.failures import function_error
 from stratoflow.runtime.instances import Instance
 from stratoflow.runtime.loop import over_whole, run_steps
+from stratoflow.runtime.picking import Picking
 from stratoflow.runtime.sql.queries import QueryBuilder, is_sql
 
 
@@ -65,12 +65,9 @@ class Evaluator:
                 stored = context.watched(read_blocks(given.blocks)) if isinstance(given, Slice) else given
                 return _in_shape(stored, node)
             case op.Project() if (
-                not is_sql(node.input) and (picked := _picked_columns(node.value)) is not None
+                not is_sql(node.input) and (picking := Picking(node.value)).columns is not None
             ):
-                batches = self.batches(node.input)
-                return (
-                    Batch.of_columns(node.shape, [b.data.column(i) for i in picked], len(b)) for b in batches
-                )
+                return self._picked(node, picking)
             case _ if is_sql(node):
                 return self._query(node)
             case op.Union():
@@ -157,6 +154,14 @@ class Evaluator:
         query = QueryBuilder(self._context)
         yield from query.run(f"SELECT * FROM {self.relation(query, node)}", node.shape)
 
+    def _picked(self, node: op.Project, picking: Picking) -> Iterator[Batch]:
+        batches = self.batches(node.input)
+        while (batch := next(batches, None)) is not None and (picked := picking.of(batch)) is not None:
+            yield picked
+        if batch is not None:
+            query, rest = QueryBuilder(self._context), chain([batch], batches)
+            yield from query.run(f"SELECT * FROM {query.relation(node, lambda _: rest)}", node.shape)
+
     def _projected(self, batches: Iterable[Batch], value: e.Expr) -> Iterator[Batch]:
         [row] = value.variables
         leaf = Input(row.shape)
@@ -225,22 +230,6 @@ def _first_rows(batches: Iterator[Batch], count: int) -> Iterator[Batch]:
     while count > 0 and (batch := next(batches, None)) is not None:
         yield batch.slice(0, count)
         count -= len(batch)
-
-
-def _picked_columns(value: e.Expr) -> list[int] | None:
-    """The input columns that make up a value, if it does nothing but pick them."""
-    match value:
-        case _ if value.shape == NONE and not value.can_fail:
-            return []
-        case e.Var():
-            return list(range(value.shape.width))
-        case e.Field(of=e.Expr(shape=Struct(nullable=False) as outer)):
-            whole = _picked_columns(value.of)
-            return whole and whole[outer.offsets[value.index] : outer.offsets[value.index + 1]]
-        case e.Make():
-            items = [_picked_columns(item) for item in value.items]
-            return None if None in items else [column for item in items for column in item or ()]
-    return None
 
 
 def _checked(batches: Iterator[Batch], node: op.Sort) -> Iterator[Batch]:

@@ -92,6 +92,12 @@ def test_many_rows_are_written_as_few_are(pig):
     assert stored("o") == lines
 
 
+def test_an_odd_value_late_in_a_file_keeps_the_order_of_rows(pig):
+    write("in", "".join(f"{n}\n" for n in range(5000)) + "5000.7\n5001\n")
+    assert not pig("a = LOAD 'in' AS (n:int); STORE a INTO 'o';", "--memory", "200kB").status
+    assert stored("o") == list(map(str, range(5002)))
+
+
 def test_log_loaders(pig):
     visit = '1.2.3.4 - ada [10/Oct/2000:13:55:36 -0700] "GET /a HTTP/1.0" 200 26'
     write("log", f'{visit}\njunk\n{visit} "-" "Bot (x; y)"\n')

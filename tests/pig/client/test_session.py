@@ -71,7 +71,7 @@ def test_stores_share_their_work(pig):
         short = FILTER names BY name != 'bob' AND SIZE(name) < 3;
         STORE short INTO 'two';"""
     assert pig(script).status == 0
-    assert Path("calls").read_text() == "ada bob cy "
+    assert sorted(Path("calls").read_text().split()) == ["ada", "bob", "cy"]
     assert (stored("one"), stored("two")) == (["ada", "bob", "cy"], ["cy"])
 
 
@@ -92,7 +92,7 @@ def test_the_other_stores_commit_after_one_fails(pig, bad):
     assert result.status == 3 and "Nothing was stored into bad" in result.err
     assert [len(stored(name)) for name in ("before", "after", "later")] == [3, 3, 3]
     assert not [name for name in os.listdir() if "bad" in name]
-    assert Path("calls").read_text() == "ada bob cy "
+    assert sorted(Path("calls").read_text().split()) == ["ada", "bob", "cy"]
 
 
 @pytest.mark.parametrize("line", ["rmf old", "mv old new", "fs -cp -f people.tsv old/x", "sh rm -r old"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Hashable, Iterator, Sequence
 from copy import copy
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -103,13 +103,13 @@ class DelimitedReader(FileReader):
         return self._gathered(Fields(with_lf(block.data), self._delimiter), block.file.entry, shape)
 
     def _gathered(self, fields: Fields, file: Entry, shape: Shape) -> Batch:
-        arrays = []
+        arrays, pair_of = [], cache(partial(_value_or_bytes, fields=fields))  # two errands may be the same
         for index, wanted in wanted_items(shape).items():
             column = self._columns[index]
             if column.plain_type is None:
                 arrays.append(_column(column, fields, file))
             else:
-                pair = _value_or_bytes(column, fields)
+                pair = pair_of(column)
                 arrays += [pair[item] for item in wanted_items(wanted)]
         return Batch.of_columns(shape, arrays, fields.rows)
 

@@ -63,18 +63,20 @@ class Fields:
     def numbers(self, position: int, type_: pa.DataType) -> pa.Array | None:
         """The same as decimal integers or finite decimal numbers; None if a field is anything else."""
         starts, ends, absent = self._number_bounds(position)
-        seconds = self._bytes.take(starts + 1, mode="clip")
-        if pa.types.is_integer(type_) and ((seconds > ord("9")) & (ends - starts > 1)).any():
-            return None  # Arrow would read 0x1F
+        if pa.types.is_integer(type_):
+            seconds = self._bytes.take(starts + 1, mode="clip")
+            if ((seconds > ord("9")) & (ends - starts > 1)).any():
+                return None  # Arrow would read 0x1F
         present = ends != starts if absent is None else (ends != starts) & ~absent
-        wanted = np.zeros(2 * self.rows - 1, bool)
-        wanted[0::2] = present
         # They are read where they lie, which takes less time than gathering them would.
-        if (spaced := converted(self._stretches(starts, ends, _bitmap(wanted)), type_)) is None:
+        wanted = _bitmap(present.astype("<u2").view(np.uint8))  # and none of the gaps
+        if (spaced := converted(self._stretches(starts, ends, wanted), type_)) is None:
             return None
-        values = np.frombuffer(spaced.buffers()[1], f"u{type_.byte_width}", len(wanted))[0::2].copy()
-        buffers = [None if present.all() else _bitmap(present), pa.py_buffer(values)]
-        return pa.Array.from_buffers(type_, self.rows, buffers)
+        kind = f"{'i' if pa.types.is_integer(type_) else 'f'}{type_.byte_width}"
+        values = np.frombuffer(spaced.buffers()[1], kind, len(spaced))[0::2].copy()
+        if (present & ~np.isfinite(values)).any():
+            return None
+        return pa.Array.from_buffers(type_, self.rows, [_bitmap(present), pa.py_buffer(values)])
 
     def _number_bounds(self, position: int) -> tuple[Positions, Positions, Positions | None]:
         return self._bounds(position)
@@ -140,17 +142,12 @@ class Fields:
 
 
 def converted(column: pa.Array, type_: pa.DataType) -> pa.Array | None:
-    """Bytes as valid UTF-8 or as finite numbers; None if the column has anything else."""
+    """Bytes as valid UTF-8 or as numbers; None if the column has anything else."""
     try:
         column.slice(0, _PROBE).cast(type_)  # a failing cast goes on to the end, slowly
-        values = column.cast(type_)
+        return column.cast(type_)
     except pa.ArrowInvalid:
         return None
-    if pa.types.is_floating(type_):
-        import pyarrow.compute as pc
-
-        return None if pc.is_finite(values).false_count else values
-    return values
 
 
 def _integers(values: Positions, absent: Positions | None = None) -> pa.Array:

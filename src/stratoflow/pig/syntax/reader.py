@@ -42,9 +42,6 @@ class Reader:
         """The statements up to any `quit`. Each is parsed when asked for, so it sees what `run` defined."""
         return self._read(File(name, text))
 
-    def read_file(self, path: str) -> Iterator[ast.Statement]:
-        return self._read(File.read(path))
-
     def call(self, script: ast.Script, *, isolated: bool) -> tuple["Reader", Iterator[ast.Statement]]:
         """The statements of a script that another names, and the reader for the scripts that it names.
 
