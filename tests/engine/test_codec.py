@@ -78,6 +78,10 @@ def test_batches_follow_the_width_of_rows():
     assert sum(map(len, decode_all(batches))) == 60 * 500_000
 
 
+def test_huge_values_get_a_batch_each():
+    assert [len(batch) for batch in encode_all(["x" * 5_000_000] * 3)] == [1, 1, 1]
+
+
 def test_wide_rows_after_narrow_ones_do_not_pile_up():
     rows = ({"id": index, "text": "x" * (1 if index < 20_000 else 50_000)} for index in range(22_000))
     batches = list(encode_all(rows))

@@ -9,6 +9,7 @@ from stratoflow.columns.batches import Batch, decode_all
 from stratoflow.plan.shapes import INT
 from stratoflow.plan.steps import Misfit
 from stratoflow.runtime.kernel import Kernel, OutOfMemory
+from stratoflow.runtime.shuffle import RowSampler
 
 
 @pytest.fixture
@@ -57,3 +58,9 @@ def test_users_text_stays_text_and_nothing_lands_in_the_working_folder(tmp_path,
         lambda x: x + nasty
     ).collect() == [nasty * 2]
     assert os.listdir() == []
+
+
+def test_a_sample_of_huge_rows_stays_small():
+    sampler, huge = RowSampler(), Batch.of_rows(["x" * 12_000_000])
+    assert len(list(sampler.watch([huge] * 16))) == 16
+    assert 2 <= sum(map(len, sampler._rows)) <= 3

@@ -97,7 +97,7 @@ def _take(rows: Iterator[Any], count: int) -> list[Any]:
     """Fewer, if they turn out far wider than those that the count was chosen for."""
     taken: list[Any] = []
     size = 0
-    while (wanted := min(_STRIDE, count - len(taken))) and size < 4 * _PYTHON_BYTES:
+    while (wanted := min(_STRIDE, 1 + 4 * len(taken), count - len(taken))) and size < 4 * _PYTHON_BYTES:
         if not (some := list(islice(rows, wanted))):
             break
         taken += some

@@ -101,7 +101,7 @@ def _encode_scalars(values: Sequence[Any], shape: Scalar) -> Encoded | None:
         return None
     try:
         return shape, [pa.array(values, column_types(shape)[0])]
-    except (OverflowError, UnicodeEncodeError):  # past 64 bits, or a lone surrogate
+    except (OverflowError, UnicodeEncodeError, pa.ArrowCapacityError):  # past 64 bits or 2 GB; a surrogate
         return None
 
 

@@ -123,7 +123,7 @@ class RowSampler:
 
     def _thin(self) -> None:
         self._rows = [rows := concatenate(self._rows)]
-        while len(rows) > 2 * self.least or (rows.nbytes > _SAMPLED_BYTES and len(rows) > 16):
+        while len(rows) > 2 * self.least or (rows.nbytes > _SAMPLED_BYTES and len(rows) > _fewest(rows)):
             self._rows = [rows := Batch(rows.shape, rows.data.take(pa.array(np.arange(0, len(rows), 2))))]
             self._stride *= 2
 
@@ -136,6 +136,11 @@ class RowSampler:
         source = compiler.source(query.scan(self._rows[0].shape, self._rows))
         found = decode_all(query.run(f"SELECT {key} AS c0 FROM {source}", BYTES))
         return [(key, self._stride) for key in found]
+
+
+def _fewest(rows: Batch) -> int:
+    """Of wide rows, a sample keeps enough to cut evenly; of huge ones, just enough to cut at all."""
+    return 16 if rows.nbytes < 8 * _SAMPLED_BYTES else 2
 
 
 def boundaries_of(sample: KeySample, buckets: int) -> list[bytes]:
