@@ -17,7 +17,12 @@ def test_a_kill_at_a_random_moment_leaves_a_whole_output():
         command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=300
     )
     assert result.returncode == 0, result.stderr
-    assert sum(int(line.split()[0]) for line in result.stdout.splitlines()) == 4
+    assert [line.split()[1] for line in result.stdout.splitlines()] == [
+        "driver",
+        "worker",
+        "driver",
+        "driver",
+    ]
 
 
 UNREADABLE = """

@@ -93,7 +93,18 @@ def matches(pattern: str) -> list[str]:
         from stratoflow.formats.files import remote
 
         return remote.matches(pattern)
+    _check_searchable(pattern)
     return glob.glob(pattern, recursive=True)
+
+
+def _check_searchable(pattern: str) -> None:
+    """`glob` passes over a folder that it may not look into, which would lose that folder's rows."""
+    names = pattern.rstrip(os.sep).split(os.sep)
+    for depth, name in enumerate(names[1:], start=1):
+        needed = os.R_OK | os.X_OK if glob.has_magic(name) else os.X_OK
+        for folder in glob.iglob(os.sep.join([*names[:depth], ""]), recursive=True):
+            if not os.access(folder, needed) and os.path.isdir(folder):
+                raise InputError(f"{folder.rstrip(os.sep)} cannot be read: {os.strerror(errno.EACCES)}")
 
 
 def resolve(path: str) -> str:
