@@ -33,9 +33,11 @@ def wait_for(path):
         time.sleep(0.02)
 
 
-def is_idle():
-    """Whether every core is free, and every object store empty."""
+def in_use(resource):
     import ray
 
-    free, total = ray.available_resources(), ray.cluster_resources()
-    return all(free.get(name, 0) >= 0.999 * total[name] for name in ("CPU", "object_store_memory"))
+    return ray.cluster_resources()[resource] - ray.available_resources().get(resource, 0)
+
+
+def is_idle():
+    return not in_use("CPU")

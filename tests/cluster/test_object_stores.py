@@ -230,9 +230,10 @@ def test_a_pact_plan_reads_and_writes_in_order(bucket):
     bucket.put("in.csv", "".join(f"{number * 7 % 44}\n" for number in range(44)))
     for parallelism in 11, 2:
         numbers = pact.Source(pact.CsvInput(bucket / "in.csv", [int]))
-        pact.Plan(pact.Sink(pact.CsvOutput(bucket / "out"), numbers, order=0, parallelism=parallelism)).run()
+        output = pact.CsvOutput(bucket / "out")
+        pact.Plan(pact.Sink(output, numbers, order=0, parallelism=parallelism, overwrite=True)).run()
         written = pact.Source(pact.CsvInput(bucket / "out", [int]))
         assert written.to_collection().collect() == list(zip(range(44)))
         assert len(bucket.objects()) == parallelism + 2
     with pytest.raises(sf.OutputError, match="is a file"):
-        pact.Plan(pact.Sink(pact.CsvOutput(bucket / "in.csv"), numbers, parallelism=2)).run()
+        pact.Plan(pact.Sink(pact.CsvOutput(bucket / "in.csv"), numbers, parallelism=2, overwrite=True)).run()

@@ -1,6 +1,5 @@
 """Resources, channels, and a cluster that grows and shrinks."""
 
-import gc
 import os
 import signal
 import time
@@ -9,8 +8,9 @@ from collections import Counter
 import pytest
 
 import stratoflow as sf
+from stratoflow import pact
 from stratoflow.counters import increment
-from tests.cluster.support import is_idle, node_id, note, notes, wait_for
+from tests.cluster.support import ON_SECOND, in_use, is_idle, node_id, note, notes, wait_for
 from tests.support.processes import wait_until
 from tests.support.values import opaque
 
@@ -81,6 +81,15 @@ def test_tasks_per_node_on_one_machine(tmp_path):
     assert rows.collect() == list(range(12))
 
 
+def test_a_contract_asks_for_resources_and_a_channel(cluster, tmp_path):
+    source = pact.Source(pact.GeneratorInput(lambda number, random: (number,), 4))
+    placed = pact.Map(lambda record: [(node_id(),)], source, channel="network", **ON_SECOND)
+    processes = pact.Map(lambda record: [(*record, os.getpid())], placed)
+    rows = processes.to_collection(p := sf.Pipeline(cluster=cluster.address))
+    assert [row[0] for row in rows.collect()] == [cluster.nodes[1]] * 4
+    assert len(p.last_report.stages) > 1
+
+
 def test_a_ceiling_on_nodes(on_cluster):
     def slow(x):
         time.sleep(0.1)
@@ -93,9 +102,11 @@ def test_a_ceiling_on_nodes(on_cluster):
 
 def test_an_idle_pipeline_holds_nothing(cluster, on_cluster):
     p = on_cluster()
-    rows = p.create(range(3000)).map(opaque(lambda x: (x % 5, "x" * 1000))).group_by_key().map_values(len)
-    assert sorted(rows.collect()) == [(key, 600) for key in range(5)]
-    gc.collect()  # of what earlier tests left
+    p.create([1]).collect()
+    held_by_others = in_use("object_store_memory")  # pytest keeps the frames of tests that raised
+    rows = p.create(range(30_000)).map(opaque(lambda x: (x % 5, "x" * 1000))).group_by_key().map_values(len)
+    assert sorted(rows.collect()) == [(key, 6000) for key in range(5)]
+    wait_until(lambda: in_use("object_store_memory") <= held_by_others, PATIENCE)
     wait_until(lambda: is_idle() and not demand(cluster), PATIENCE)
 
 

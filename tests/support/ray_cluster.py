@@ -16,6 +16,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from unittest import mock
 
@@ -83,7 +84,7 @@ class RayCluster:
         return self.nodes[-1]
 
     def kill_node(self, node):
-        """Without warning, as a machine fails."""
+        """Without warning, as a machine fails. It returns once the head has noticed."""
         self._ask("kill", node)
         self.nodes.remove(node)
 
@@ -123,7 +124,12 @@ def _keep():
     def kill(node):
         cluster.remove_node(nodes.pop(node), allow_graceful=False)
 
-    commands = {"add": add, "kill": kill, "address": lambda: cluster.address}
+    def kill_and_wait(node):
+        kill(node)
+        while node in cluster.global_state._live_node_ids():
+            time.sleep(0.1)
+
+    commands = {"add": add, "kill": kill_and_wait, "address": lambda: cluster.address}
     try:
         for command, *arguments in map(json.loads, sys.stdin):
             print(json.dumps(commands[command](*arguments)), file=answers, flush=True)

@@ -32,6 +32,12 @@ class CallHints(RecordHints, total=False):
     emits: tuple[Bound, Bound]
     ship: str | Sequence[str | None]
     local: str
+    tasks_per_node: int
+    cores: int
+    memory: int | str
+    gpus: float
+    resources: Mapping[str, float]
+    channel: str  # of the edges that leave it
 
 
 class OneInputHints(CallHints, total=False):
