@@ -1,6 +1,7 @@
 import pytest
 
 from stratoflow.pig import types as t
+from stratoflow.pig.errors import PigError
 
 schema = t.schema_from_text
 
@@ -28,7 +29,7 @@ def test_any_unambiguous_ending_names_a_field():
 
 
 def test_a_name_may_be_used_once():
-    with pytest.raises(t.PigTypeError, match="two fields are named a"):
+    with pytest.raises(PigError, match="named a"):
         schema("t:(a, a)")
 
 

@@ -23,9 +23,11 @@ def attach_before_grouping(roots: Sequence[op.Node], estimator: Estimator) -> li
 def _moved(node: op.Node) -> op.Node:
     if not isinstance(node, op.Attach) or not holds_list(node.left.shape) or not _is_plain(node.right.shape):
         return node
-    group, value = node.left, node.left.row
+    group = node.left
+    value: e.Expr = group.row
     while isinstance(group, op.Project) and not group.hints and not group.value.anchored:
-        group, value = group.input, e.compose(value, group.value)
+        value = e.compose(value, group.value)
+        group = group.input
     if not isinstance(group, op.Group) or group.hints or group.order:
         return node
     rights = readers(node.right, len(group.sides))

@@ -53,7 +53,9 @@ def _sent(kind: type, estimator: Estimator, node: op.Node) -> op.Node:
     places = {errand: place for place, errand in enumerate(dict.fromkeys(errands.values()))}
     below = _carrying(source, list(places), chain)
     row = e.field(below.row, 0)
-    changes = {call: _spared(call, e.field(below.row, 1, places[errands[call]])) for call in errands}
+    changes: dict[e.Expr, e.Expr] = {
+        call: _spared(call, e.field(below.row, 1, places[errands[call]])) for call in errands
+    }
     changed = node.changed(lambda expr: e.substitute(expr, {**changes, node.input.row: row}))
     moved = replace(node, input=below, **changed)
     return op.Project(moved, row) if isinstance(node, op.Filter) else moved
