@@ -2,12 +2,16 @@
 
 import argparse
 import compileall
+import json
+import os
+import platform
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import stratoflow
-from benchmarks import engine, iterations, library, optimizer, pact, pig
-from benchmarks.harness import Benchmark, compare
+from benchmarks import engine, iterations, library, optimizer, pact, peers, pig, scaling
+from benchmarks.harness import Benchmark, Measurement, compare
 
 BENCHMARKS = [
     *engine.BENCHMARKS,
@@ -16,6 +20,8 @@ BENCHMARKS = [
     *optimizer.BENCHMARKS,
     *pact.BENCHMARKS,
     *pig.BENCHMARKS,
+    *scaling.BENCHMARKS,
+    *peers.BENCHMARKS,
 ]
 
 
@@ -29,27 +35,70 @@ def _verdict(benchmark: Benchmark, ratio: float, megabytes: float) -> str:
     return "; ".join(notes)
 
 
+def _is_wanted(benchmark: Benchmark, words: list[str]) -> bool:
+    if benchmark.slow:
+        return benchmark.name.startswith(tuple(words))
+    return not words or any(word in benchmark.name for word in words)
+
+
+def _relation(ratio: float) -> str:
+    return f"{ratio:.2f}x" if ratio >= 1 else f"{1 / ratio:.2f}x faster"
+
+
+def _print(benchmark: Benchmark, ours: Measurement, theirs: dict[str, Measurement]) -> None:
+    """A line for each peer. The fastest comes first, and is the one that the target speaks of."""
+    for place, (name, peer) in enumerate(sorted(theirs.items(), key=lambda item: item[1].seconds)):
+        ratio = ours.seconds / peer.seconds
+        print(
+            f"{benchmark.name:34} {ours.seconds:6.2f} s  {name:>14} {peer.seconds:6.2f} s  "
+            f"{_relation(ratio):14} CPU {ours.processor_seconds:5.2f} s / {peer.processor_seconds:5.2f} s  "
+            f"{'' if place else _verdict(benchmark, ratio, ours.megabytes)}",
+            flush=True,
+        )
+
+
+def _figures(benchmark: Benchmark, ours: Measurement, theirs: dict[str, Measurement]) -> dict[str, Any]:
+    return {
+        "name": benchmark.name,
+        "seconds": ours.seconds,
+        "processor_seconds": ours.processor_seconds,
+        "megabytes": ours.megabytes or None,
+        "most_ratio": benchmark.most_ratio,
+        "most_megabytes": benchmark.most_megabytes,
+        "same_inputs": not benchmark.peer_inputs,
+        "peers": [
+            {
+                "name": name,
+                "seconds": peer.seconds,
+                "processor_seconds": peer.processor_seconds,
+                "ratio": ours.seconds / peer.seconds,
+            }
+            for name, peer in theirs.items()
+        ],
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("only", nargs="*", help="run those whose names contain one of these")
+    parser.add_argument("only", nargs="*", help="parts of names; the slow ones run only for 'peers'")
     parser.add_argument("--runs", type=int, default=3, help="of each contender; the median counts")
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir(), "stratoflow-benchmark-data"))
+    parser.add_argument("--json", type=Path, metavar="FILE", help="save the figures, for benchmarks.chart")
     options = parser.parse_args()
     options.data.mkdir(parents=True, exist_ok=True)
     # As pip does on installing; a checkout may not have been imported yet.
     compileall.compile_dir(Path(stratoflow.__file__).parent, quiet=2)
+    machine = {"system": platform.platform(), "cores": os.cpu_count(), "python": platform.python_version()}
+    figures = []
     for benchmark in BENCHMARKS:
-        if options.only and not any(word in benchmark.name for word in options.only):
+        if not _is_wanted(benchmark, options.only):
             continue
-        ours, peer = compare(benchmark, options.data.resolve(), options.runs)
-        ratio = ours.seconds / peer.seconds
-        relation = f"{ratio:.2f}x" if ratio >= 1 else f"{1 / ratio:.2f}x faster"
-        print(
-            f"{benchmark.name:34} {ours.seconds:6.2f} s  {benchmark.peer_name:>14} {peer.seconds:6.2f} s  "
-            f"{relation:14} CPU {ours.processor_seconds:5.2f} s / {peer.processor_seconds:5.2f} s  "
-            f"{_verdict(benchmark, ratio, ours.megabytes)}",
-            flush=True,
-        )
+        ours, theirs = compare(benchmark, options.data.resolve(), options.runs)
+        _print(benchmark, ours, theirs)
+        figures.append(_figures(benchmark, ours, theirs))
+        if options.json:  # each time, so that a run that is cut short keeps what it has
+            saved = {"version": 1, "machine": machine, "benchmarks": figures}
+            options.json.write_text(json.dumps(saved, indent=1) + "\n")
 
 
 if __name__ == "__main__":

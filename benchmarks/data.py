@@ -104,8 +104,11 @@ def clicks(random: np.random.Generator) -> Iterator[str]:
 
 @dataset("wide.tsv")
 def wide_rows(random: np.random.Generator) -> Iterator[str]:
-    """2 GB of 1 KB rows, each starting with a different number."""
-    count = 2_000_000
+    return kilobyte_rows(random, 2_000_000)
+
+
+def kilobyte_rows(random: np.random.Generator, count: int) -> Iterator[str]:
+    """Each starts with a different number."""
     noise = random.bytes(1 << 20).hex()
     starts = random.integers(0, len(noise) - 1000, count).tolist()
     for key, start in zip(random.permutation(count).tolist(), starts, strict=True):

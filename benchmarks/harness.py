@@ -13,8 +13,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -40,6 +40,10 @@ class Benchmark:
     most_megabytes: int | None = None  # the target for the peak of our whole process tree
     ordered: bool = False
     digits: int = 8  # to which floats must agree; among very many, some would round apart at 8
+    other_peers: Mapping[str, Command] = field(default_factory=dict)  # the fastest of them all counts
+    peer_inputs: Sequence[Callable[[Path], Path]] = ()  # to compare two sizes of one job
+    reference: Command | None = None  # gives the right result, off the clock; by default ours does
+    slow: bool = False  # it runs once, and only when asked for by the start of its name
 
 
 @dataclass(frozen=True)
@@ -50,22 +54,31 @@ class Measurement:
     processor_seconds: float
 
 
-def compare(benchmark: Benchmark, data: Path, runs: int) -> tuple[Measurement, Measurement]:
-    """Ours and the peer's, in turns so that both meet the same noise; the median of each."""
-    inputs = [make(data) for make in benchmark.inputs]
-    rounds = [[_measure(c, inputs, benchmark) for c in (benchmark.ours, benchmark.peer)] for _ in range(runs)]
-    if len({each.digest for pair in rounds for each in pair}) > 1:
-        raise SystemExit(f"{benchmark.name}: our result differs from that of {benchmark.peer_name}")
-    ours, peer = (
+def compare(benchmark: Benchmark, data: Path, runs: int) -> tuple[Measurement, dict[str, Measurement]]:
+    """Ours and each peer's, in turns so that all meet the same noise; the median of each."""
+    inputs = tuple(make(data) for make in benchmark.inputs)
+    peer_inputs = tuple(make(data) for make in benchmark.peer_inputs) or inputs
+    peers = {benchmark.peer_name: benchmark.peer, **benchmark.other_peers}
+    contenders = [("stratoflow", benchmark.ours, inputs), *((*peer, peer_inputs) for peer in peers.items())]
+    expected = {}
+    if benchmark.reference:
+        expected = {x: _measure(benchmark.reference, x, benchmark).digest for x in {inputs, peer_inputs}}
+    taken: list[list[Measurement]] = [[] for _ in contenders]
+    for _ in range(1 if benchmark.slow else runs):
+        for own, (name, command, given) in zip(taken, contenders, strict=True):
+            own.append(_measure(command, given, benchmark))
+            if expected.setdefault(given, own[-1].digest) != own[-1].digest:
+                raise SystemExit(f"{benchmark.name}: the result of {name} differs from those before it")
+    ours, *theirs = (
         Measurement(
             statistics.median(x.seconds for x in own),
             max(x.megabytes for x in own),
             own[0].digest,
             min(x.processor_seconds for x in own),
         )
-        for own in zip(*rounds, strict=True)
+        for own in taken
     )
-    return ours, peer
+    return ours, dict(zip(peers, theirs, strict=True))
 
 
 def _measure(command: Command, inputs: Sequence[Path], benchmark: Benchmark) -> Measurement:
@@ -78,14 +91,15 @@ def _measure(command: Command, inputs: Sequence[Path], benchmark: Benchmark) -> 
             peak[0] = max(peak[0], _resident_bytes(pid))
 
     try:
+        arguments = command(inputs, output)  # off the clock: it may have to install a peer
         began, used = time.perf_counter(), sum(os.times()[2:4])
-        with subprocess.Popen(command(inputs, output), cwd=folder) as process:
+        with subprocess.Popen(arguments, cwd=folder) as process:
             if benchmark.most_megabytes:
                 threading.Thread(target=watch, args=(process.pid,), daemon=True).start()
         seconds = time.perf_counter() - began
         finished.set()
         if process.returncode:
-            raise SystemExit(f"{benchmark.name}: {' '.join(command(inputs, output))} failed")
+            raise SystemExit(f"{benchmark.name}: {' '.join(arguments)} failed")
         return Measurement(
             seconds,
             peak[0] / 1e6,

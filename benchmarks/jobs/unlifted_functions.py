@@ -1,0 +1,21 @@
+"""Functions that stay in Python: they call `casefold`, catch an exception, or loop."""
+
+
+def words_of(line):
+    return line.casefold().split()
+
+
+def click_of(line):
+    user, time, _page = line.split("\t")
+    try:
+        return user, int(time)
+    except ValueError:
+        return user, 0
+
+
+def collatz_steps(line):
+    number, steps = int(line), 0
+    while number != 1:
+        number = 3 * number + 1 if number % 2 else number // 2
+        steps += 1
+    return steps
