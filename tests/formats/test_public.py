@@ -72,3 +72,41 @@ def test_a_bad_line_commits_nothing(tmp_path):
 def test_arrow_in_and_out(p):
     table = pa.table({"name": ["a", "b"], "n": [1, None]})
     assert p.from_arrow(table).filter(lambda row: row["n"] is None).to_arrow() == table.slice(1)
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+@pytest.mark.parametrize("later", [{"v": "2", "z": "3"}, {"v": "2", "k": "b"}, {"k": "b"}])
+def test_the_files_of_a_folder_may_have_other_columns(tmp_path, format, later):
+    rows = [{"k": "a", "v": "1"}, later]
+    with sf.Pipeline(workers=0) as p:
+        for row in rows:
+            getattr(p.create([row]), f"write_{format}")(tmp_path / "out", mode="append")
+            p.run()
+        read = getattr(p, f"read_{format}")(tmp_path / "out")
+        assert read.collect() == rows
+        assert read.filter(lambda row: row.get("k") != "a").collect() == [later]
+
+
+def test_parquet_files_may_give_a_column_other_types(tmp_path):
+    values = [1, "one", [1.5], {"n": 1}]
+    with sf.Pipeline(workers=0) as p:
+        for index, value in enumerate(values):
+            p.create([{"v": value}]).write_parquet(tmp_path / f"{index}.parquet")
+        p.run()
+        assert p.read_parquet(tmp_path).map(lambda row: row["v"]).collect() == values
+
+
+def test_a_folder_takes_no_parts_of_another_format(tmp_path):
+    with sf.Pipeline(workers=0) as p:
+        p.create([{"n": 1}]).write_csv(tmp_path / "out")
+        p.run()
+        with pytest.raises(sf.OutputError, match=r"holds \.csv parts"):
+            p.create([{"n": 2}]).write_json(tmp_path / "out", mode="append")
+
+
+def test_a_title_with_a_comma_is_not_taken_for_the_header(tmp_path):
+    (path := tmp_path / "sales.csv").write_text("Sales, January\nitem,price\ntea,2\n")
+    with sf.Pipeline(workers=0) as p:
+        with pytest.raises(sf.InputError, match="pass skip_lines=1"):
+            p.read_csv(path)
+        assert p.read_csv(path, skip_lines=1).collect() == [{"item": "tea", "price": "2"}]

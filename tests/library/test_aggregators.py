@@ -204,3 +204,10 @@ def test_mistakes_are_named(local):
         sales.aggregate_by("shop", key=agg.count())
     with pytest.raises(sf.FunctionError, match=r"(?s)aggregate_by at .*no attribute 'cost'.*record: Sale"):
         sales.aggregate_by("shop", total=agg.sum("cost")).collect()
+
+
+def test_the_key_may_be_passed_by_name(local):
+    assert local.create("aab").aggregate_by(key=str.upper, n=agg.count()).sort().collect() == [
+        ("A", 2),
+        ("B", 1),
+    ]

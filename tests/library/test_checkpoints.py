@@ -123,3 +123,19 @@ def test_a_failed_run_keeps_the_old_checkpoint(job):
     with pytest.raises(sf.FunctionError):
         job(function=lambda line: 1 / 0)
     assert not job()[0]
+
+
+def test_a_script_under_a_profiler_is_still_the_users_code(tmp_path):
+    script = """
+import stratoflow as sf
+def scale(n):
+    return n * {}
+with sf.Pipeline(workers=0) as p:
+    p.create([1]).map(lambda n: scale(n)).write_text("out.txt", mode="checkpoint")
+"""
+    for factor in (2, 3):
+        (tmp_path / "script.py").write_text(script.format(factor))
+        subprocess.run(
+            [sys.executable, "-m", "cProfile", "-o", "stats", "script.py"], cwd=tmp_path, check=True
+        )
+        assert (tmp_path / "out.txt").read_text() == f"{factor}\n"

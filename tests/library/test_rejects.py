@@ -113,3 +113,23 @@ def test_records_that_do_not_fit_a_schema_are_rejected(local, tmp_path, kind):
     rows, [reject] = sifted(local, getattr(local, f"read_{kind}"), path, Reading)
     assert [row.id for row in rows] == [0, 1, 2, 4, 5]
     assert (reject.record, reject.place[-2:], reject.error[:6]) == (records[3], " 4", "in id:")
+
+
+def test_a_failing_batch_loses_only_its_bad_records(p):
+    def parse(batch):
+        return [int(row.pop("n")) for row in batch]
+
+    rejects = p.rejects(max_share=0.2)
+    rows = p.create([{"n": n} for n in "12x456y890"])
+    lists = rows.map_batches(parse, size=4, rejects=rejects)
+    tables = rows.map_batches(lambda table: table["n"].cast("int64"), format="arrow", rejects=rejects)
+    assert lists.collect() == tables.collect() == [1, 2, 4, 5, 6, 8, 9, 0]
+    assert sorted(reject.record["n"] for reject in rejects.collect()) == ["x", "x", "y", "y"]
+
+
+def test_a_failing_setup_rejects_nothing(local):
+    scored = local.create([1]).map_batches(
+        lambda batch, _: batch, setup=lambda: 1 / 0, rejects=local.rejects()
+    )
+    with pytest.raises(sf.FunctionError, match="ZeroDivisionError"):
+        scored.collect()

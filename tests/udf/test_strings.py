@@ -164,3 +164,8 @@ def test_parsing_dates(function):
     ]
     times = ["", "T01:02:03", " 23:59:59.5", "T24:00:00", "T01:02", "T01:02:60", "T01:02:03.1234567", " "]
     check(function, [day + time for day in days for time in times], ordinary=[("2020-02-29",)])
+
+
+def test_joining_bytes():
+    pool = [b"", b"a", b"\x00\xff", b"\\x41'"]
+    check(lambda a, b: a + b + b"\x80", pool, pool)

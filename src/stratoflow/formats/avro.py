@@ -15,7 +15,7 @@ import pyarrow as pa
 from stratoflow.errors import InputError, OutputError, PlanError, StratoflowError, shorten
 from stratoflow.formats.arrow.exporting import table_schema
 from stratoflow.formats.arrow.table_writer import TableWriter
-from stratoflow.formats.coercion import Typing
+from stratoflow.formats.coercion import Typing, keys_in
 from stratoflow.formats.files import storage, streams
 from stratoflow.formats.files.listing import Path, Paths
 from stratoflow.formats.files.reader import PYTHON_BLOCK, SAMPLE_ROWS, FileReader
@@ -50,6 +50,7 @@ class AvroReader(FileReader):
 
     def __init__(self, paths: Paths, schema: type | None = None, *, with_path: bool = False) -> None:
         self._typing = Typing(schema, Spelling())
+        self._schema = self._typing.schema
         super().__init__(paths, with_path, schema)
 
     def _find_shape(self, files: Sequence[Entry]) -> Shape:
@@ -57,6 +58,12 @@ class AvroReader(FileReader):
 
     def _can_cut(self, file: Entry) -> bool:
         return True
+
+    def _folder_values(self, file: Entry) -> dict[str, Any]:
+        return self._typing.folder_values(file)
+
+    def _own_columns(self, file: Entry) -> Sequence[str]:
+        return keys_in(next(_blocks(Piece.whole(file)), (0, []))[1])
 
     def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
         make_rows, done = self._typing.for_file(piece.file), 0

@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Any
 
+from stratoflow import shipping
 from stratoflow.errors import shorten
 from stratoflow.formats import folder_fields
 from stratoflow.formats.files.storage import Entry
@@ -36,10 +37,17 @@ class Typing:
         self.schema = None if cls is None else Schema.of(cls)
         self._spelling = spelling
 
+    def folder_values(self, file: Entry) -> dict[str, Any]:
+        return folder_fields.typed_values(self.schema, file) if self.schema else folder_fields.values(file)
+
     def for_file(self, file: Entry) -> MakeRows:
         if self.schema:
             return partial(typed_rows, folder_fields.with_folders(self.schema, file), spelling=self._spelling)
         return partial(_with_fields, folder_fields.values(file))
+
+
+def keys_in(records: list[Any]) -> list[str]:
+    return list({key: None for record in records if type(record) is dict for key in record})
 
 
 def _with_fields(given: dict[str, Any], records: list[Any]) -> list[Any]:
@@ -124,6 +132,11 @@ def _typed(field: Field, value: Any, spelling: Spelling) -> Any:
         raise ValueError("the field is null. Make it optional (`| None`)")
     if type(value) is wanted:
         return _plain(value)
+    if isinstance(wanted, type) and (encoding := shipping.encoding_of(wanted)):
+        try:
+            return encoding.decode(_plain(value))
+        except Exception as error:
+            raise ValueError(f"{shorten(value)} does not decode as a {type_name(wanted)}: {error}") from error
     origin, arguments = typing.get_origin(wanted) or wanted, typing.get_args(wanted)
     if origin in (typing.Union, types.UnionType):
         return _one_of(arguments, value, spelling)

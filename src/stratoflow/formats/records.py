@@ -1,11 +1,15 @@
 """Rows on their way to a file."""
 
 import dataclasses
+import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+from stratoflow import shipping
 from stratoflow.columns.batches import Batch, encode_all
+from stratoflow.errors import OutputError
 from stratoflow.plan.shapes import UNKNOWN, Shape
 
 # How many levels of lists and records a row in a file may have.
@@ -28,6 +32,25 @@ class Rows:
 
     def rows(self) -> Iterator[Any]:
         return iter(self._rows)
+
+
+def encoded(value: Any) -> Any:
+    """What is written for a value: its registered encoding, if it has one."""
+    encoding = shipping.encoding_of(type(value))
+    return value if encoding is None else encoding.encode(value)
+
+
+@contextmanager
+def spelling_numbers() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if "integer string conversion" not in str(error):  # Python has no class for this error
+            raise
+        raise OutputError(
+            f"an integer has more than {sys.get_int_max_str_digits():,} digits, the limit for writing one as "
+            "text. Convert it first, with hex() for example"
+        ) from None
 
 
 def named_fields(row: Any) -> dict[Any, Any] | None:

@@ -13,6 +13,7 @@ from stratoflow.functions.keys import without_none
 from stratoflow.optimizer import black_boxes, combining
 from stratoflow.optimizer.keeping import kept_fields
 from stratoflow.optimizer.lifting import lift_apply
+from stratoflow.optimizer.skipping import with_skipping
 from stratoflow.plan.combiners import Combiner
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.endpoints import Reader, Statistics
@@ -114,10 +115,10 @@ class _Assigner:
 
     def _stored(self, node: Node) -> Node | None:
         dataset = self._knowledge.stored.get(_name(node))
-        return (
-            None
-            if dataset is None
-            else Stored(dataset, dataset.shape, steps=node.steps, hints=_of_keys(node))
+        if dataset is None:
+            return None
+        return Stored(
+            dataset, dataset.shape, isinstance(node, Combiner), steps=node.steps, hints=_of_keys(node)
         )
 
     def _spooled(self, node: Node) -> Spool:
@@ -155,14 +156,14 @@ class _Assigner:
                 # Only rows of a known shape can be hashed on their way to more or fewer tasks.
                 moves = node.hints.parallelism not in (None, node.input.hints.parallelism)
                 planned = node.with_inputs([self._read(node.input, needs_shape=moves), *sides])
+                if self._optimize and node.mode is Mode.FILTER:
+                    planned = with_skipping(planned)
                 return self._apply(replace(planned, keeps=kept_fields(planned, node.input)))
             case Aggregate() | Reduce():
                 return self._by_key(node)
             case Combiner():
                 return self._combiner(node)
-        takes_any_shape = isinstance(node, Limit | Shard) or (
-            isinstance(node, Sink) and not node.target.needs_shape
-        )
+        takes_any_shape = isinstance(node, Limit | Shard | Sink)
         inputs = [self._read(each, needs_shape=not takes_any_shape) for each in node.inputs]
         if node in self._needs_fixed_order:
             inputs = [Sort(inputs[0], ())]
@@ -217,7 +218,7 @@ class _Assigner:
     def _by_key(self, node: Aggregate | Reduce) -> Node:
         name = ("combined", node)
         if (partials := self._knowledge.stored.get(name)) is not None:
-            return self._uncombined(combining.second_half(node, Stored(partials, partials.shape)))
+            return self._uncombined(combining.second_half(node, Stored(partials, partials.shape, True)))
         source = self._read(node.input)
 
         def in_halves() -> Node:
@@ -254,7 +255,7 @@ class _Assigner:
         return self._lifted_or(
             node,
             (node.add or node.merge).name,
-            lambda: combining.lift_reduce(node),
+            lambda: combining.lift_reduce_as_asked(node),
             lambda why: combining.reduce_in_python(node, why),
         )
 

@@ -7,10 +7,11 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from stratoflow.columns.batches import Batch
+from stratoflow.columns.batches import Batch, decode_all, encode_all
 from stratoflow.driver.options import check_count
 from stratoflow.errors import PlanError, shorten
 from stratoflow.lifecycle import Context, Stateful
+from stratoflow.pipeline.rejects import Rejects, tolerantly_in_batches
 from stratoflow.pipeline.steps import applied, capture_value, check_function
 from stratoflow.plan.operators import Apply, Mode, Node
 from stratoflow.plan.shapes import widen_all
@@ -18,17 +19,26 @@ from stratoflow.plan.steps import Step
 
 
 def in_batches(
-    node: Node, where: Step, f: Callable[..., Any], size: int, format: str, setup: Callable[[], Any] | None
+    node: Node,
+    where: Step,
+    f: Callable[..., Any],
+    size: int,
+    format: str,
+    setup: Callable[[], Any] | None,
+    rejects: Rejects | None,
 ) -> Node:
     check_count("size", size, 1)
     for function in (f, setup) if setup is not None else (f,):
         check_function(where, function)
-    if format == "arrow":
+    if format == "arrow" and rejects is None:
         return applied(node, where, Mode.BATCHES, _OverTables(f, setup, size))
-    if format != "list":
+    if format not in ("list", "arrow"):
         raise PlanError(f'{where}: format must be "list" or "arrow", not {format!r}')
     lists = Apply(node, Mode.PARTITION, capture_value(where, partial(_lists, size)), steps=(where,))
-    return applied(lists, where, Mode.FLAT_MAP, _OverLists(f, setup))
+    if rejects is None:
+        return applied(lists, where, Mode.FLAT_MAP, _OverLists(f, setup))
+    caller = _OverLists(f, setup) if format == "list" else _OverListsAsTables(f, setup, size)
+    return tolerantly_in_batches(lists, where, caller, rejects)
 
 
 def _lists(size: int, rows: Iterator[Any]) -> Iterator[list[Any]]:
@@ -41,10 +51,11 @@ class _OverLists(Stateful):
         self.setup = setup
         self.__name__ = getattr(f, "__name__", type(f).__name__)
 
+    def set_up(self, context: Context) -> Any:
+        return None if self.setup is None else context.shared("setup", self.setup)
+
     def start(self, context: Context) -> Callable[..., Any]:
-        if (setup := self.setup) is None:
-            return self.f
-        return lambda batch: self.f(batch, context.shared("setup", setup))
+        return self.f if self.setup is None else lambda batch: self.f(batch, self.set_up(context))
 
 
 class _OverTables(_OverLists):
@@ -69,6 +80,12 @@ class _OverTables(_OverLists):
                     "or Array, or a pandas or Polars DataFrame"
                 )
             yield from batches_of(arrays)
+
+
+class _OverListsAsTables(_OverTables):
+    def start(self, context: Context) -> Callable[..., Any]:
+        results = super().start(context)
+        return lambda rows: decode_all(results(encode_all(rows)))
 
 
 def _cut(batches: Iterable[Batch], size: int) -> Iterator[list[Batch]]:

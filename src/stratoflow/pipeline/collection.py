@@ -96,7 +96,12 @@ class Collection(
 
     @overload
     def map_batches(
-        self, f: Callable[[list[T_co]], Iterable[U]], *, size: int = ..., format: Literal["list"] = "list"
+        self,
+        f: Callable[[list[T_co]], Iterable[U]],
+        *,
+        size: int = ...,
+        format: Literal["list"] = "list",
+        rejects: Rejects | None = None,
     ) -> Collection[U]: ...
     @overload
     def map_batches(
@@ -106,10 +111,16 @@ class Collection(
         size: int = ...,
         format: Literal["list"] = "list",
         setup: Callable[[], S],
+        rejects: Rejects | None = None,
     ) -> Collection[U]: ...
     @overload
     def map_batches(
-        self, f: Callable[[pa.Table], object], *, size: int = ..., format: Literal["arrow"]
+        self,
+        f: Callable[[pa.Table], object],
+        *,
+        size: int = ...,
+        format: Literal["arrow"],
+        rejects: Rejects | None = None,
     ) -> Collection[Any]: ...
     @overload
     def map_batches(
@@ -119,6 +130,7 @@ class Collection(
         size: int = ...,
         format: Literal["arrow"],
         setup: Callable[[], S],
+        rejects: Rejects | None = None,
     ) -> Collection[Any]: ...
     def map_batches(
         self,
@@ -127,17 +139,22 @@ class Collection(
         size: int = 1024,
         format: str = "list",
         setup: Callable[[], Any] | None = None,
+        rejects: Rejects | None = None,
     ) -> Collection[Any]:
         """The results of `f(batch)`, or of `f(batch, setup())` with `setup` called once in each process.
 
         A batch is a list or an Arrow table of up to `size` elements. For a table, `f` returns Arrow data.
         """
         from stratoflow.pipeline.batching import in_batches
+        from stratoflow.pipeline.rejects import checked_rejects
 
-        return self._then(in_batches(self._node, step("map_batches"), f, size, format, setup))
+        where = step("map_batches")
+        if rejects is not None:
+            self._node_of(where, checked_rejects(where, rejects))
+        return self._then(in_batches(self._node, where, f, size, format, setup, rejects))
 
     def aggregate_by(
-        self, key: Column[T_co] | list[Column[T_co]], /, **aggregators: Aggregator[Any]
+        self, key: Column[T_co] | list[Column[T_co]], **aggregators: Aggregator[Any]
     ) -> Collection[Any]:
         """A named tuple for each key: `key`, and then each aggregator's result under its name."""
         from stratoflow.pipeline.aggregating import by_key

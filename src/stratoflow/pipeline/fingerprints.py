@@ -109,7 +109,11 @@ class _Hasher:
         return _pickled(value)
 
     def _class(self, cls: type) -> Any:
-        if shipping.is_importable(cls) and (version := _installed(cls.__module__)):
+        if (
+            cls.__module__ != "__main__"
+            and shipping.is_importable(cls)
+            and (version := _installed(cls.__module__))
+        ):
             return version, cls.__qualname__
         self.classes.append(cls)
         members = sorted(item for item in vars(cls).items() if item[0] not in _BOOKKEEPING)
@@ -136,7 +140,10 @@ def _is_installed(file: str) -> bool:
 
 def _function(function: FunctionType) -> Any:
     namespace, code = function.__globals__, function.__code__
-    if "<" not in code.co_qualname and (version := _installed(str(namespace.get("__name__")))):
+    name = str(namespace.get("__name__"))
+    # Under a profiler or a debugger, a script is named __main__ while that module is the tool's.
+    own_module = getattr(sys.modules.get(name), "__dict__", None) is namespace and name != "__main__"
+    if own_module and "<" not in code.co_qualname and (version := _installed(name)):
         return version, code.co_qualname
     held: list[object] = []
     for cell in function.__closure__ or ():
@@ -170,8 +177,7 @@ def _imported(code: CodeType, package: str | None) -> Iterator[object]:
             if top.origin and (top.name == "stratoflow" or _is_installed(top.origin)):
                 yield top.origin, os.stat(top.origin).st_mtime_ns
             else:
-                __import__(name, fromlist=names.argval or ())
-                yield sys.modules[name]
+                yield __import__(name, fromlist=names.argval or ())  # for `import a.b`, all of `a`
 
 
 def _pickled(value: Any) -> Any:

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from stratoflow import counters
+from stratoflow.columns.batches import decode_all, encode_all
 from stratoflow.driver.options import check_count
 from stratoflow.errors import PlanError, Reject, RejectsError, StratoflowError, shorten
 from stratoflow.lifecycle import Context, Stateful
@@ -135,14 +136,43 @@ class _Tolerant(Stateful):
             except (StratoflowError, MemoryError):  # no fault of the record's
                 raise
             except Exception as error:
-                counters.increment("stratoflow", "rejects")
-                return [], [Reject(record, traceback.format_exception_only(error)[0].strip(), self.place)]
+                return self._rejected(record, error)
 
         return outcome
+
+    def _rejected(self, record: Any, error: Exception) -> tuple[list[Any], list[Reject]]:
+        counters.increment("stratoflow", "rejects")
+        return [], [Reject(record, traceback.format_exception_only(error)[0].strip(), self.place)]
 
     def finish(self) -> Iterator[Any]:
         if isinstance(self.function, Stateful) and (last := list(self.function.finish())):
             yield last, []
+
+
+class _TolerantOfBatches(_Tolerant):
+    """Halves a batch that fails until each bad record stands alone. Every record has one outcome."""
+
+    def start(self, context: Context) -> Callable[..., Any]:
+        results = results_of(self.mode, self.function.start(context))
+
+        def outcomes(batch: list[Any]) -> list[tuple[list[Any], list[Reject]]]:
+            self.function.set_up(context)  # whose failure is no record's fault
+            try:
+                given = list(decode_all(encode_all(batch)))  # a copy: a failed call may have changed it
+                return [(results(given), []), *(([], []) for _ in batch[1:])]
+            except (StratoflowError, MemoryError):
+                raise
+            except Exception as error:
+                if len(batch) == 1:
+                    return [self._rejected(batch[0], error)]
+            return outcomes(batch[: len(batch) // 2]) + outcomes(batch[len(batch) // 2 :])
+
+        return outcomes
+
+
+def tolerantly_in_batches(batches: op.Node, where: Step, function: object, rejects: Rejects) -> op.Node:
+    tolerant = _TolerantOfBatches(function, op.Mode.FLAT_MAP, str(where))
+    return rejects._divide(applied(batches, where, op.Mode.FLAT_MAP, tolerant), where)
 
 
 def checked_rejects(where: Step, rejects: object) -> Rejects:

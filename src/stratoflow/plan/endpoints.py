@@ -11,6 +11,7 @@ from stratoflow.plan.shapes import Shape
 
 if TYPE_CHECKING:
     from stratoflow.columns.batches import Batch
+    from stratoflow.plan.steps import Captured
 
 Comparison = Literal["==", "<", "<=", ">", ">="]
 
@@ -51,6 +52,8 @@ class Reader(abc.ABC):
 
     # Whether `batches` makes use of its conditions.
     skips_rows: bool = False
+    # Whether `filtered_by` is worth calling.
+    has_folders: bool = False
 
     @property
     @abc.abstractmethod
@@ -72,6 +75,10 @@ class Reader(abc.ABC):
     def version(self) -> object:
         """A value that changes whenever the rows do, for checkpoints; None if there is no telling."""
         return None
+
+    def filtered_by(self, test: Captured) -> Reader:
+        """A reader that may leave out the rows for which a pure function is false."""
+        return self
 
     def takes(self, index: int, errand: Errand) -> bool:
         """Whether it would do this for one item of its rows."""
@@ -140,9 +147,6 @@ class Staging(abc.ABC):
 
 class Target(abc.ABC):
     """An output."""
-
-    # Whether the writer must know the shape of all rows before it writes the first.
-    needs_shape: bool = False
 
     @property
     @abc.abstractmethod

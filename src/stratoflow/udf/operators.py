@@ -4,7 +4,7 @@ from stratoflow.functions.python import aggregates, dates, numbers, text
 from stratoflow.functions.python.comparisons import COMPARE, COMPARE_FLOATS
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import FALSE, TRUE, Expr
-from stratoflow.plan.shapes import BOOL, DATE, DATETIME, FLOAT, INT, NONE, STR, ListOf, Struct
+from stratoflow.plan.shapes import BOOL, BYTES, DATE, DATETIME, FLOAT, INT, NONE, STR, ListOf, Struct
 from stratoflow.udf import containers
 from stratoflow.udf.records import is_plain_tuple, overrides
 from stratoflow.udf.values import (
@@ -93,6 +93,8 @@ def binary(symbol: str, left: Value, right: Value) -> Value:
         return arithmetic(symbol, a, b)
     if symbol == "+" and shapes == (STR, STR):
         return call(text.concatenate(2), a, b)
+    if symbol == "+" and shapes == (BYTES, BYTES):
+        return call(text.CONCATENATE_BYTES, a, b)
     if symbol == "*" and shapes in ((STR, INT), (INT, STR)):
         return call(text.REPEAT, *((a, b) if a.shape == STR else (b, a)))
     if symbol == "-" and shapes in ((DATE, DATE), (DATETIME, DATETIME)):

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from stratoflow import shipping
 from stratoflow.columns import codec
 from stratoflow.columns.batches import Batch
 from stratoflow.columns.layout import column_types, unpack
 from stratoflow.errors import OutputError, shorten
-from stratoflow.formats.records import DEEPEST, named_fields
+from stratoflow.formats.records import DEEPEST, encoded, named_fields
 from stratoflow.plan.shapes import NONE, Kind, ListOf, Shape, Struct
 
 _ROW = "value"  # the column's name, for rows that have no fields
@@ -143,6 +144,8 @@ def _column(shape: Shape, columns: Sequence[pa.Array], length: int, place: str) 
 def _array(values: list[Any], place: str, depth: int) -> pa.Array:
     if depth > DEEPEST:
         raise OutputError(f"the column {place!r} nests deeper than the limit of {DEEPEST} levels")
+    if any(map(shipping.encoding_of, set(map(type, values)))):
+        values = list(map(encoded, values))
     if any(issubclass(cls, enum.Enum | np.generic) for cls in set(map(type, values))):
         values = [v.value if isinstance(v, enum.Enum) else _from_numpy(v) for v in values]
     present = [value for value in values if value is not None]

@@ -190,6 +190,14 @@ def _follows_title(seen: list[Record], first: int) -> bool:
     if not all(names[1:]) or len(set(names)) < len(names) or any(map(_is_figure, names)):
         return False
     set_apart = header.line > above[-1].line + 1
+    sentence = above[0].cells[1:]  # its commas are followed by spaces, and the table's are not
+    if (
+        sentence
+        and all(cell.startswith(" ") for cell in sentence)
+        and names == header.cells
+        and _has_figures(below)
+    ):
+        return True
     remarks = all(not any(record.cells[1:]) for record in above)
     if remarks and all(len(record.cells) == len(names) for record in above):
         return set_apart or len(names) > 2 or _has_figures(below)  # as a spreadsheet pads a title

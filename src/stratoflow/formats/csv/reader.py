@@ -77,7 +77,15 @@ class CsvReader(FileReader):
         return streams.is_plain(file, self._dialect.encoding)
 
     def _folder_values(self, file: Entry) -> dict[str, Any]:
-        return folder_fields.typed_values(self._schema, file) if self._schema else dict(file.folders)
+        if self._schema:
+            return folder_fields.typed_values(self._schema, file)
+        return dict(file.folders) if self._dialect.header else {}
+
+    def _own_columns(self, file: Entry) -> Sequence[str]:
+        if (found := self._open(file)) is None:
+            return ()
+        pairs = zip(found.schema.names, found.sources, strict=True)
+        return [name for name, source in pairs if source is not None]
 
     def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
         if file := self._open(piece.file):

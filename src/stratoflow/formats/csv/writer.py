@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from stratoflow import shipping
 from stratoflow.columns.batches import Batch
 from stratoflow.errors import OutputError, shorten
 from stratoflow.formats import strings
@@ -28,7 +29,7 @@ from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.staging import StagingFolder
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.files.target import Part
-from stratoflow.formats.records import named_fields, rendered
+from stratoflow.formats.records import encoded, named_fields, rendered
 from stratoflow.plan.endpoints import Records, Target
 from stratoflow.plan.shapes import Shape, Struct
 
@@ -60,7 +61,7 @@ class CsvWriter(LineWriter):
         if self._is_flat(shape):
             lines = run_ahead((partial(self._batch_lines, x) for x in records.batches()), records.threads)
             return Part(path, _Columns(names), self._write_file(path, self._header_line(names), lines))
-        rows = records.rows()
+        rows = map(encoded, records.rows()) if shipping.encodings() else records.rows()
         first = list(islice(rows, 1))
         if not first:
             columns = _Columns(names) if names else None
@@ -165,6 +166,9 @@ class CsvWriter(LineWriter):
 
 
 def _text(value: Any) -> str:
+    if type(value) in (int, float):
+        return str(value)
+    value = encoded(value)
     return "" if value is None else str(value.value if isinstance(value, enum.Enum) else value)
 
 

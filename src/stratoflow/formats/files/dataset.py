@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from stratoflow.errors import OutputError
-from stratoflow.formats.files import partitions, storage
+from stratoflow.formats.files import partitions, storage, streams
 from stratoflow.formats.files.listing import SUCCESS
 from stratoflow.formats.files.partitions import Folder
 from stratoflow.formats.files.storage import Entry
@@ -15,6 +15,14 @@ from stratoflow.formats.files.storage import Entry
 _PART = re.compile(r"part-(?:[mr]-)?(\d+)(?:[-.].*)?")
 _NUMBERED = re.compile(r"[1-9][0-9]*(\.(gz|bz2?|zstd?))?")  # parts only if `_SUCCESS` is beside them
 _BESIDE_PARTS = re.compile(r"_SUCCESS|_types|_(common_)?metadata|\..*\.crc|\.pig_(schema|header)|\.DS_Store")
+_FORMATS = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".json": "json",
+    ".jsonl": "json",
+    ".parquet": "parquet",
+    ".avro": "avro",
+}
 
 
 def entries(root: str, inside: str = "") -> Iterator[Entry]:
@@ -72,6 +80,15 @@ def check_layout(root: str, held: Sequence[Entry], partition_by: tuple[str, ...]
         columns = tuple(name for name, _ in partitions.values_in(folder.removeprefix(root).split(os.sep)))
         if columns != partition_by:
             raise OutputError(f"{root} has other folders: to add to it, pass partition_by={list(columns)}")
+
+
+def check_format(root: str, held: Sequence[Entry], extension: str) -> None:
+    """Parts of two formats could not be read together. Parts without an extension tell nothing."""
+    ours = streams.format_extension("part" + extension)
+    for entry in held:
+        theirs = streams.format_extension(entry.name)
+        if _PART.fullmatch(entry.name) and len({_FORMATS.get(ours), _FORMATS.get(theirs)} - {None}) > 1:
+            raise OutputError(f"{root} holds {theirs} parts, so {ours} parts cannot be added to it")
 
 
 class Builder:

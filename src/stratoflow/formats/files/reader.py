@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import copy
 import os
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -14,16 +15,18 @@ import pyarrow as pa
 
 from stratoflow.columns.batches import Batch
 from stratoflow.errors import StratoflowError
-from stratoflow.formats.files import streams
+from stratoflow.formats.files import partitions, streams
 from stratoflow.formats.files.ahead import run_ahead
 from stratoflow.formats.files.blocks import Block, Lines, TextFile
 from stratoflow.formats.files.listing import Listing, Paths
+from stratoflow.formats.files.probing import refuses
 from stratoflow.formats.files.splits import Piece, Split, cut
 from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.schemas import Schema, match_columns
 from stratoflow.formats.sifting import Sifted
 from stratoflow.plan.endpoints import Condition, Reader, Statistics
 from stratoflow.plan.shapes import NONE, STR, Shape, Struct, tuple_of
-from stratoflow.plan.steps import Misfit
+from stratoflow.plan.steps import Captured, Misfit
 
 Job = Callable[[], Batch]
 
@@ -40,13 +43,17 @@ class FileReader(Reader):
     """A format says how to read one piece of one file; this class does the rest."""
 
     format_name: ClassVar[str]
+    _schema: Schema | None = None
+    _filters: tuple[Captured, ...] = ()
 
     def __init__(self, paths: Paths | Listing, with_path: bool, options: Hashable) -> None:
         """`options` holds all else that decides which rows come out."""
         self._listing = paths if isinstance(paths, Listing) else Listing(paths)
         self._with_path = with_path
         self._options = options
-        self._row_shape = self._find_shape(self._listing.files())
+        files = self._listing.files()
+        self._row_shape = self._find_shape(files)
+        self.has_folders = any(file.folders for file in files)
 
     @abc.abstractmethod
     def _find_shape(self, files: Sequence[Entry]) -> Shape:
@@ -74,17 +81,51 @@ class FileReader(Reader):
         """The fields whose values a file's folders give."""
         return {}
 
-    def _may_hold(self, file: Entry, conditions: Sequence[Condition]) -> bool:
+    def _own_columns(self, file: Entry) -> Sequence[str]:
+        """The names of the columns in a file, whose values outrank those of its folders."""
+        return ()
+
+    def _is_ruled_out(self, file: Entry, fails: Callable[[dict[str, Any]], bool]) -> bool:
+        """Whether the values that a file's folders give to all its rows fail a test."""
+        if not file.folders or not (values := self._folder_values(file)) or not fails(values):
+            return False
+        if partitions.read_types(os.path.dirname(file.path)):  # our own files never repeat a folder's field
+            return True
+        try:
+            repeated = match_columns(list(values), self._own_columns(file))
+        except StratoflowError:
+            return True
+        return fails({name: values[name] for name, found in zip(values, repeated, strict=True) if not found})
+
+    def _fails(self, conditions: Sequence[Condition], values: dict[str, Any]) -> bool:
         names = self._row_shape.names if isinstance(self._row_shape, Struct) else None
-        values = self._folder_values(file) if conditions and names else {}
-        return all(
+        return not all(
             may_meet(condition, values[name], values[name])
             for condition in conditions
             if names and len(condition.path) == 1 and (name := names[condition.path[0]]) in values
         )
 
+    def _is_refused(self, values: dict[str, Any]) -> bool:
+        cls = self._schema.cls if self._schema else dict
+        return any(refuses(test.copy(), values, cls, self._with_path) for test in self._filters)
+
+    def filtered_by(self, test: Captured) -> Reader:
+        if self._schema and self._schema.runs_code:  # which may change a folder's field
+            return self
+        narrowed = copy.copy(self)
+        narrowed._filters = (*self._filters, test)
+        return narrowed
+
+    def _files(self) -> list[Entry]:
+        files = self._listing.files()
+        if not self._filters:
+            return files
+        folders = {os.path.dirname(file.path): file for file in files}
+        skipped = {name for name, file in folders.items() if self._is_ruled_out(file, self._is_refused)}
+        return [file for file in files if os.path.dirname(file.path) not in skipped]
+
     def _identity(self) -> Hashable:
-        return type(self), self._listing, self._with_path, self._options, self._row_shape
+        return type(self), self._listing, self._with_path, self._options, self._row_shape, self._filters
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, FileReader) and self._identity() == other._identity()
@@ -112,10 +153,10 @@ class FileReader(Reader):
         return type(self), self._with_path, self._options, self._row_shape, self._listing.files()
 
     def splits(self, count: int) -> Sequence[Split]:
-        return cut(self._listing.files(), count, self._can_cut)
+        return cut(self._files(), count, self._can_cut)
 
     def statistics(self) -> Statistics:
-        files = self._listing.files()
+        files = self._files()
         total = sum(file.size for file in files)
         # Picked by bytes, so that one large file counts for more than the many small ones beside it.
         picked = {
@@ -131,7 +172,8 @@ class FileReader(Reader):
             except StratoflowError:  # the job itself will report it
                 continue
             rows, size, covered = rows + measured.rows, size + measured.bytes, covered + file.size
-            sample += zip(repeat(file.path), measured.sample) if self._with_path else measured.sample
+            if len(files) == 1 or _fit(measured.sample, self._row_shape):
+                sample += zip(repeat(file.path), measured.sample) if self._with_path else measured.sample
         if not covered:
             return Statistics(total / _TYPICAL_ROW, total)
         step = -(-len(sample) // SAMPLE_ROWS) or 1
@@ -162,7 +204,7 @@ class FileReader(Reader):
 
         def jobs() -> Generator[Job, None, None]:
             for piece in split:
-                if piece.file.folders and not self._may_hold(piece.file, conditions):
+                if conditions and self._is_ruled_out(piece.file, partial(self._fails, conditions)):
                     continue
                 for job in self._jobs(piece, row_shape, conditions, batch_bytes):
                     yield partial(_beside_path, job, piece.file.path, shape) if self._with_path else job
@@ -183,6 +225,17 @@ def may_meet(condition: Condition, least: Any, greatest: Any) -> bool:
                 return bool(greatest > value or (condition.operator == ">=" and greatest == value))
     except (TypeError, ArithmeticError):
         return True
+
+
+def _fit(rows: Sequence[Any], shape: Shape) -> bool:
+    """Without a schema the first file gives the shape, and another may have other columns or types."""
+    if not rows or not isinstance(shape, Struct) or shape.cls not in (dict, tuple):
+        return True
+    try:
+        Batch.of_rows(list(rows), shape)
+    except Misfit:
+        return False
+    return True
 
 
 def _beside_path(job: Job, path: str, shape: Shape) -> Batch:

@@ -17,7 +17,7 @@ from stratoflow.formats.files.partitions import Folder
 from stratoflow.formats.files.staging import StagingFolder
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.partitioning import by_folder
-from stratoflow.formats.records import Rows
+from stratoflow.formats.records import Rows, spelling_numbers
 from stratoflow.formats.spool import spool_at
 from stratoflow.plan.endpoints import Records, Staging, Target
 
@@ -163,6 +163,7 @@ class FileTarget(Target):
         entries = list(dataset.entries(location))
         if self.keeps_old:
             dataset.check_layout(location, entries, self.partition_by)
+            dataset.check_format(location, entries, self.writer.extension)
         return [old, *entries]
 
     def check_mode(self, old: Entry) -> None:
@@ -196,7 +197,7 @@ class _FileStaging(FileStaging):
 
     def write(self, partition: int, records: Records) -> list[tuple[Folder, Part]]:
         writer, new_path = self._target.writer, self._folder.new_path
-        with self._target.reporting():
+        with self._target.reporting(), spelling_numbers():
             if not self._target.partition_by:
                 return [(Folder("", ()), writer.write(records, new_path(writer.extension)))]
             with spool_at(new_path()) as spool:

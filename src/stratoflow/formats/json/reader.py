@@ -45,6 +45,7 @@ class JsonReader(FileReader):
             raise PlanError("date_format= and datetime_format= need a schema: without one, dates stay text")
         spelling = Spelling(date_format=date_format, datetime_format=datetime_format)
         self._typing = coercion.Typing(schema, spelling)
+        self._schema = self._typing.schema
         self._keeps_digits = coercion.wants_decimals(schema)
         self._lines = lines
         self._encoding = streams.encoding_named(encoding)
@@ -56,12 +57,20 @@ class JsonReader(FileReader):
     def _can_cut(self, file: Entry) -> bool:
         return streams.is_plain(file, self._encoding) and not self._is_array(TextFile(file, self._encoding))
 
+    def _folder_values(self, file: Entry) -> dict[str, Any]:
+        return self._typing.folder_values(file)
+
+    def _own_columns(self, file: Entry) -> Sequence[str]:
+        return coercion.keys_in(next(self._made(Piece.whole(file), list), []))
+
     def _decoder(self) -> json.JSONDecoder:
         return json.JSONDecoder(parse_float=coercion.Written if self._keeps_digits else None)
 
     def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
+        return self._made(piece, self._typing.for_file(piece.file))
+
+    def _made(self, piece: Piece, make_rows: coercion.MakeRows) -> Iterator[list[Any]]:
         file = TextFile(piece.file, self._encoding)
-        make_rows = self._typing.for_file(piece.file)
         if piece == Piece.whole(piece.file) and self._is_array(file):
             return self._array_rows(file, make_rows)
         return map(partial(self._line_rows, make_rows), file.blocks(piece, PYTHON_BLOCK))

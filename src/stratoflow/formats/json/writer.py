@@ -15,7 +15,7 @@ from stratoflow.errors import OutputError, shorten
 from stratoflow.formats.files.line_writer import HeaderlessWriter
 from stratoflow.formats.files.listing import Path
 from stratoflow.formats.json.nesting import TOO_DEEP
-from stratoflow.formats.records import DEEPEST, named_fields, rendered
+from stratoflow.formats.records import DEEPEST, encoded, named_fields, rendered
 from stratoflow.plan.endpoints import Records, Target
 
 _SCALARS = frozenset({NoneType, bool, int, float, str})
@@ -39,6 +39,8 @@ def _line(row: Any) -> str:
 
 def _plain(value: Any, depth: int) -> Any:
     if type(value) in _SCALARS:
+        return value
+    if type(value := encoded(value)) in _SCALARS:
         return value
     fields = named_fields(value)
     if fields is None and not isinstance(value, list | tuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from stratoflow.formats.schemas import BadRow, Constant, Field, Schema, match_co
 from stratoflow.formats.sifting import Sifted, sift_records
 from stratoflow.formats.spelling import Spelling
 from stratoflow.plan.endpoints import Condition, Statistics
-from stratoflow.plan.shapes import ANY, UNKNOWN, ListOf, Scalar, Shape, Struct, optional, widen
+from stratoflow.plan.shapes import ANY, STR, UNKNOWN, ListOf, Scalar, Shape, Struct, optional, widen
 from stratoflow.plan.steps import Misfit
 
 
@@ -56,6 +56,10 @@ class ParquetReader(FileReader):
 
     def _folder_values(self, file: Entry) -> dict[str, Any]:
         return folder_fields.typed_values(self._schema, file) if self._schema else folder_fields.values(file)
+
+    def _own_columns(self, file: Entry) -> Sequence[str]:
+        with open_parquet(file) as opened:
+            return field_names(opened.schema)
 
     def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
         with open_parquet(piece.file) as file:
@@ -170,21 +174,24 @@ class _Mapping:
 
     def matching(self, first: int, batch: pa.RecordBatch, shape: Shape, equal: dict[str, Any]) -> Batch:
         """Without the rows whose dictionary codes show another value, before any string is built."""
-        kept = batch
         with suppress(InputError, UnicodeError):  # all the rows are then read, to find the one at fault
-            for name, value in equal.items():
-                column = kept.column(name)
-                if type(value) is str and len(column.dictionary) <= len(batch) // 16:
-                    codes = [code for code, text in enumerate(column.dictionary.to_pylist()) if text == value]
-                    indices = column.indices.fill_null(-1) if column.null_count else column.indices
-                    kept = kept.take(np.flatnonzero(np.isin(indices.to_numpy(), codes, kind="sort")))
-            return self.batch(first, kept, shape)
-        return self.batch(first, batch, shape)
+            found = {name: _equal_to(batch.column(name), value) for name, value in equal.items()}
+            masks = {name: mask for name, mask in found.items() if mask is not None}
+            if masks:
+                rows = np.flatnonzero(reduce(np.logical_and, masks.values()))
+                kept = batch.drop_columns(list(masks)).take(rows)
+                texts = {name: _repeated(equal[name], len(rows)) for name in masks}
+                return self.batch(first, kept, shape, texts)
+        return self.batch(first, batch, shape, {})
 
-    def batch(self, first: int, batch: pa.RecordBatch, shape: Shape) -> Batch:
+    def batch(self, first: int, batch: pa.RecordBatch, shape: Shape, texts: dict[str, pa.Array]) -> Batch:
+        """`texts` has the columns of strings that are not in the batch, since they are ready."""
         arrays: list[pa.Array] = []
         with self._locating(first):
             for index, item in wanted_items(shape).items():
+                if (source := self.sources[index]) in texts:
+                    arrays += codec.convert(STR, item, [texts[source]], len(batch))
+                    continue
                 column = self._column(index, batch)
                 found, columns = codec.encode(column) if isinstance(column, list) else column
                 arrays += codec.convert(found, item, columns, len(batch))
@@ -207,6 +214,22 @@ class _Mapping:
         except BadRow as bad:
             place = f"{self.entry.path}, row {first + bad.index + 1}"
             raise InputError(f"{place}: {bad.with_field()}") from bad.__cause__
+
+
+def _equal_to(column: pa.DictionaryArray, value: Any) -> Any:
+    """Which rows have a value, if their codes tell that cheaply."""
+    if type(value) is not str or len(column.dictionary) > len(column) // 16:
+        return None
+    if (texts := column.dictionary.to_pylist()).count(value) > 1:
+        return None
+    indices = column.indices.fill_null(-1) if column.null_count else column.indices
+    return indices.to_numpy() == (texts.index(value) if value in texts else len(texts))
+
+
+def _repeated(text: str, count: int) -> pa.Array:
+    data = text.encode()
+    offsets = np.arange(count + 1, dtype=np.int32) * len(data)
+    return pa.StringArray.from_buffers(count, pa.py_buffer(offsets), pa.py_buffer(data * count))
 
 
 def _is_exact(shape: Shape) -> bool:

@@ -8,7 +8,7 @@ from itertools import chain, groupby
 
 from stratoflow.functions.python.basics import fail, quoted
 from stratoflow.plan.expressions import Function
-from stratoflow.plan.shapes import BOOL, INT, STR, ListOf
+from stratoflow.plan.shapes import BOOL, BYTES, INT, STR, ListOf
 
 _WORDS = ListOf(STR)
 _LONGEST_REPEAT = 1 << 14  # DuckDB builds the texts of 2,048 rows at once, outside its memory limit
@@ -141,6 +141,9 @@ def _concatenate(*parts: str) -> str:
 @cache
 def concatenate(count: int) -> Function:
     return Function("+", STR, _concatenate, f"concat({', '.join(f'{{{index}}}' for index in range(count))})")
+
+
+CONCATENATE_BYTES = Function("+", BYTES, operator.add, "({0} || {1})")
 
 
 @cache
