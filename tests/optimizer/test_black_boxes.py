@@ -1,14 +1,17 @@
 """What is told of functions that cannot be lifted, and the rewrites that rest on it."""
 
 import datetime
+import functools
 import hashlib
+import itertools
+import json
 import random
 import re
 import time
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import pytest
 
@@ -59,6 +62,29 @@ def remembers(text, seen=[]):  # noqa: B006
     seen.append(text)
 
 
+@dataclass
+class Ticket:
+    site: int
+    numbers: ClassVar = itertools.count()
+
+
+class Timed(NamedTuple):
+    site: int
+    clock = time.time
+
+
+@functools.wraps(json.loads)
+def loads_aloud(text):
+    print(text)
+
+
+def numbered(text):
+    return next(numbered.numbers)
+
+
+numbered.numbers = itertools.count()
+
+
 def counts_down(n):
     while n:
         n -= 1
@@ -87,6 +113,10 @@ def test_pure(function):
         lambda x: TALLY[x],
         lambda x: checksum(logged(x)),
         lambda x: hash(x),
+        lambda x: next(Ticket.numbers),
+        lambda x: Timed(x).clock(),
+        lambda x: loads_aloud(x),
+        numbered,
         eval("lambda x: x"),
     ],
 )
@@ -94,9 +124,18 @@ def test_not_known_to_be_pure(function):
     assert not effects_of(function, 1).pure
 
 
-def test_a_loop_that_may_never_end_is_not_tried_on_more_rows():
-    assert effects_of(counts_down, 1).pure
-    assert not effects_of(counts_down, 1).ends
+@pytest.mark.parametrize(
+    ("function", "ends"),
+    [
+        (counts_down, False),
+        (lambda n: all(n % i for i in range(2, n)), False),
+        (lambda n: 3**n % 7, False),
+        (lambda x: [x[i] ** 2 for i in range(1, len(x) - 1)], True),
+    ],
+)
+def test_what_may_take_for_ever_is_not_tried_on_more_rows(function, ends):
+    assert effects_of(function, 1).pure
+    assert effects_of(function, 1).ends == ends
 
 
 def unpacks(page):
@@ -229,6 +268,42 @@ def words(page):
 def test_a_pure_filter_overtakes_a_pure_step_that_keeps_what_it_reads(build, overtakes):
     plan = checked(lambda p: build(p.create(PAGES)))
     assert ("filter" in plan.kinds_beneath(plan.all("python")[0])) == overtakes
+
+
+def moves_the_first(first, second):
+    first["site"] = checksum(first["title"]) % 7
+    return second
+
+
+def test_a_record_that_lies_twice_in_a_row_changes_in_both_places():
+    def build(p):
+        twice = p.create(DICTS).map(lambda x: (x, x, checksum(x["body"]))).map(lambda x: (x[0], x[1]))
+        return twice.starmap(moves_the_first).filter(lambda x: x["site"] == 3)
+
+    checked(build)
+
+
+@dataclass
+class Linked:
+    site: int
+    title: str
+
+    def __setattr__(self, name, value):
+        vars(self)[name] = value
+        if name == "title":
+            vars(self)["site"] = checksum(value) % 7
+
+
+def test_a_class_that_watches_its_fields_may_change_any_of_them():
+    def build(p):
+        rows = p.create([Linked(0, page.title) for page in PAGES]).sort(key=lambda x: x.site)
+        return rows.map(retitle).cache().key_by(lambda x: x.site).group_by_key().map_values(logged_count)
+
+    checked(build, partitions=3)
+
+
+def logged_count(values):
+    return logged(len(values))
 
 
 def pairs(p, extra=()):

@@ -5,7 +5,9 @@ all of it counts as read, and as changed if it can be.
 """
 
 import ast
+import inspect
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 from types import FunctionType
 from typing import NamedTuple
 
@@ -77,6 +79,11 @@ class _Reader:
         passed_on = {leaf for result in results if result for leaf in self._leaves(result)}
         for statement in self._body:
             self._visit(statement, passed_on)
+        for result in filter(None, results):
+            # What lies twice in one result can be changed in the one place by way of the other.
+            parts = [part for leaf in self._leaves(result) if (part := self._part(leaf)) is not None]
+            changeable = [part for part in parts if not _is_frozen(part.shape)]
+            self._exposed.update(x for x, whole in permutations(changeable, 2) if whole in e.walk(x))
         templates = [OPAQUE if result is None else self._template(result) for result in results]
         reads = self._reads
         for item, whole in reversed(self._lists.items()):
@@ -159,6 +166,7 @@ class _Reader:
                 and isinstance(whole.shape, Struct)
                 and (whole.shape.cls is dict) == isinstance(node, ast.Subscript)
                 and (whole.shape.cls is dict or key in (whole.shape.names or ()))
+                and inspect.getattr_static(whole.shape.cls, "__setattr__") is object.__setattr__
             ):
                 self._written.setdefault(whole, {})[key] = None
                 self._reads.append(self._part(node) or e.IsNull(whole))  # `+=` reads it too

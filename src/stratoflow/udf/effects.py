@@ -11,12 +11,14 @@ import dataclasses
 import datetime
 import dis
 import functools
+import math
 import os
 import re
+import sys
 from collections.abc import Iterator
 from decimal import Decimal
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from types import BuiltinFunctionType, CodeType, FunctionType, MemberDescriptorType, ModuleType
+from typing import Any, Generic, NamedTuple
 
 from stratoflow.udf.source import Definition, as_written, definition_of
 from stratoflow.udf.values import Unliftable
@@ -43,6 +45,8 @@ _SCALARS = {
 _UNREAD = (ast.Global, ast.Nonlocal, ast.Import, ast.ImportFrom, ast.With, ast.ClassDef, ast.AsyncFunctionDef)
 _MAKERS = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.Constant, ast.BinOp)
 _MAKER_NAMES = {"list", "set", "dict", "sorted", "Counter", "defaultdict"}
+_FIELDS = {MemberDescriptorType, type(vars(collections.namedtuple("Row", "field"))["field"])}
+_COSTS_ITS_VALUE = (range, pow, math.factorial, math.comb, math.perm)  # and `**`
 _MOST_FUNCTIONS = 32
 _DEEPEST_DATA = 8
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
@@ -51,7 +55,7 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 class Effects(NamedTuple):
     pure: bool  # apart from what it does to its own arguments
     changes_arguments: bool = True
-    ends: bool = False  # it has no `while` and no recursion, so it is safe to try on any row
+    ends: bool = False  # its time is bound by the size of a row, so it is safe to try on any
 
 
 def effects_of(function: object, arguments: int) -> Effects:
@@ -75,14 +79,32 @@ def is_bare(cls: type) -> bool:
             return False
     elif not issubclass(cls, tuple) or "_fields" not in vars(cls):
         return False
-    for member in (each for base in cls.__mro__ for each in vars(base).values()):
-        code = getattr(getattr(member, "__func__", member), "__code__", None)
-        written = (
-            code and code.co_filename != "<string>" and not code.co_filename.startswith(_STANDARD_LIBRARY)
+    bases = (base for base in cls.__mro__ if base not in (object, tuple, Generic))
+    return all(_is_bare_member(name, member) for base in bases for name, member in vars(base).items())
+
+
+def _is_bare_member(name: str, member: Any) -> bool:
+    """What `dataclass` or `namedtuple` put in a class, or a constant."""
+    if isinstance(function := getattr(member, "__func__", member), FunctionType):
+        return _is_standard(function) or (
+            name.startswith("__") and function.__code__.co_filename == "<string>"
         )
-        if written or isinstance(member, property | functools.cached_property):
-            return False
-    return True
+    if name.startswith("__") or name == "_field_defaults":
+        return not callable(member) or type(member) is BuiltinFunctionType
+    return type(member) in _FIELDS or _is_constant(member)
+
+
+def _is_constant(value: Any) -> bool:
+    return all(map(_is_constant, value)) if type(value) in (tuple, frozenset) else type(value) in _SCALARS
+
+
+def _is_standard(value: type | FunctionType | BuiltinFunctionType) -> bool:
+    """A module's name does not tell: `wraps` copies it, and a user's own file may have it."""
+    if isinstance(value, FunctionType):
+        file = value.__code__.co_filename
+    else:
+        file = getattr(sys.modules.get(value.__module__), "__file__", None) or _STANDARD_LIBRARY
+    return file.startswith(_STANDARD_LIBRARY) and "site-packages" not in file
 
 
 def bindings_in(definition: Definition) -> dict[str, list[ast.AST]]:
@@ -143,8 +165,9 @@ class _Check:
         _require(len(self._seen) <= _MOST_FUNCTIONS)
         self._open.append(function)
         definition, captured = definition_of(function), captured_by(function)
-        for default in (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()):
-            self._value(default)
+        defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+        for value in (*defaults, *vars(function).values()):
+            self._value(value)
         self._body(definition, captured, function.__code__.co_varnames[:arguments])
         self._open.pop()
         _require(not (self._shares_containers and self._adds_in_place))
@@ -163,7 +186,7 @@ class _Check:
         )
         for node in pending:
             _require(not isinstance(node, _UNREAD))
-            self.ends &= not isinstance(node, ast.While | ast.FunctionDef)
+            self.ends &= not _may_run_on(node, captured, bound)
             if (value := _named(node, captured, bound)) is not _NOTHING:
                 self._value(value)
                 continue
@@ -180,7 +203,11 @@ class _Check:
 
     def _value(self, value: Any) -> None:
         if isinstance(value, type | FunctionType | BuiltinFunctionType):
-            if value.__module__ in _MODULES or value in _BUILTINS or value is Decimal:
+            if (
+                (value.__module__ in _MODULES and _is_standard(value))
+                or value in _BUILTINS
+                or value is Decimal
+            ):
                 return
             if isinstance(value, FunctionType):
                 self.function(value)
@@ -214,6 +241,24 @@ def _named(node: ast.AST, captured: dict[str, Any], bound: dict[str, list[ast.AS
         _require(isinstance(node.ctx, ast.Load) and hasattr(owner, node.attr))
         return getattr(owner, node.attr)
     return _NOTHING
+
+
+def _may_run_on(node: ast.AST, captured: dict[str, Any], bound: dict[str, list[ast.AST]]) -> bool:
+    """A loop with no bound, or one whose length may be a number in the row."""
+    sizes: list[ast.expr] = []
+    match node:
+        case ast.While() | ast.FunctionDef():
+            return True
+        case ast.BinOp(op=ast.Pow(), right=size) | ast.AugAssign(op=ast.Pow(), value=size):
+            sizes = [size]
+        case ast.Call(callee, values) if any(_named(callee, captured, bound) is x for x in _COSTS_ITS_VALUE):
+            sizes = values
+    for size in sizes:
+        if isinstance(size, ast.Name) and size.id not in captured:
+            return True
+        if not (isinstance(size, ast.Call) and _named(size.func, captured, bound) is len):
+            sizes += (each for each in ast.iter_child_nodes(size) if isinstance(each, ast.expr))
+    return False
 
 
 def _is_new(value: ast.AST) -> bool:
