@@ -129,3 +129,44 @@ def test_parallelism_of_one_step_keeps_the_order(function):
     result = sf.Pipeline(workers=0).create(PAIRS).map(function).hint(parallelism=5)
     assert result.collect() == list(map(function, PAIRS))
     assert [node["parallelism"] for node in plan_of(result).nodes if node["hints"]] == [5]
+
+
+@pytest.mark.parametrize("key", [lambda n: n % 3 or "none", lambda n: (n % 3 or "none", n % 2)])
+def test_a_sorted_aggregate_takes_keys_of_mixed_types(key):
+    pairs = sf.Pipeline(workers=0, partitions=2).create([(key(n), 1) for n in range(30)])
+    totals = pairs.reduce_by_key(lambda a, b: a + b).hint(local="sort")
+    assert dict(totals.collect()) == Counter(map(key, range(30)))
+
+
+@pytest.mark.parametrize("before", [lambda x: x, lambda x: x.map(opaque)])
+def test_a_hash_table_is_refused_to_a_reducer_that_stays_in_python(before):
+    pairs = before(sf.Pipeline(workers=0).create(PAIRS))
+    with pytest.raises(sf.PlanError, match=r"reduce_by_key at .*local must be 'sort' here"):
+        pairs.reduce_by_key(lambda a, b: opaque(a + b)).hint(local="hash").collect()
+
+
+@pytest.mark.parametrize(("pairs", "totals"), [([], []), ([(1, 1), (1, 0.5)], [(1, 1.5)])])
+def test_but_not_for_the_values_that_it_happens_to_meet(pairs, totals):
+    rows = sf.Pipeline(workers=0).create(pairs)
+    assert rows.reduce_by_key(lambda a, b: a + b).hint(local="hash").collect() == totals
+
+
+@pytest.mark.parametrize(
+    ("strategy", "hints"),
+    [
+        ("merge", {"local": "build_left"}),
+        ("sharded", {"ship": (None, "broadcast")}),
+        ("bloom", {"ship": ("forward", None)}),
+    ],
+)
+def test_a_hint_that_a_named_strategy_would_ignore_is_refused(strategy, hints):
+    rows = sf.Pipeline().create(PAIRS)
+    with pytest.raises(sf.PlanError, match=f"contradicts the strategy '{strategy}'"):
+        rows.join(rows, strategy=strategy).hint(**hints)
+
+
+def test_keys_that_every_partition_has_combined_are_not_taken_for_few():
+    pairs = sf.Pipeline(workers=0, partitions=4).create(range(8000)).map(lambda n: opaque((n % 2000, 1)))
+    totals = pairs.reduce_by_key(lambda a, b: a + b)
+    assert len(totals.collect()) == 2000
+    assert plan_of(totals).all("aggregate")[-1]["estimates"]["rows"] == pytest.approx(2000, rel=0.2)

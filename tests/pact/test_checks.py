@@ -113,7 +113,7 @@ class Subtasks(pact.Stub):
 def test_parallelism_is_the_contracts_or_else_the_plans_or_else_the_pipelines(tmp_path):
     def subtasks(own, of_plan):
         contract = pact.Reduce(Subtasks, rows(), key=0, parallelism=own)
-        sink = pact.Sink(pact.CsvOutput(tmp_path / "out", [1]), contract, parallelism=1)
+        sink = pact.Sink(pact.CsvOutput(tmp_path / "out", [1]), contract, parallelism=1, overwrite=True)
         pact.Plan(sink, parallelism=of_plan).run(sf.Pipeline(workers=0, partitions=2))
         return set((tmp_path / "out").read_text().split())
 

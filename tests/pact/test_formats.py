@@ -88,7 +88,7 @@ def test_delimiters_and_untidy_files(tmp_path, content, options):
 
 @pytest.mark.parametrize("count", [5, 3000])
 @pytest.mark.parametrize(("bad", "problem"), [("7", "no such column"), ("7,x", "'x'")])
-def test_a_bad_line_is_an_error_with_its_place_or_is_skipped_and_counted(tmp_path, count, bad, problem):
+def test_a_bad_line_is_an_error_with_its_place_or_is_skipped_aloud(tmp_path, caplog, count, bad, problem):
     good = [f"{number},{number}" for number in range(count)]
     path = saved(tmp_path, "\n".join([*good[:3], bad, *good[3:]]))
     with pytest.raises(sf.InputError, match=f"input, line 4, column 2: .*{problem}.*lenient=True"):
@@ -97,6 +97,7 @@ def test_a_bad_line_is_an_error_with_its_place_or_is_skipped_and_counted(tmp_pat
     firsts = pact.Map(lambda record: record[:1], pact.Source(pact.CsvInput(path, [int, int], lenient=True)))
     assert firsts.to_collection(pipeline).collect() == list(zip(range(count)))
     assert pipeline.last_report.counters["stratoflow", "skipped lines"] == 1
+    assert caplog.messages == ["Bad lines that lenient inputs skipped: 1"]
 
 
 def test_a_large_file_is_split_and_keeps_a_large_integer(tmp_path):

@@ -238,3 +238,27 @@ def test_a_combiner_must_keep_the_key():
     words = pact.Map(lambda record: (record[0].casefold(), 1), pact.Source(WORDS))
     with pytest.raises(sf.FunctionError, match=r"Reduce.*a combiner must keep the key.*'a' to 'A'"):
         records(pact.Reduce(shout, words, key=0, combinable=True))
+
+
+def add_counting(word, group):
+    sf.increment("combine", "calls")
+    return word, sum(count for _, count in group)
+
+
+def test_a_combiner_of_its_own_runs_beside_a_broadcast_input():
+    total = lambda word, group, extra: (word, sum(count for _, count in [*group, *extra]))
+    counters = run_counting(total, combine=add_counting, broadcast={"extra": pact.Source([("x", 0)])})
+    assert counters["combine", "calls"] == 8
+
+
+def test_a_combiner_is_not_called_where_no_shuffle_follows():
+    pipeline = sf.Pipeline(workers=0, partitions=3)
+    spread = pact.Reduce(lambda word, group: [(word, hash(1)) for _ in group], pact.Source(WORDS), key=0)
+    counts = pact.Reduce(Counts, spread, key=0, combine=add_counting).to_collection(pipeline)
+    assert dict(counts.collect()) == Counter(word for word, _ in WORDS)
+    assert pipeline.last_report.counters["combine", "calls"] == 0
+
+
+def test_a_stub_in_python_is_taken_to_emit_a_record_a_call():
+    plan = pact.Map(lambda record: (hash(record),), pact.Source(range(300))).to_collection().explain()
+    assert "~300 rows" in next(line for line in plan.splitlines() if "python" in line)

@@ -129,6 +129,10 @@ class Job:
         for tally in self._settled.values():
             total.absorb(tally)
         self._bulletin.counted(self.report.counters)
+        if skipped := self.report.counters["stratoflow", "skipped lines"]:
+            import logging
+
+            logging.getLogger("stratoflow").warning("Bad lines that lenient inputs skipped: %d", skipped)
         for target, (staging, receipts) in self._written.items():
             with self._failing([target]):
                 staging.prepare(receipts)

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from functools import partial
 
 from stratoflow.columns.keys import has_own_comparison, is_record_key, key_bytes
 from stratoflow.functions.python.basics import not_none
@@ -23,12 +22,17 @@ from stratoflow.plan.shapes import (
 from stratoflow.plan.steps import Step
 
 
-def _form(value: object, for_sorting: bool) -> bytes | None:
-    return None if value is None else key_bytes(value, for_sorting)
+# Plain functions, so that a key that was shipped to a task equals one that is made there.
+def _key_form(value: object) -> bytes | None:
+    return None if value is None else key_bytes(value, False)
 
 
-KEY_FORM = Function("key", optional(BYTES), partial(_form, for_sorting=False), total=False)
-SORT_FORM = Function("sort key", optional(BYTES), partial(_form, for_sorting=True), total=False)
+def _sort_form(value: object) -> bytes | None:
+    return None if value is None else key_bytes(value, True)
+
+
+KEY_FORM = Function("key", optional(BYTES), _key_form, total=False)
+SORT_FORM = Function("sort key", optional(BYTES), _sort_form, total=False)
 # As the first part of a key, it stands in for the key's hash, and so chooses the partition.
 PARTITION_NUMBER = Function("partition", INT, int, "{0}")
 

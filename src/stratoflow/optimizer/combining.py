@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any
 
 from stratoflow import shipping, udf
+from stratoflow.errors import PlanError
 from stratoflow.optimizer.lifting import lift_apply
 from stratoflow.optimizer.rules.aggregate_groups import as_aggregate
 from stratoflow.plan.combiners import Combiner
@@ -23,9 +24,10 @@ from stratoflow.plan.expressions import (
     walk,
 )
 from stratoflow.plan.group_reducers import GroupReducer
+from stratoflow.plan.hints import Local
 from stratoflow.plan.operators import Aggregate, Apply, Group, Kept, Mode, Node, Project, Reduce
 from stratoflow.plan.physical import Input
-from stratoflow.plan.shapes import INT, Shape
+from stratoflow.plan.shapes import INT, NONE, Kind, ListOf, Shape, Struct
 from stratoflow.plan.steps import Captured
 
 
@@ -50,6 +52,26 @@ def lift_reduce(node: Reduce) -> Node:
     if aggregated is None:
         raise udf.Unliftable("a reducer other than a sum, count, minimum or maximum")
     return aggregated
+
+
+def lift_reduce_as_asked(node: Reduce) -> Node:
+    """Refuses a hash table for a reducer that cannot have one, unless missing or mixed values are why."""
+    try:
+        return lift_reduce(node)
+    except udf.Unliftable as reason:
+        if node.hints.local is Local.HASH and _is_of_one_type(field(node.input.row, 1).shape):
+            raise PlanError(
+                f"{node.steps[0]}: local must be 'sort' here, not 'hash': a reducer that stays in Python "
+                f"works on sorted rows, and this one does because of {reason}"
+            ) from None
+        raise
+
+
+def _is_of_one_type(shape: Shape) -> bool:
+    if isinstance(shape, Struct | ListOf):
+        items = shape.items if isinstance(shape, Struct) else [shape.item]
+        return not shape.nullable and all(map(_is_of_one_type, items))
+    return shape != NONE and not shape.nullable and shape.kind not in (Kind.ANY, Kind.UNKNOWN)
 
 
 def _aggregated(node: Reduce, state: Expr) -> Node:

@@ -93,7 +93,7 @@ class Estimator:
             return None
         once = sum(count == 1 for count in counts.values())
         found = sampled * len(counts) / (sampled - once + once * sampled / estimate.rows)
-        return min(estimate.rows, max(len(counts), found))
+        return min(estimate.rows, max(len(counts), found, _least_keys(node)))
 
     def domain(self, node: op.Node, key: e.Expr) -> float:
         """The number of different keys where they come from, before filters and joins thinned them out."""
@@ -186,7 +186,7 @@ class Estimator:
             case op.Unnest():
                 return self._unnest(node, inputs[0])
             case op.Apply():
-                factor = (
+                factor = node.rows_per_call or (
                     _ITEMS_PER_LIST
                     if node.mode.flattens
                     else _SELECTIVITY
@@ -249,6 +249,17 @@ class Estimator:
         keys = max(1, self.domain(node.left, node.left_key), self.domain(node.right, node.right_key))
         kept = [left.rows * node.how.pads_right, right.rows * node.how.pads_left]
         return _paired(max(left.rows * right.rows / keys, *kept), left, right)
+
+
+def _least_keys(node: op.Node) -> float:
+    """A sample has each partition's first rows. After a combiner those tend to hold the same few keys."""
+    while isinstance(node, op.Project):
+        node = node.input
+    return (
+        node.dataset.rows / node.dataset.layout.partitions
+        if isinstance(node, Stored) and node.combined
+        else 0
+    )
 
 
 def _lineage(node: op.Node, key: e.Expr) -> list[tuple[op.Node, e.Expr]]:

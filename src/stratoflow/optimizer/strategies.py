@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from stratoflow.errors import PlanError
+from stratoflow.functions.keys import key_parts
 from stratoflow.optimizer import costs, iterations, join_strategies, keyed_strategies, shipping
 from stratoflow.optimizer.candidates import Builder, Candidate, best, cheapest
 from stratoflow.optimizer.channels import ends_stage
@@ -16,10 +17,12 @@ from stratoflow.optimizer.settings import Settings
 from stratoflow.optimizer.stages import runs_only_builtins, runs_python
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
+from stratoflow.plan.combiners import Combiner
 from stratoflow.plan.datasets import Layout
 from stratoflow.plan.graph import walk
 from stratoflow.plan.iterations import Iteration, KeyedUnion
 from stratoflow.plan.physical import Combine, Exchange, Ship, Spool, Stored
+from stratoflow.plan.positions import plain
 
 _TIE_BREAK = Cost(cpu=1e-6)
 
@@ -110,8 +113,19 @@ def _candidates(
             yield from _union(b, node, inputs)
         case _:
             for option in inputs[0]:
+                if _needs_no_combiner(node, option.layout):
+                    yield option
+                    continue
                 for source in shipping.as_asked(b, node, 0, option):
                     yield from _record_at_a_time(b, node, source, limited, [side[0] for side in inputs[1:]])
+
+
+def _needs_no_combiner(node: op.Node, layout: Layout) -> bool:
+    """A user's combiner spares a shuffle its rows, and there is none if each key is in one partition."""
+    if not isinstance(node, Combine) or not isinstance(node.template, Combiner) or layout.partitions == 1:
+        return False
+    # What follows is planned for rows of unknown shape, so only such rows can stand in for the combiner's.
+    return node.input.shape == node.shape and layout.gathers(key_parts([plain(node.template.key)], None)[0])
 
 
 def _source(b: Builder, node: op.Source) -> Iterator[Candidate]:

@@ -66,7 +66,7 @@ class _WithStub(Contract):
     def _called(self, lowering: Lowering, node: op.Node, hints: Hints | None = None) -> op.Node:
         """The stub, called for each row of the node."""
         sides = tuple((key, lowering.union(self.step, side)) for key, side in self._broadcast.items())
-        calls = replace(self._calls, input=node, sides=self._calls.sides + sides)
+        calls = replace(self._calls, input=node, sides=self._calls.sides + sides, rows_per_call=1)
         return hinted(calls, self._hints.without_strategies if hints is None else hints)
 
 
@@ -125,9 +125,13 @@ class Reduce(_WithStub):
         if combinable is None:
             combinable = combine is not None or dict(annotations_of(stub)).get("combinable", False)
         self._combine = None
-        if combinable and not self._broadcast and not self._calls.sides:  # a combiner has no side inputs
-            combiner, given = combine or stub, parameters or {}
-            is_class = stubs.is_class_stub(combiner)
+        combiner, given = combine or stub, parameters or {}
+        is_class = stubs.is_class_stub(combiner)
+        has_sides = bool(self._broadcast or self._calls.sides)
+        # A combiner gets no side inputs, so beside them only a separate function that asks for none runs.
+        if combinable and has_sides:
+            combinable = not is_class and combine is not None and not stubs.accepted(combine, self._broadcast)
+        if combinable:
             method = "combine" if is_class and hasattr(combiner, "combine") else "reduce"
             given = given if is_class else stubs.accepted(combiner, given)  # type: ignore[arg-type]
             function = stubs.function_for(self.step, combiner, method, given, kept_key=self._key)

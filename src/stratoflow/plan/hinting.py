@@ -66,6 +66,15 @@ def _allowed(node: op.Node) -> tuple[tuple[Ship, ...], tuple[Local, ...]]:
     return (), ()
 
 
+def _clash(strategy: op.JoinStrategy, hints: Hints) -> str | None:
+    """The hint that a join's named strategy leaves no room for."""
+    if strategy is op.JoinStrategy.MERGE and hints.local not in (None, Local.SORT):
+        return "local"
+    copies = Ship.BROADCAST in hints.ship and strategy is not op.JoinStrategy.BROADCAST
+    filters = strategy is op.JoinStrategy.BLOOM and bool(set(hints.ship) - {None, Ship.HASH})
+    return "ship" if copies or filters else None
+
+
 def _problem(node: op.Node) -> str | None:
     hints, (ships, locals_) = node.hints, _allowed(node)
     if hints.ship and len(hints.ship) != len(node.inputs):
@@ -76,6 +85,8 @@ def _problem(node: op.Node) -> str | None:
             return f"{name} must be {choices} here, not {wrong[0]!r}"
     if hints.ship.count(Ship.BROADCAST) > 1:
         return "only one input can be broadcast"
+    if isinstance(node, op.Join) and node.strategy and (clash := _clash(node.strategy, hints)):
+        return f"{clash} contradicts the strategy {node.strategy.value!r}; leave one of them out"
     if hints.constant and not isinstance(node, op.Apply):
         return "only a Python function has constant fields"
     if isinstance(node.shape, Struct) and node.shape.known:

@@ -195,6 +195,7 @@ class Apply(Unary):
     unlifted: str = ""  # why it is in the Python lane; set by the optimizer
     # Side inputs by name: every task can read all their rows (see `stratoflow.lifecycle`).
     sides: tuple[tuple[Hashable, Node], ...] = ()
+    rows_per_call: float | None = None  # its front end's guess, for want of a hint
     # These three are set by the optimizer.
     keeps: tuple[Kept, ...] = ()
     opened: bool = False  # rules may rely on what its source shows

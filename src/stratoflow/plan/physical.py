@@ -43,6 +43,7 @@ class Stored(Node):
 
     dataset: Dataset
     wanted: Shape
+    combined: bool = False  # a combiner gave its rows, so a key seldom recurs within a partition
 
     @cached_property
     def shape(self) -> Shape:

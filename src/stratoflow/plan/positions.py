@@ -51,12 +51,12 @@ def _getter(index: int) -> e.Function:
     return e.Function(f"field {index}", ANY, _Getter(index), total=False)
 
 
-def as_fields(node: op.Node) -> op.Node:
+def plain(key: e.Expr) -> e.Expr:
     """With plain fields for the positions that are still unknown, so that equal keys are seen to be."""
+    return e.rewrite(key, lambda x: e.field(x.of, x.index) if isinstance(x, Position) else x)
 
-    def plain(key: e.Expr) -> e.Expr:
-        return e.rewrite(key, lambda x: e.field(x.of, x.index) if isinstance(x, Position) else x)
 
+def as_fields(node: op.Node) -> op.Node:
     match node:
         case _ if all(each.shape != UNKNOWN for each in node.inputs):
             return node
