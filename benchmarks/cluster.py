@@ -10,6 +10,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -122,28 +123,26 @@ def measure(run: Callable[[Path], None], runs: int, ordered: bool) -> tuple[floa
         return statistics.median(seconds), result_digest(output, ordered)
 
 
-def compare(name: str, source: Path, address: str, runs: int, peer_runs: int) -> str:
-    workload = WORKLOADS[name]
-    (ours, digest), (local, expected) = (
-        measure(lambda output, at=at: run_ours(workload, source, output, at), runs, workload.ordered)
-        for at in (address, None)
-    )
-    verdict = "met" if ours <= MOST_OVER_LOCAL * local else "MISSED"
-    line = f"{name:12} {ours:6.2f} s  one machine {local:6.2f} s  "
-    line += f"{ours / local:.2f}x, target {MOST_OVER_LOCAL}x: {verdict}"
-    digests = {digest, expected}
-    if peer_runs:
-        peer, digest = measure(
-            lambda output: run_ray_data(workload, source, output), peer_runs, workload.ordered
-        )
-        digests.add(digest)
-        verdict = "met" if peer >= LEAST_OVER_RAY_DATA * ours else "MISSED"
-        line += (
-            f"  Ray Data {peer:6.2f} s  {peer / ours:.1f}x faster, target {LEAST_OVER_RAY_DATA}x: {verdict}"
-        )
-    if len(digests) > 1:
-        raise SystemExit(f"{name}: the results differ")
-    return line
+def compare(sources: dict[str, Path], address: str, runs: int, peer_runs: int) -> Iterator[str]:
+    def timed(name: str, run: Callable[..., None], count: int) -> tuple[float, str]:
+        return measure(partial(run, WORKLOADS[name], sources[name]), count, WORKLOADS[name].ordered)
+
+    def line(name: str, peer: str, measured: tuple[float, str], most_ratio: float) -> str:
+        (seconds, digest), (peer_seconds, peer_digest) = ours[name], measured
+        if digest != peer_digest:
+            raise SystemExit(f"{name}: our result differs from that of {peer}")
+        ratio = seconds / peer_seconds
+        relation, target = (f"{x:.2f}x" if x >= 1 else f"{1 / x:.1f}x faster" for x in (ratio, most_ratio))
+        verdict = "met" if ratio <= most_ratio else "MISSED"
+        times = f"{name:12} {seconds:6.2f} s {peer:>12} {peer_seconds:7.2f} s"
+        return f"{times}  {relation}  target {target}: {verdict}"
+
+    # All of ours come first, since Ray Data's tasks and actors displace the workers that are warm.
+    ours = {name: timed(name, partial(run_ours, address=address), runs) for name in sources}
+    for name in sources:
+        yield line(name, "one machine", timed(name, partial(run_ours, address=None), runs), MOST_OVER_LOCAL)
+    for name in sources if peer_runs else ():
+        yield line(name, "Ray Data", timed(name, run_ray_data, peer_runs), 1 / LEAST_OVER_RAY_DATA)
 
 
 def main() -> None:
@@ -159,10 +158,10 @@ def main() -> None:
         for address in cluster.address, None:  # so that the workers of both have started
             p = sf.Pipeline(2 if address is None else None, cluster=address)
             p.create(range(8)).map(lambda x: (time.sleep(0.3), x)).group_by_key().collect()
-        for name, workload in WORKLOADS.items():
-            if not options.only or any(word in name for word in options.only):
-                source = workload.make_input(folder)
-                print(compare(name, source, cluster.address, options.runs, options.peer_runs), flush=True)
+        names = [name for name in WORKLOADS if not options.only or any(x in name for x in options.only)]
+        sources = {name: WORKLOADS[name].make_input(folder) for name in names}
+        for line in compare(sources, cluster.address, options.runs, options.peer_runs):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":
