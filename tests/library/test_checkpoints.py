@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -139,3 +140,38 @@ with sf.Pipeline(workers=0) as p:
             [sys.executable, "-m", "cProfile", "-o", "stats", "script.py"], cwd=tmp_path, check=True
         )
         assert (tmp_path / "out.txt").read_text() == f"{factor}\n"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import re\nP = re.compile('N')\ndef f(line): return P.pattern",
+        "import struct\nS = struct.Struct('Nb')\ndef f(line): return S.size",
+        "V = {'k': N}.values()\ndef f(line): return sum(V)",
+        "K = N\ndef f(line): return globals()['K']",
+        "K = N\ndef f(line): return __import__('watched').K",
+    ],
+)
+def test_what_a_module_holds_is_watched(tmp_path, source):
+    script = """
+import importlib, pathlib, sys
+import stratoflow as sf
+for n in "12":
+    pathlib.Path("watched.py").write_text(sys.argv[1].replace("N", n))
+    importlib.invalidate_caches()
+    sys.modules.pop("watched", None)
+    import watched
+    with sf.Pipeline(workers=0) as p:
+        p.create(["a"]).map(watched.f).write_text("out.txt", mode="checkpoint")
+    assert pathlib.Path("out.txt").read_text().strip() == n
+"""
+    subprocess.run([sys.executable, "-B", "-c", script, source], cwd=tmp_path, check=True)
+
+
+def test_an_input_that_keeps_its_size_and_date_is_seen_to_change(local, tmp_path):
+    for text in ("a\n", "b\n"):
+        (tmp_path / "in.txt").write_text(text)
+        os.utime(tmp_path / "in.txt", (1, 1))
+        local.read_text(tmp_path / "in.txt").write_text(tmp_path / "out.txt", mode="checkpoint")
+        local.run()
+        assert (tmp_path / "out.txt").read_text() == text

@@ -5,16 +5,18 @@ It is the same in every process. Where it errs, it tells equal things apart.
 
 from __future__ import annotations
 
+import copyreg
 import dataclasses
 import dis
 import enum
 import hashlib
 import importlib
 import importlib.util
+import inspect
 import os
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, MappingView
 from contextlib import suppress
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
@@ -28,6 +30,7 @@ from stratoflow.plan.steps import Captured, Step
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 # What Python keeps in a class for its own purposes, or adds to it later.
 _BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "__doc__", "_abc_impl"}
+_NAMING = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Fingerprint:
 
 
 class _Unversioned(Exception):
-    """An input cannot tell whether it has changed."""
+    """There is no telling whether an input, or code, has changed."""
 
 
 def fingerprint(node: Node, *more: object) -> Fingerprint | None:
@@ -98,6 +101,10 @@ class _Hasher:
                 return value.co_code, value.co_consts, value.co_names, value.co_exceptiontable, arguments
             case MethodType():
                 return value.__self__, value.__func__
+            case MappingView():
+                return list(value)  # type: ignore[call-overload]
+            case memoryview():
+                return value.format, value.shape, value.tobytes()
             case staticmethod() | classmethod():
                 return [value.__func__]
             case property():
@@ -152,6 +159,10 @@ def _function(function: FunctionType) -> Any:
     for instruction in _instructions(code):
         if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             held.append(namespace.get(instruction.argval))
+        if instruction.opname in _NAMING and instruction.argval in ("import_module", "__import__"):
+            raise _Unversioned
+        if instruction.opname == "LOAD_GLOBAL" and instruction.argval in ("globals", "eval", "exec"):
+            held.append([item for item in namespace.items() if not item[0].startswith("__")])
     held += _imported(code, namespace.get("__package__"))
     return code, function.__defaults__, function.__kwdefaults__, vars(function), held
 
@@ -180,15 +191,27 @@ def _imported(code: CodeType, package: str | None) -> Iterator[object]:
                 yield __import__(name, fromlist=names.argval or ())  # for `import a.b`, all of `a`
 
 
+def _native_fields(value: Any) -> Iterator[object]:
+    """The plain attributes of an object written in C, such as the format of a `struct.Struct`."""
+    for name, member in vars(type(value)).items():
+        if not name.startswith("_") and (
+            inspect.isgetsetdescriptor(member) or inspect.ismemberdescriptor(member)
+        ):
+            with suppress(Exception):
+                if isinstance(found := getattr(value, name), str | bytes | int | float):
+                    yield name, found
+
+
 def _pickled(value: Any) -> Any:
     if encoding := shipping.encoding_of(type(value)):
         return [encoding.encode(value)]
     try:
-        form = value.__reduce_ex__(4)
+        reduce = copyreg.dispatch_table.get(type(value))  # as for a compiled pattern
+        form = reduce(value) if reduce else value.__reduce_ex__(4)
     except RecursionError:
         raise
     except Exception:  # a lock or a connection in a module, or a wrapper such as `cached_property`
-        return type(value), getattr(value, "__dict__", None)
+        return type(value), getattr(value, "__dict__", None), list(_native_fields(value))
     if isinstance(form, str):  # pickled by name, as a builtin or a cached function is
         return getattr(value, "__module__", None), form, getattr(value, "__wrapped__", None)
     return *form[:3], *(items and list(items) for items in form[3:5])

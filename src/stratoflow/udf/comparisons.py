@@ -86,6 +86,8 @@ def _equal(a: Expr, b: Expr, as_items: bool = False) -> Expr:
     if NONE in (a.shape, b.shape):
         return is_none(b if a.shape == NONE else a)
     if a.shape.nullable or b.shape.nullable:
+        if required(a.shape) == b.shape == STR:
+            return call(comparisons.EQUAL_TO_PRESENT, a, b)
         if required(a.shape) == required(b.shape) and _is_exact(a.shape):
             return call(comparisons.EQUAL_OR_BOTH_NONE, a, b)
         present = _equal(assume_present(a), assume_present(b), as_items)

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from stratoflow.columns.batches import Batch
 from stratoflow.errors import StratoflowError
-from stratoflow.formats.files import partitions, streams
+from stratoflow.formats.files import partitions, storage, streams
 from stratoflow.formats.files.ahead import run_ahead
 from stratoflow.formats.files.blocks import Block, Lines, TextFile
 from stratoflow.formats.files.listing import Listing, Paths
@@ -150,7 +150,10 @@ class FileReader(Reader):
         return paths[:: 1 + len(paths) // _MOST_WITNESSES]
 
     def version(self) -> object:
-        return type(self), self._with_path, self._options, self._row_shape, self._listing.files()
+        files = self._listing.files()
+        # Copying tools put back the time of modification, and nothing can put back this one.
+        changed = [storage.changed_at(file.path) for file in files]
+        return type(self), self._with_path, self._options, self._row_shape, files, changed
 
     def splits(self, count: int) -> Sequence[Split]:
         return cut(self._files(), count, self._can_cut)

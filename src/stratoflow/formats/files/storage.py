@@ -54,6 +54,14 @@ def _entry(path: str, status: os.stat_result) -> Entry:
     return Entry(path, status.st_size, (status.st_ino, status.st_mtime_ns), status.st_mode)
 
 
+def changed_at(path: str) -> int | None:
+    """When a local file or its metadata last changed."""
+    try:
+        return None if is_remote(path) else os.stat(path).st_ctime_ns
+    except OSError:
+        return None
+
+
 def is_remote(path: str) -> bool:
     return path.startswith(SCHEMES)
 

@@ -26,7 +26,7 @@ class _Characters(Lines):
 
 def starts_with_bracket(file: TextFile) -> bool:
     blocks = replace(file, framing=_Characters()).blocks(Piece.whole(file.entry), PYTHON_BLOCK)
-    return next(filter(None, (block.data.lstrip(b" \t\r\n")[:1] for block in blocks)), None) == b"["
+    return next(filter(None, (bytes(block.data.lstrip(b" \t\r\n")[:1]) for block in blocks)), None) == b"["
 
 
 class Cursor:

@@ -179,7 +179,9 @@ class _Mapping:
             masks = {name: mask for name, mask in found.items() if mask is not None}
             if masks:
                 rows = np.flatnonzero(reduce(np.logical_and, masks.values()))
-                kept = batch.drop_columns(list(masks)).take(rows)
+                import pyarrow.compute as pc
+
+                kept = pc.take(batch.drop_columns(list(masks)), rows, boundscheck=False)
                 texts = {name: _repeated(equal[name], len(rows)) for name in masks}
                 return self.batch(first, kept, shape, texts)
         return self.batch(first, batch, shape, {})

@@ -54,6 +54,8 @@ COMPARE_INT_WITH_FLOAT = {
 }
 # Of two scalars or lists of one shape that holds no floats. Either may be None.
 EQUAL_OR_BOTH_NONE = Function("==", BOOL, operator.eq, "{0} IS NOT DISTINCT FROM {1}", compares="==")
+# For text, DuckDB runs this twice as fast. The second is never None.
+EQUAL_TO_PRESENT = Function("==", BOOL, operator.eq, "({0} = {1} AND {0} IS NOT NULL)", compares="==")
 NOT = Function("not", BOOL, operator.not_, "NOT {0}")
 
 
