@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from stratoflow.accumulators import Tally
-from stratoflow.driver.job import Job
 from stratoflow.driver.lookups import StepRunner
 from stratoflow.driver.placing import lending
 from stratoflow.driver.reports import IterationReport, RoundReport
+from stratoflow.driver.rounds import Rounds
 from stratoflow.driver.solution_set import SolutionSet
 from stratoflow.driver.supersteps import Effort, Loop
 from stratoflow.lifecycle import Superstep
@@ -24,7 +24,7 @@ from stratoflow.plan.operators import Node
 from stratoflow.plan.physical import Input, Spool
 
 
-def run_iteration(job: Job, stage: Stage, outputs: Mapping[Stage, Dataset], graph: JobGraph) -> Dataset:
+def run_iteration(job: Rounds, stage: Stage, outputs: Mapping[Stage, Dataset], graph: JobGraph) -> Dataset:
     """The stage is an iteration on stored inputs, and ends in a spool."""
     node, spool, began = stage.root, stage.output, time.monotonic()
     assert isinstance(node, Iteration) and isinstance(spool, Spool)
@@ -36,17 +36,17 @@ def run_iteration(job: Job, stage: Stage, outputs: Mapping[Stage, Dataset], grap
         job,
         {state[each] for each in node.invariants},
         node.max_steps,
-        lambda status: job._chart.planned(
+        lambda status: job.chart.planned(
             graph, stage, len(rounds) / node.max_steps, f"round {len(rounds) + 1} {status}".strip()
         ),
     )
     run = _Run(loop, node, state, rounds)
     result = run.bulk() if isinstance(node, BulkIteration) else run.delta()
-    job._knowledge.stored[spool.name], job._settled[spool.name] = result, run.total
+    job.knowledge.stored[spool.name], job.runner.settled[spool.name] = result, run.total
     job.report.iterations.append(IterationReport(str(node.steps[0]), rounds, loop.plans.made))
     flow: dict[Node, tuple[int, int | None]] = {node: (result.rows, result.bytes)}
     step = run.first.as_run(), len(rounds)
-    job._chart.finish(stage, graph, Measures(time.monotonic() - began, run.spilled_bytes, flow, step))
+    job.chart.finish(stage, graph, Measures(time.monotonic() - began, run.spilled_bytes, flow, step))
     return result
 
 
@@ -90,7 +90,7 @@ class _Run:
         loop.chart = None
         goes_on = unfinished and number < self._node.max_steps
         if goes_on and until is not None:
-            with lending(loop.job._backend, loop.job._options):
+            with lending(loop.job.site.backend, loop.job.site.options):
                 goes_on = not until(Outcome(number, MappingProxyType(aggregates), previous, following))
         began, self._began = self._began, time.monotonic()
         self._rounds.append(

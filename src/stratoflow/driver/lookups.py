@@ -54,7 +54,7 @@ class StepRunner:
             bind(self._solution, state[self._solution])
         for lookup in self._lookups:
             rows = state[lookup.target]
-            if self._loop.job._settings.optimize and self._buckets.pay_off(rows, active_rows):
+            if self._loop.job.site.settings.optimize and self._buckets.pay_off(rows, active_rows):
                 rows = self._matching(lookup, rows, bound)
             bind(lookup.part, rows)
         return self._loop.compute(self._results, bound)

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stratoflow.accumulators import Tally
-from stratoflow.driver.job import Job
-from stratoflow.driver.reports import Report
+from stratoflow.driver.commits import Commits
+from stratoflow.driver.rounds import Rounds
 from stratoflow.driver.step_plans import StepPlans
 from stratoflow.lifecycle import Superstep
 from stratoflow.optimizer.chart import Chart, Measures
@@ -39,7 +39,11 @@ class Loop:
     """What lasts between supersteps. `overview` describes the whole job, given a status, for its watchers."""
 
     def __init__(
-        self, job: Job, invariants: Collection[Dataset], supersteps: int, overview: Callable[[str], PlanData]
+        self,
+        job: Rounds,
+        invariants: Collection[Dataset],
+        supersteps: int,
+        overview: Callable[[str], PlanData],
     ) -> None:
         self.job = job
         self.overview = overview
@@ -96,37 +100,31 @@ def _remove_with(owner: object, folder: str) -> weakref.finalize[Any, Any]:
     return removal
 
 
-class _InnerJob(Job):
+class _InnerJob(Rounds):
     """Whatever it stores is removed as soon as nothing refers to it, so the disk in use stays level."""
 
     def __init__(self, loop: Loop, roots: Sequence[Node], bindings: Bindings) -> None:
-        vars(self).update(vars(loop.job))  # all is shared but what follows
+        read = {node: bindings[node] for node in above(roots, bindings) if node in bindings}
+        knowledge = replace(loop.job.knowledge, stored=dict(read.items()))
+        super().__init__(loop.job.site, roots, knowledge, _InnerChart(loop), Commits(), loop.superstep)
         self._loop = loop
-        self._roots = list(dict.fromkeys(roots))
-        self._superstep = loop.superstep
-        read = (node for node in above(roots, bindings) if node in bindings)
-        self._knowledge = replace(self._knowledge, stored={node: bindings[node] for node in read})
-        self._chart = _InnerChart(loop)
-        self.report, self.failures, self._caches = Report(), None, {}
-        self._pruned, self._keys, self._unsettled, self._settled = set(), {}, {}, {}
 
     def compute(self, roots: Sequence[Node]) -> list[Dataset]:
-        self._finish_roots()
-        self._loop.job._settings = self._settings  # a shortage is not met twice
-        for tally in self._settled.values():
+        self.finish()
+        for tally in self.runner.settled.values():
             self._loop.tally.absorb(tally)
-        return [self._knowledge.stored[Result(root)] for root in roots]
+        return [self.knowledge.stored[Result(root)] for root in roots]
 
     def _plan(self, roots: Sequence[Node]) -> JobGraph:
-        plan, kept = self._loop.plans.plan(roots, self._settings, self._knowledge), self._loop.kept
+        plan, kept = self._loop.plans.plan(roots, self.site.settings, self.knowledge), self._loop.kept
         for stage, name in plan.constant.items():
             if name not in kept:
-                graph = plan.bound(self._knowledge.stored, kept)
+                graph = plan.bound(self.knowledge.stored, kept)
                 [bound] = (each for each in graph.stages if each.output is stage.output)
                 outputs: dict[Stage, Dataset] = {}
                 self._run_stage(bound, outputs, graph)
                 kept[name] = outputs[bound]
-        return plan.bound(self._knowledge.stored, kept)
+        return plan.bound(self.knowledge.stored, kept)
 
     def _run_stage(self, stage: Stage, outputs: dict[Stage, Dataset], job: JobGraph) -> None:
         sources = [
@@ -136,24 +134,19 @@ class _InnerJob(Job):
             [source] = sources
             if source.layout != stage.layout:
                 source = replace(source, layout=stage.layout, owner=source)
-            outputs[stage] = self._knowledge.stored[stage.output.name] = source
-            self._count(stage, [])
+            outputs[stage] = self.knowledge.stored[stage.output.name] = source
+            self.runner.count(stage, [])
             return
         super()._run_stage(stage, outputs, job)
+        if isinstance(stage.output, Exchange):
+            _remove_with(outputs[stage], str(outputs[stage].owner))
         effort = self._loop.effort
         effort.stages += 1
         effort.rows_read += sum(source.rows for source in sources)
         effort.rows_written += outputs[stage].rows
 
     def _owner_of(self, spool: Spool) -> scratch.Scratch:
-        return _Subfolder(self._scratch)
-
-    def _run_exchange(
-        self, stage: Stage, exchange: Exchange, outputs: dict[Stage, Dataset], job: JobGraph
-    ) -> Dataset:
-        output = super()._run_exchange(stage, exchange, outputs, job)
-        _remove_with(output, str(output.owner))
-        return output
+        return _Subfolder(self.site.scratch)
 
     def _discard(self, output: Dataset) -> None:
         pass

@@ -1,9 +1,10 @@
 """Runs relational statements on rows held in memory, with no session."""
 
 from stratoflow.columns.batches import Batch
-from stratoflow.driver.job import explain_job, rows_of, run_job
+from stratoflow.driver.job import describe_job, rows_of, run_job
 from stratoflow.driver.options import Options
 from stratoflow.formats.values import MemoryReader
+from stratoflow.optimizer.explain import explain
 from stratoflow.pig.builtins import find_builtin
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.lowering import Aliases, Origin, Plans
@@ -63,4 +64,4 @@ class Script:
         return str(TupleType(self.aliases.get(alias).schema))
 
     def explain(self, alias):
-        return explain_job([Plans().table(self.aliases.get(alias)).node], MODES["default"], {})
+        return explain(describe_job([Plans().table(self.aliases.get(alias)).node], MODES["default"], {}))

@@ -1,0 +1,28 @@
+"""What a job holds while it runs."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from stratoflow.driver.options import Options
+from stratoflow.driver.placing import open_backend
+from stratoflow.driver.progress import Progress
+from stratoflow.driver.watching import Bulletin
+from stratoflow.plan.operators import Node
+from stratoflow.runtime import scratch
+
+
+class Site:
+    """The supersteps of its iterations share it. `cleanup` gives it all back."""
+
+    def __init__(self, roots: Sequence[Node], options: Options, cleanup: ExitStack) -> None:
+        self.options = options
+        self.settings = options.settings()  # replaced after each shortage of memory
+        scratch.sweep()
+        self.scratch = scratch.Scratch()
+        cleanup.callback(self.scratch.remove)
+        self.stagings = cleanup.enter_context(ExitStack())  # closed after the tasks have stopped
+        self.backend = open_backend(roots, options, self.settings)
+        cleanup.callback(self.backend.close)
+        self.bulletin = Bulletin()
+        self.progress = Progress(debuggable=options.workers == 0)
+        cleanup.callback(self.progress.close)

@@ -1,0 +1,152 @@
+"""Runs one stage: makes its tasks, hands them to the backend, and gathers what they give."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Hashable, Sequence
+from functools import partial
+from itertools import chain, pairwise
+from typing import Any
+
+from stratoflow.accumulators import Tally
+from stratoflow.driver.measuring import measured
+from stratoflow.driver.placing import share_of
+from stratoflow.driver.routing import Piped, task_inputs
+from stratoflow.driver.scheduling import is_gathered
+from stratoflow.driver.site import Site
+from stratoflow.lifecycle import Superstep
+from stratoflow.optimizer.channels import is_piped
+from stratoflow.optimizer.chart import Chart
+from stratoflow.optimizer.planner import JobGraph
+from stratoflow.optimizer.stages import Stage
+from stratoflow.plan.datasets import Dataset, Layout
+from stratoflow.plan.endpoints import Staging
+from stratoflow.plan.graph import walk
+from stratoflow.plan.operators import Limit, Sink, Source
+from stratoflow.plan.physical import Exchange, Input, Ship, Spool
+from stratoflow.plan.shapes import refine, widen_all
+from stratoflow.runtime import scratch
+from stratoflow.runtime.status import clear_status, read_status
+from stratoflow.runtime.task import Task, TaskResult, work_for
+
+
+class StageRunner:
+    """`outputs` has the rows of the stages that a stage reads."""
+
+    def __init__(self, site: Site, chart: Chart, superstep: Superstep | None) -> None:
+        self._site = site
+        self._chart = chart
+        self._superstep = superstep
+        self._stages_run = 0
+        self._keys: dict[Stage, list[Any]] = {}
+        # Work counts once it has reached a spool or a sink, so what a new plan does again counts once.
+        self._unsettled: dict[Stage | Dataset, Tally] = {}
+        self.settled: dict[Hashable, Tally] = {}  # by the spool's name, or the id of the target
+
+    def write(
+        self, stage: Stage, sink: Sink, outputs: dict[Stage, Dataset], job: JobGraph
+    ) -> tuple[Staging, list[Any]]:
+        """The staging, and the receipts for it."""
+        staging, bulletin = sink.target.stage(), self._site.bulletin
+        self._site.stagings.callback(staging.close)
+        work = work_for(stage.root, "", staging=staging, shown_rows=bulletin.shown_rows)
+        results = self._run_tasks(stage, work, outputs, job)
+        bulletin.staged(id(sink.target), sink.target.location, chain(*(x.head for x in results)))
+        return staging, [result.receipt for result in results]
+
+    def store(
+        self, stage: Stage, spool: Spool, owner: scratch.Scratch, outputs: dict[Stage, Dataset], job: JobGraph
+    ) -> Dataset:
+        results = self._run_tasks(stage, work_for(stage.root, owner.folder()), outputs, job)
+        partitions = [result.buckets[0] for result in results]
+        shape = refine(spool.declared, widen_all(block.shape for block in chain(*partitions)))
+        sample = [batch for result in results[:: 1 + len(results) // 8] for batch in result.sample]
+        return Dataset(shape, partitions, stage.layout, sample, owner)
+
+    def keep(self, stage: Stage, output: Dataset) -> None:
+        """A revised plan reads the stage's output as stored rows."""
+        self._chart.note_output(stage, output)
+        if stage in self._unsettled:
+            self._unsettled[output] = self._unsettled.pop(stage)
+
+    def exchange(
+        self, stage: Stage, exchange: Exchange, outputs: dict[Stage, Dataset], job: JobGraph
+    ) -> Dataset:
+        folder = self._site.scratch.folder()
+        if exchange.ship in (Ship.HASH, Ship.RANGE):
+            from stratoflow.driver import passes
+            from stratoflow.runtime.shuffle import Partitioner, boundaries_of
+
+            boundaries = None
+            if exchange.ship is Ship.RANGE:
+                boundaries = boundaries_of(self._keys.pop(stage.producers[0]), exchange.partitions)
+            whole, senders = (
+                Partitioner(exchange.keys, exchange.partitions, boundaries),
+                stage.layout.partitions,
+            )
+            strides = passes.strides(senders, whole.buckets) if self._site.settings.on_cluster else [1]
+            work = work_for(stage.root, folder, partitioner=whole.part(0, whole.buckets, strides[0]))
+            partitions = passes.gathered(self._run_tasks(stage, work, outputs, job))
+            for span, stride in pairwise(strides):
+                limits, _ = share_of(stage, self._site.settings, self._site.scratch.path)
+                again = passes.Pass(stage, whole, span, stride, partitions, folder, limits)
+                watch = lambda *_: self._site.bulletin.post(partial(self._chart.planned, job))
+                partitions = again.buckets(self._site.backend.run(again.tasks, False, watch))
+        elif is_piped(stage, job.stages, job.settings):
+            tasks = self._tasks(stage, work_for(stage.root, folder), outputs)
+            self.count(stage, [])
+            self._chart.finish(stage, job, measured(stage, [], 0))
+            return Piped(exchange.shape, [], stage.layout, owner=folder, tasks=tasks)
+        else:
+            results = self._run_tasks(
+                stage, work_for(stage.root, folder, sampled_keys=exchange.keys), outputs, job
+            )
+            partitions = [list(result.buckets[0]) for result in results]
+            self._keys[stage] = [key for result in results for key in result.keys]
+        return Dataset(exchange.shape, partitions, Layout(len(partitions)), owner=folder)
+
+    def _tasks(self, stage: Stage, work: bytes, outputs: dict[Stage, Dataset]) -> list[Task]:
+        limits, resources = share_of(stage, self._site.settings, self._site.scratch.path)
+        inputs = task_inputs(stage, outputs)
+        rest = limits, len(inputs), self._superstep, resources, stage.channel
+        return [Task(work, partition, own, *rest) for partition, own in enumerate(inputs)]
+
+    def _run_tasks(
+        self, stage: Stage, work: bytes, outputs: dict[Stage, Dataset], job: JobGraph
+    ) -> list[TaskResult]:
+        tasks = self._tasks(stage, work, outputs)
+        leaves = [stage.originals[node] for node in walk([stage.root]) if isinstance(node, Source | Input)]
+        rows_a_task = max(1.0, sum(job.estimator(leaf).rows for leaf in leaves) / len(tasks))
+        results: list[TaskResult] = []
+        began = time.monotonic()
+        clear_status(self._site.scratch.path)
+        self._site.bulletin.post(lambda: self._chart.planned(job, stage))
+
+        def watch(finished: int, rows_read: int) -> None:
+            fraction = (len(results) + finished + min(0.99, rows_read / rows_a_task)) / len(tasks)
+            status = read_status(self._site.scratch.path) if stage.python else ""
+            self._site.progress.show(f"stage {self._stages_run + 1} {status}".strip(), fraction)
+            self._site.bulletin.post(lambda: self._chart.planned(job, stage, fraction, status))
+
+        # A limit needs only its first partitions, so those are tried in growing waves.
+        enough = stage.root.count if isinstance(stage.root, Limit) and is_gathered(stage) else None
+        while len(results) < len(tasks):
+            wave = tasks[len(results) : None if enough is None else 2 * len(results) + 1]
+            results += self._site.backend.run(wave, stage.python, watch)
+            if enough is not None and sum(block.rows for x in results for block in x.buckets[0]) >= enough:
+                break
+        self._stages_run += 1
+        self.count(stage, results)
+        self._chart.finish(stage, job, measured(stage, results, time.monotonic() - began))
+        return results
+
+    def count(self, stage: Stage, results: Sequence[TaskResult]) -> None:
+        tally = Tally()
+        sources = (edge.source for edge in stage.edges.values())
+        earlier = [self._unsettled.pop(each) for each in sources if each in self._unsettled]
+        for each in *earlier, *(result.tally for result in results):
+            tally.absorb(each)
+        if isinstance(output := stage.output, Exchange):
+            self._unsettled[stage] = tally
+        else:
+            self.settled[output.name if isinstance(output, Spool) else id(output.target)] = tally
