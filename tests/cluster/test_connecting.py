@@ -1,5 +1,6 @@
 """What must be in place before any work starts."""
 
+import importlib
 import os
 import socket
 import subprocess
@@ -126,3 +127,12 @@ def test_the_command_line(cluster, tmp_path):
     ]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert result.stdout.strip() in cluster.nodes, result.stderr
+
+
+def test_workers_see_the_variables_of_the_programs_modules(on_cluster, tmp_path, monkeypatch):
+    (tmp_path / "tunable.py").write_text("LIMIT = 0\ndef limit(_):\n    while True:\n        return LIMIT\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "tunable", raising=False)
+    tunable = importlib.import_module("tunable")
+    for tunable.LIMIT in 5, 6:
+        assert set(on_cluster().create(range(8)).map(tunable.limit).collect()) == {tunable.LIMIT}

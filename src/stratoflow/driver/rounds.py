@@ -85,8 +85,8 @@ class Rounds:
     def _add_buckets(self, shortage: OutOfMemory) -> None:
         if self.site.settings.shortages == _MOST_SHORTAGES:
             raise ResourceError(
-                f"the job does not fit in {self.site.settings.memory / 1e6:,.0f} MB however it is cut; a single "
-                f"value or group may be too large. Raise memory=. ({shortage})"
+                f"the job does not fit in {self.site.settings.memory / 1e6:,.0f} MB however it is cut; "
+                f"a single value or group may be too large. Raise memory=. ({shortage})"
             ) from None
         self.site.settings = replace(self.site.settings, shortages=self.site.settings.shortages + 1)
 

@@ -18,6 +18,7 @@ import ray
 from ray import exceptions
 
 from stratoflow import shipping
+from stratoflow.backends import variables
 from stratoflow.backends.base import Watch
 from stratoflow.backends.ray import bundles
 from stratoflow.backends.ray.connection import Program, working_nodes
@@ -56,6 +57,7 @@ class RayBackend:
         self._nodes, self._looked = working_nodes(), time.monotonic()
         self._check(list(walk(roots)))
         self._program: Any = ray.put(Program.capture())
+        self._classes: set[type] = set()
         # These last for one stage. The keys are sealed works.
         self._works: dict[bytes, Any] = {}
         self._placements: dict[bytes, Placement] = {}
@@ -128,7 +130,7 @@ class RayBackend:
         placement = self._placement(task, piped)
         seats.append((placement, node := placement.take()))
         if task.work not in self._works:
-            self._works[task.work] = ray.put(task.work)
+            self._works[task.work] = ray.put((task.work, variables.snapshot(task.work, self._classes)))
         if task.channel is Channel.FILE and self._folder is None:
             self._folder = bundles.SharedFolder(self._recovery_folder())
         feeds = {at: self._order(feed, seats, piped=True) for at, feed in _feeds(task).items()}

@@ -22,6 +22,7 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError
 
 from stratoflow import shipping
+from stratoflow.backends import variables
 from stratoflow.backends.ray.bundles import Bundle, Content, FileStore, ObjectStore
 from stratoflow.backends.ray.connection import Program
 from stratoflow.backends.thread import ThreadSlot
@@ -70,7 +71,10 @@ def bundles_read(task: Task) -> list[Bundle]:
     return [place for place in places if isinstance(place, Bundle)]
 
 
-def serve(program: Program, work: bytes, order: Order, *prefetched: object) -> Iterator[Content | bytes]:
+def serve(
+    program: Program, stage: tuple[bytes, bytes], order: Order, *prefetched: object
+) -> Iterator[Content | bytes]:
+    work, snapshot = stage
     with ExitStack() as cleanup:
         try:
             program.install()
@@ -79,7 +83,8 @@ def serve(program: Program, work: bytes, order: Order, *prefetched: object) -> I
             yield shipping.seal(Failure(error))
             return
         cleanup.callback(folder.remove)
-        attendant, task = _Attendant(), shipping.unseal(order.task)
+        attendant, task = _Attendant(), shipping.unseal(order.task, newest=True)
+        variables.adopt(snapshot)
         cleanup.callback(_Fetcher(attendant, bundles_read(task), prefetched, order).let_go)
         feeds = {at: _Feed(attendant, each, cleanup) for at, each in order.feeds.items()}
         limits = replace(task.limits, scratch=folder.path)
