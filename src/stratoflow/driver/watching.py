@@ -1,18 +1,23 @@
 """Lets a caller follow the jobs that a program runs, whichever front end starts them."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from stratoflow.counters import Counts
 from stratoflow.plan.description import PlanData
-from stratoflow.runtime.heads import SHOWN_ROWS, Shown
+
+if TYPE_CHECKING:
+    from stratoflow.runtime.heads import Shown
 
 Watcher = Callable[[PlanData], None]
 
+_SHOWN_ROWS = 20
 _PAUSE = 0.25  # seconds between reports; describing a long plan is not free
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
@@ -51,7 +56,7 @@ class Bulletin:
         self._watchers = [*filter(None, [_watcher.get()]), *(each.planned for each in self._observers)]
         self._due = 0.0
         self._heads: dict[int, tuple[str, list[Shown]]] = {}
-        self.shown_rows = SHOWN_ROWS if self._observers else 0
+        self.shown_rows = _SHOWN_ROWS if self._observers else 0
 
     def post(self, plan: Callable[[], PlanData], final: bool = False) -> None:
         if self._watchers and (final or time.monotonic() >= self._due):

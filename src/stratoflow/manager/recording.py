@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from stratoflow.client.messages import Output, Progress, save
 from stratoflow.counters import Counts
 from stratoflow.manager.folders import Folder
 from stratoflow.plan.description import PlanData
-from stratoflow.runtime.heads import Shown
+
+if TYPE_CHECKING:
+    from stratoflow.runtime.heads import Shown
 
 KEPT_PLANS = 100
 _KEPT_OUTPUTS = 20

@@ -8,7 +8,6 @@ from stratoflow.columns.batches import Batch
 from stratoflow.errors import shorten
 from stratoflow.formats.records import named_fields
 
-SHOWN_ROWS = 20
 _MOST_COLUMNS = 40
 _LONGEST_CELL = 300
 
