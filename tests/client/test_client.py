@@ -128,12 +128,51 @@ def test_failing_to_load_is_not_failing_to_assemble(server, here, source, kind, 
         ),
         ("raise SystemExit(7)", "exited with status 7"),
         ("import os\nos.kill(os.getpid(), 9)", "killed by signal 9"),
+        (
+            "import os, threading as t\n"
+            "t.Thread(target=lambda: (t.main_thread().join(), os.kill(os.getpid(), 9))).start()",
+            "killed by signal 9",
+        ),
         ("raise ValueError('\\ud800')", r"\\ud800"),
     ],
 )
 def test_a_failure_says_why(server, here, source, message):
     with pytest.raises(JobError, match=message):
         server.client.submit(write(here / "program.py", source)).result()
+
+
+def test_a_program_that_dies_while_it_is_planned_has_failed(server, here):
+    with pytest.raises(JobError, match="ended before it had a plan"):
+        server.client.compile(write(here / "program.py", "import os\ndef plan(): os._exit(1)"))
+
+
+def test_planning_writes_nothing_on_any_thread(server, here):
+    program = """
+        import threading, stratoflow as sf
+
+        def prepare():
+            with sf.Pipeline() as p:
+                p.create(["early"]).write_text("early.txt")
+
+        def plan():
+            thread = threading.Thread(target=prepare)
+            thread.start()
+            thread.join()
+            return sf.Pipeline()
+    """
+    server.client.compile(write(here / "program.py", program))
+    assert server.command("info", "program.py", folder=here).returncode == 0
+    assert not (here / "early.txt").exists()
+
+
+def test_a_long_log_keeps_its_beginning_and_its_end(server, here):
+    source = "print('first')\nfor _ in range(30): print('x' * 999_999)\nprint('last')"
+    job = server.client.submit(write(here / "chatty.py", source))
+    log = "".join(job.logs(follow=True))
+    assert job.status().state is State.FINISHED
+    assert log.startswith("first\n") and log.endswith("x\nlast\n")
+    assert "[9,000,011 bytes are left out.]" in log[20_000_000:20_000_200]
+    assert len(log) < 21_000_200
 
 
 def test_what_cannot_be_submitted_is_refused_at_once(server, here):

@@ -8,6 +8,7 @@ import pytest
 
 from stratoflow.client import State
 from tests.client.server import BLOCKED, blocked_processes, command, write
+from tests.support.processes import wait_until
 
 TWO_PLANS = """
     import stratoflow as sf
@@ -28,18 +29,17 @@ def test_submit_list_and_cancel(server, here):
     first = server.command("submit", "blocked.py", folder=here).stdout.strip()
     with ThreadPoolExecutor() as pool:
         waiter = pool.submit(server.command, "submit", "-w", "--name", "second", "blocked.py", folder=here)
-        blocked_processes(here)
-        while not (scheduled := json.loads(server.command("list", "-s", "--json").stdout)):
-            assert not waiter.done()
-        [second] = scheduled
         try:
+            blocked_processes(here)
+            wait_until(lambda: list(server.client.jobs([State.SCHEDULED])))
+            [second] = json.loads(server.command("list", "-s", "--json").stdout)
             assert (second["name"], second["state"]) == ("second", "scheduled")
             heading, row = server.command("list", "-r").stdout.splitlines()
             assert heading.split() == ["ID", "STATE", "SUBMITTED", "TIME", "NAME"]
             assert [*row.split()[:2], row.split()[-1]] == [first, "running", "blocked.py"]
             assert len(server.command("list", "-r", "-s").stdout.splitlines()) == 3
-        finally:
             cancelled = server.command("cancel", second["id"])
+        finally:
             (here / "go").touch()
     assert cancelled.returncode == 0
     assert (waiter.result().returncode, waiter.result().stdout) == (3, f"{second['id']}\n")
@@ -72,9 +72,11 @@ def test_names_logs_and_errors_cannot_drive_the_terminal(server, here):
     write(here / "noisy.py", f"print({escape!r}, 'é')\nraise SystemExit({escape!r})")
     failed = server.command("submit", "-w", "--name", f"{escape}\n9 forged", "noisy.py", folder=here)
     listed, logged = server.command("list", "-n", 1).stdout, server.command("logs", failed.stdout).stdout
+    detailed = server.command("submit", "-v", "-w", "noisy.py", folder=here).stderr
+    assert "\x1b" not in detailed
     assert len(listed.splitlines()) == 2
     assert "é" in logged
-    for text in failed.stderr, listed, logged:
+    for text in failed.stderr, detailed, listed, logged:
         assert r"\x1b]0;title\x07\r\x9b2J" in text
 
 

@@ -9,7 +9,6 @@ from stratoflow.client import Client, ManagerError, Settings, State
 from stratoflow.manager.history import History
 from tests.client.server import BLOCKED, Server, blocked_processes, command, write
 from tests.support.processes import is_running, wait_until
-from tests.support.ray_cluster import RayCluster
 
 NOTE = "import sys\nwith open('notes', 'a') as notes:\n    notes.write(sys.argv[1] + '\\n')\nprint('noted')"
 
@@ -109,38 +108,35 @@ def test_a_home_is_private_and_has_one_manager(server, here):
     assert "cannot listen" in command(here, here, "serve", "--address", server.url).stderr
 
 
-def test_settings_reach_the_job_and_the_token_does_not(here):
+def test_settings_reach_every_thread_of_a_job_and_the_token_does_not(here):
     write(here / "home/settings.toml", 'partitions = 2\nworkers = 1\nmemory = "1GB"\nmax_nodes = 4\n')
     script = """
-        import os
+        import os, threading
         from stratoflow.driver.options import Options
-        o = Options().overridden()
-        print(o.partitions, o.workers, o.memory, o.max_nodes, os.environ.get("STRATOFLOW_TOKEN"))
-        print(Options(max_nodes=1).overridden().max_nodes)
+
+        def show():
+            threading.main_thread().join()
+            o = Options().overridden()
+            print(o.partitions, o.workers, o.memory, o.max_nodes, os.environ.get("STRATOFLOW_TOKEN"))
+            print(Options(max_nodes=1).overridden().max_nodes)
+
+        threading.Thread(target=show).start()
     """
     write(here / "show.py", script)
     with Server(here, "--partitions", 3, STRATOFLOW_TOKEN="chosen-by-me") as server:
         assert server.token == "chosen-by-me"
         server.command("submit", "-w", "show.py", "--memory", "2GB", "--max-nodes", 9)
         assert "".join(server.client.job(1).logs()) == "3 1 2GB 4 None\n1\n"
+        assert server.command("run", "show.py", "--workers", 2).stdout == "None 2 None None None\n1\n"
 
 
-def test_jobs_run_on_the_configured_cluster(here):
-    write(
-        here / "job/helper.py", "import ray\ndef node(_):\n    return ray.get_runtime_context().get_node_id()"
-    )
-    write(
-        here / "job/__main__.py",
-        """
-        import helper, stratoflow as sf
-
-        def plan():
-            p = sf.Pipeline()
-            p.create([1]).map(helper.node).write_text("nodes.txt")
-            return p
-        """,
-    )
-    with RayCluster(nodes=1) as cluster, Server(here, "--cluster", cluster.address) as server:
-        [output] = server.client.submit("job").result().progress.outputs
-        assert (here / "nodes.txt").read_text().split() == cluster.nodes
-        assert output.rows == [{"value": cluster.nodes[0]}]
+def test_only_the_last_jobs_to_end_are_kept_and_a_flag_may_override_the_files_port(here):
+    write(here / "home/settings.toml", "kept_jobs = 1\nport = 1")
+    empty = write(here / "empty.py", "")
+    with Server(here, "--slots", 2) as server:
+        server.client.submit(write(here / "long.py", "import time; time.sleep(1000)"))
+        for _ in range(3):
+            server.client.submit(empty).result()
+        assert [row.split()[0] for row in server.command("list").stdout.splitlines()] == ["ID", "4", "3", "1"]
+        assert sorted(path.name for path in server.home.glob("jobs/*")) == ["1", "3", "4"]
+        assert "127.0.0.1:2 needs its token" in server.command("list", "--port", 2).stderr

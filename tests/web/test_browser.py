@@ -83,6 +83,7 @@ def test_upload_preview_explain_run_and_delete(page, server, tmp_path):
     upload(page, write(tmp_path / "count.py", COUNT))
     expect(page.get_by_text("Counts the words of TEXT.")).to_be_visible()
     expect(page.get_by_label("Arguments")).to_have_attribute("placeholder", "TEXT OUT")
+    expect(page.get_by_text("Type TEXT OUT under Arguments")).to_be_visible()
     page.get_by_label("Arguments").fill("'my words.txt' counts.csv")
     page.keyboard.press("Enter")
     expect(node(page, "flat_map")).to_be_visible()

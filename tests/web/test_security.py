@@ -159,7 +159,7 @@ def test_a_malformed_request_gets_a_message(server, body):
 def test_a_preview_has_its_own_process_and_a_time_limit(tmp_path):
     endless = write(
         tmp_path / "endless.py",
-        "import os\nopen('pid', 'w').write(str(os.getpid()))\nwhile True: pass\ndef plan(): ...",
+        "import os, time\nopen('pid', 'w').write(str(os.getpid()))\ntime.sleep(1000)\ndef plan(): ...",
     )
     with Server(tmp_path, STRATOFLOW_PREVIEW_SECONDS="3") as server, pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path)

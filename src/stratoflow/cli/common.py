@@ -79,11 +79,12 @@ def reported(verbose: bool) -> Iterator[None]:
         click.echo("Interrupted.", err=True)
         sys.exit(_INTERRUPTED)
     except Exception as error:
-        if verbose:
-            raise
-        if isinstance(error, StratoflowError):
-            from stratoflow.cli.terminal import harmless
+        from stratoflow.cli.terminal import harmless
 
+        if verbose:
+            click.echo(harmless("".join(traceback.format_exception(error))), err=True, nl=False)
+            sys.exit(1)
+        if isinstance(error, StratoflowError):
             raise click.ClickException(harmless(str(error))) from None
         from stratoflow.runtime.failures import user_frames
 

@@ -1,13 +1,28 @@
 """`stratoflow run` and `stratoflow info`."""
 
+from __future__ import annotations
+
 import json
 import sys
 from contextlib import redirect_stdout
+from typing import TYPE_CHECKING
 
 import click
 
 from stratoflow.cli.common import PassingOn, assembler_flag, job_flags
 from stratoflow.cli.pig import as_program
+
+if TYPE_CHECKING:
+    from stratoflow.client.programs import Program
+
+
+def _load(path: str, assembler: str | None) -> Program:
+    from stratoflow.client.programs import Program
+    from stratoflow.driver.options import extend_overrides
+
+    if not (program := Program.load(path, assembler)).is_pig:
+        extend_overrides()  # it may make pipelines on threads of its own
+    return program
 
 
 @click.command(cls=PassingOn)
@@ -23,11 +38,9 @@ def run(program: str, args: tuple[str, ...], assembler: str | None) -> None:
     the function NAME in place of plan. Put ARGS after -- if they look like the options below. PROGRAM may
     also be a .pig script, whose ARGS are parameters, NAME=VALUE.
     """
-    if program.endswith(".pig") and not assembler:
+    if program.lower().endswith(".pig") and not assembler:
         return as_program(program, args)
-    from stratoflow.client.programs import Program
-
-    return Program.load(program, assembler).run(args)
+    return _load(program, assembler).run(args)
 
 
 @click.command(cls=PassingOn)
@@ -42,27 +55,26 @@ def info(
     program: str, args: tuple[str, ...], as_json: bool, description: bool, svg: bool, assembler: str | None
 ) -> None:
     """Print a program's plan, and write nothing. PROGRAM and ARGS are as for `run`."""
-    from stratoflow.client.programs import Program
     from stratoflow.driver.options import overriding
 
     with overriding(looking=True):
         if description:
-            loaded = Program.load(program, assembler)
+            loaded = _load(program, assembler)
             click.echo(
                 loaded.description
                 or f"It has no description. Its arguments: {loaded.usage or 'none declared'}"
             )
         elif as_json:
             with redirect_stdout(sys.stderr):
-                plans = Program.load(program, assembler).plans(args)
+                plans = _load(program, assembler).plans(args)
             click.echo(json.dumps(plans[0] if len(plans) == 1 else plans, indent=2))
         elif svg:
             from stratoflow.drawing.svg import picture
 
             with redirect_stdout(sys.stderr):  # what the program prints is no part of the picture
-                plans = Program.load(program, assembler).plans(args)
+                plans = _load(program, assembler).plans(args)
             click.echo(picture(plans).encode())
-        elif program.endswith(".pig") and not assembler:
+        elif program.lower().endswith(".pig") and not assembler:
             as_program(program, args)
         else:
-            click.echo(Program.load(program, assembler).assemble(args).explain())
+            click.echo(_load(program, assembler).assemble(args).explain())

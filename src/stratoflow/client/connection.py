@@ -36,6 +36,8 @@ class Connection:
         if (address := self._home.address()) is None:
             return None
         own = Settings(self._settings.home, address).endpoint
+        if self._settings.has_usual_endpoint and self._settings.token in (None, self._home.token()):
+            return own
         if self._settings.address is None:
             return own if self._settings.port in (None, 0, own[2]) else None
         _, host, port = self._settings.endpoint
@@ -47,7 +49,7 @@ class Connection:
             return own, settings.token or self._home.token() or ""
         if settings.token is not None and (settings.address or settings.port):
             return settings.endpoint, settings.token
-        if settings.address is None:
+        if settings.address is None and self._home.address() is None:
             raise ManagerError(
                 "no job manager is running: start one with `stratoflow serve`, or give --address and --token"
             )

@@ -62,7 +62,7 @@ class Failure(msgspec.Struct, frozen=True):
 
 
 class Outcome(msgspec.Struct):
-    """How a process ended. Only one that looked at a program gives more than its failure."""
+    """How a process ended. Only one that looked at a program gives its plans and description."""
 
     failure: Failure | None = None
     plans: list[Plan] = []

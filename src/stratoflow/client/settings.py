@@ -13,6 +13,7 @@ import msgspec
 
 from stratoflow.client.errors import SettingsError
 
+_FILE = "settings.toml"
 _JOB_OPTIONS = ("cluster", "partitions", "workers", "max_nodes", "memory")
 
 
@@ -34,6 +35,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     hosts: str = ""  # other names by which browsers reach the server, with commas between
     uploads: str | None = None
     slots: Annotated[int, msgspec.Meta(ge=1)] = 1  # jobs at once
+    kept_jobs: Annotated[int, msgspec.Meta(ge=1, le=10**9)] = 20_000  # of those that have ended
     preview_seconds: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 30
     cluster: str | None = None
     partitions: int | None = None
@@ -45,11 +47,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def load(file: str | os.PathLike[str] | None = None, **given: Any) -> Settings:
         """`file` is by default `settings.toml` in the home folder. What is given as None is left alone."""
         home = Path(given.pop("home", None) or default_home()).absolute()
-        path = Path(file or home / "settings.toml")
-        try:
-            written = tomllib.loads(path.read_text("utf-8-sig")) if file or path.exists() else {}
-        except (OSError, ValueError) as error:
-            raise SettingsError(f"cannot read {path}: {error}") from None
+        path = Path(file or home / _FILE)
+        written = _read(path) if file or path.exists() else {}
         if "token" in written and path.stat().st_mode & 0o077:
             raise SettingsError(f"{path} holds the token, so only you may read it: chmod 600 {path}")
         if isinstance(uploads := written.get("uploads"), str):
@@ -89,8 +88,22 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise SettingsError(f"the address must be HOST, HOST:PORT or a URL, not {address!r}") from None
 
     @property
+    def has_usual_endpoint(self) -> bool:
+        """Whether the address and port are those in the home folder's file, which `serve` may override."""
+        path = Path(self.home, _FILE)
+        written = _read(path) if path.exists() else {}
+        return self.address == written.get("address") and str(self.port) == str(written.get("port"))
+
+    @property
     def job_options(self) -> dict[str, Any]:
         return {name: value for name in _JOB_OPTIONS if (value := getattr(self, name)) is not None}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"cannot read {path}: {error}") from None
 
 
 def url_of(scheme: str, host: str, port: int) -> str:

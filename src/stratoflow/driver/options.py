@@ -22,6 +22,7 @@ _A_PROCESS = 150 << 20  # outside the budget, so a small container on a large ho
 _MEMORY_A_CORE = 64 << 20  # below this, more cores only make more buckets
 
 _overrides: ContextVar[dict[str, Any] | None] = ContextVar("overrides", default=None)
+_process_overrides: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Options:
 
     def overridden(self) -> Options:
         """With what the command line asked for, if this program was started from it."""
-        options = replace(self, **(_overrides.get() or {}))
+        options = replace(self, **_process_overrides | (_overrides.get() or {}))
         return replace(
             options, max_nodes=min(filter(None, (self.max_nodes, options.max_nodes)), default=None)
         )
@@ -84,6 +85,11 @@ def overriding(**options: Any) -> Iterator[None]:
         yield
     finally:
         _overrides.reset(token)
+
+
+def extend_overrides() -> None:
+    """Make the present overrides hold on every thread, for good: this process is given over to a program."""
+    _process_overrides.update(_overrides.get() or {})
 
 
 def check_count(name: str, value: object, least: int, most: float = math.inf) -> None:

@@ -1,4 +1,4 @@
-"""The table of jobs. No query reads more rows than it returns, however long the history is."""
+"""The table of jobs. No listing reads more rows than it returns, however long the history is."""
 
 import sqlite3
 import threading
@@ -26,6 +26,7 @@ CREATE TABLE jobs (
     ended REAL
 );
 CREATE INDEX jobs_by_state ON jobs (state, id);
+CREATE INDEX jobs_by_end ON jobs (ended);
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
@@ -70,13 +71,18 @@ class History:
         if not states:
             return self._select(page, *bounds)
         pages = [self._select(f"state = ? AND {page}", state, *bounds) for state in set(states)]
-        by_id = {
-            job.id: job for job in merge(*pages, key=lambda job: -job.id)
-        }  # one may have moved meanwhile
+        # A job that has moved meanwhile is on two pages.
+        by_id = {job.id: job for job in merge(*pages, key=lambda job: -job.id)}
         return list(islice(by_id.values(), limit))
 
     def all_in(self, state: State) -> list[JobRecord]:
         return self._select("state = ?", state)
+
+    def ended_before_last(self, count: int) -> list[JobRecord]:
+        return self._select("ended IS NOT NULL ORDER BY ended DESC LIMIT -1 OFFSET ?", count)
+
+    def remove(self, id: int) -> None:
+        self._run("DELETE FROM jobs WHERE id = ?", id)
 
     def _select(self, condition: str, *values: object) -> list[JobRecord]:
         rows = self._run(

@@ -18,10 +18,11 @@ _STOPPED = Failure("job", "the job manager stopped before this job had ended; su
 
 
 class Jobs:
-    def __init__(self, home: Home, slots: int) -> None:
+    def __init__(self, home: Home, slots: int, kept: int) -> None:
         self.history = History(home.path / "jobs.sqlite")
         self._root = home.folder("jobs")
         self._slots = slots
+        self._kept = kept
         self._changed = threading.Condition()
         self._running: dict[int, Process] = {}
         self._cancelled: set[int] = set()
@@ -52,6 +53,7 @@ class Jobs:
         return Folder(self._root / str(id))
 
     def submit(self, request: Request) -> JobRecord:
+        self._trim()
         id = self.history.add(request.name or request.program)
         try:
             self.folder(id).fill(request)
@@ -94,6 +96,11 @@ class Jobs:
             if stage["state"] == "running":
                 stage["state"] = "stopped"
         return plan
+
+    def _trim(self) -> None:
+        for job in self.history.ended_before_last(self._kept):
+            shutil.rmtree(self.folder(job.id).path, ignore_errors=True)
+            self.history.remove(job.id)
 
     def _start_next(self) -> None:
         while self._is_open and len(self._running) < self._slots and (job := self.history.next_scheduled()):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from stratoflow.client.messages import Failure, Outcome
 from stratoflow.manager.folders import Folder
+from stratoflow.manager.logs import Relay
 
 GRACE_SECONDS = 5  # for an interrupted program to remove its unfinished output
 
@@ -20,15 +21,22 @@ GRACE_SECONDS = 5  # for an interrupted program to remove its unfinished output
 def main(purpose: str, path: str, lock: str) -> None:
     folder = Folder(Path(path))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a server in the background ignores it
+    printed, printing = os.pipe()
     if (child := os.fork()) == 0:
-        os.close(int(lock))
+        os.dup2(printing, 1)
+        os.dup2(printing, 2)
+        for descriptor in int(lock), printed, printing:
+            os.close(descriptor)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         from stratoflow.manager.running import carry_out
 
         return carry_out(purpose, folder)
     try:
+        os.close(printing)
+        relay = Relay(printed, sys.stdout.fileno())
         threading.Thread(target=_stop_when_told, args=(child,), daemon=True).start()
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        relay.finish()
         if folder.outcome() is None:
             how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
             folder.conclude(Outcome(Failure("job", f"its process {how}")))

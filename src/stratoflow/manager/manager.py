@@ -24,7 +24,7 @@ class Manager:
         self.settings = settings
         self.home = Home(settings.home)
         self.home.claim()
-        self.jobs = Jobs(self.home, settings.slots)
+        self.jobs = Jobs(self.home, settings.slots, settings.kept_jobs)
         self.looks = Looks(self.home, settings.preview_seconds)
         self.uploads = Uploads(Path(settings.uploads or self.home.path / "uploads").expanduser().absolute())
 

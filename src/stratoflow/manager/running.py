@@ -1,5 +1,6 @@
 """Inside a program's own process: run it or look at it, and leave word of what happened."""
 
+import atexit
 import os
 import signal
 import sys
@@ -8,50 +9,60 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
+import msgspec
+
 from stratoflow.client import packages
 from stratoflow.client.errors import AssemblerError, ProgramError
 from stratoflow.client.messages import Failure, Outcome, Plan, Request
 from stratoflow.client.programs import Program
 from stratoflow.driver import watching
-from stratoflow.driver.options import overriding
+from stratoflow.driver.options import extend_overrides, overriding
 from stratoflow.errors import StratoflowError
 from stratoflow.manager.folders import Folder
 from stratoflow.manager.recording import Recorder
-from stratoflow.runtime.failures import user_frames
 
 _LONGEST_MESSAGE = 20_000
 _INTERRUPTED = "the job was interrupted"
+_CUT_SHORT = Failure("job", "its process ended before it had a plan")
 
 
 def carry_out(purpose: str, folder: Folder) -> None:
     request, outcome = folder.request(), Outcome()
     assert request is not None
     pid = os.getpid()
+
+    def conclude() -> None:
+        if os.getpid() == pid:  # and not a child that the program forked
+            folder.conclude(outcome)
+
+    def abandon(*_: object) -> None:
+        outcome.failure = outcome.failure or Failure("job", _INTERRUPTED)
+        raise KeyboardInterrupt
+
+    atexit.register(conclude)  # first, so that it follows a script's threads and its own exit functions
     try:
         program = _load(request, folder)
-        with overriding(**request.options):
+        outcome.is_script = not program.has_plan
+        with overriding(**request.options, looking=purpose != "run"):
+            extend_overrides()
             if purpose == "run":
                 watching.observers.append(Recorder(folder).observer)
                 program.run(request.arguments)
-                if not program.has_plan:  # its threads may still be at work
-                    signal.signal(signal.SIGINT, lambda *_: _abandon(folder))
             else:
                 outcome.description, outcome.usage = program.description, program.usage
-                outcome.is_script = not program.has_plan
-                folder.conclude(outcome)  # worth showing even if time runs out
+                # These are worth showing even if the process gets no further.
+                folder.conclude(msgspec.structs.replace(outcome, failure=_CUT_SHORT))
                 outcome.plans = cast(list[Plan], program.plans(request.arguments, purpose == "plan"))
     except BaseException as error:
-        if os.getpid() != pid:  # a child that the program forked
+        if os.getpid() != pid:
             raise
         if not (isinstance(error, SystemExit) and error.code in (0, None)):
             outcome.failure = _failure(error, request, folder)
             print(f"Error: {outcome.failure.message}", file=sys.stderr)
-    folder.conclude(outcome)
-
-
-def _abandon(folder: Folder) -> None:
-    folder.conclude(Outcome(Failure("job", _INTERRUPTED)))
-    raise KeyboardInterrupt
+    if purpose == "run" and outcome.is_script and outcome.failure is None:
+        signal.signal(signal.SIGINT, abandon)  # its threads may still be at work
+    else:
+        conclude()
 
 
 def _load(request: Request, folder: Folder) -> Program:
@@ -80,6 +91,8 @@ def _failure(error: BaseException, request: Request, folder: Folder) -> Failure:
             f"the program exited with status {error.code}" if type(error.code) is int else str(error.code)
         )
     else:
+        from stratoflow.runtime.failures import user_frames
+
         message = "".join(traceback.format_exception(type(error), error, user_frames(error.__traceback__)))
     for own in folder.unpacked, folder.path:  # where the copy lies is no help to its author
         message = message.replace(f"{own}{os.sep}", "")

@@ -37,7 +37,9 @@ def run(settings: Settings) -> None:
     address = ipaddress.ip_address(bound)
     token = manager.home.keep_token(settings.token)
     access = Access(token, port, address.is_loopback, [host, *settings.hosts.split(",")])
-    url = url_of("http", ("::1" if ":" in bound else "127.0.0.1") if address.is_unspecified else bound, port)
+    if address.is_unspecified:
+        host = "::1" if ":" in bound else "127.0.0.1"
+    url = url_of("http", bound if host == "localhost" else host, port)  # which may name two addresses
     config = uvicorn.Config(
         Guard(_application(manager, access), access),
         log_level="warning",
