@@ -37,7 +37,7 @@ def test_a_large_plan_has_every_node_and_edge_and_no_overlap():
 
 def test_an_iteration_shows_its_step():
     plan = described(sf.Pipeline().create([1]).iterate(lambda numbers: numbers.map(lambda n: n + 41), 3))
-    assert {"Each round", "at most 3 rounds", "n + 41"} <= set(
+    assert {"Each round", "at most 3 rounds", "n + 41", "~1 row"} <= set(
         ElementTree.fromstring(picture([plan])).itertext()
     )
 

@@ -10,6 +10,12 @@ from stratoflow.figures import duration, scaled, size
 from stratoflow.optimizer.labels import counted
 from stratoflow.plan.description import EdgeData, NodeData, PlanData, StageData
 
+_MEANINGS = {
+    "filter": "keep matching rows",
+    "project": "pick or compute columns",
+    "unnest": "a row an element",
+}
+
 
 @dataclass(frozen=True)
 class Card:
@@ -29,22 +35,24 @@ class Card:
 
     @property
     def summary(self) -> str:
-        """Its description, with files by their last name; or its lambda, where that says more."""
+        """Its description, less its name and files' folders; or its lambda, where that says more."""
         description = self.node["description"]
         sources = [each["source"] or "" for each in self.node["functions"]]
-        is_vague = description in ("filter", "project", "unnest") or description.endswith("<lambda>")
+        is_vague = description in _MEANINGS or description.endswith("<lambda>")
         if is_vague and len(sources) == 1 and sources[0].startswith("lambda"):
             return sources[0].partition(": ")[2]
-        words = description.split(" ")
+        if description in _MEANINGS and description == self.node["name"]:
+            return _MEANINGS[description]
+        words = description.removeprefix(self.node["name"].replace("_", " ") + " ").split(" ")
         return " ".join(os.path.basename(word) or word if word[:1] == "/" else word for word in words)
 
     @property
     def rows(self) -> str:
         estimate, actual = self.node["estimates"], self.node["actual"]
-        guess = f"~{scaled(estimate['rows'])}" if estimate and estimate["rows"] is not None else ""
+        guess = scaled(estimate["rows"]) if estimate and estimate["rows"] is not None else ""
         if actual and actual["rows"] is not None:
-            return f"{scaled(actual['rows'])} rows" + (f", est. {guess[1:]}" if guess else "")
-        return guess and f"{guess} rows"
+            return _rows(scaled(actual["rows"])) + (f", est. {guess}" if guess else "")
+        return guess and f"~{_rows(guess)}"
 
     @property
     def facts(self) -> list[tuple[str, str]]:
@@ -115,6 +123,10 @@ class Diagram:
                 self._add(iteration["step"], f"{id}.", frame.frames[-1])
                 for first in iteration["step"]["nodes"][:1]:
                     self.arrows.append(Arrow(id, f"{id}.{first['id']}", "repeats", "loop"))
+
+
+def _rows(count: str) -> str:
+    return "1 row" if count == "1" else f"{count} rows"
 
 
 def _frame_of(stage: StageData) -> Frame:
