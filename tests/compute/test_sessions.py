@@ -83,6 +83,16 @@ def test_a_wait_catches_a_value_that_is_soon_replaced():
         assert grid.call([lambda: context().session.wait_for("count", 3), count]) == [3, None]
 
 
+def test_a_wait_may_be_endless_but_its_timeout_is_a_number():
+    def wait(timeout):
+        return context().session.wait_for("flag", timeout=timeout)
+
+    with Grid(nodes=1, jobs_per_node=1) as grid:
+        assert grid.call([partial(wait, float("inf")), lambda: context().session.set("flag", 1)]) == [1, None]
+        with pytest.raises(sf.StratoflowError, match="timeout must be a number of seconds"):
+            grid.call(partial(wait, "5"))
+
+
 def test_a_wait_times_out(grid):
     def wait():
         session = context().session

@@ -1,11 +1,12 @@
 """Refusals of arguments that make no sense."""
 
 import threading
+from types import UnionType
 
 from stratoflow.errors import PlanError, shorten
 
 
-def check_type(name: str, value: object, kind: type, description: str) -> None:
+def check_type(name: str, value: object, kind: type | UnionType, description: str) -> None:
     if not isinstance(value, kind):
         raise PlanError(f"{name} must be {description}, not {shorten(value)}")
 

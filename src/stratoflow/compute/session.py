@@ -10,7 +10,7 @@ from enum import Enum
 from typing import Any
 
 from stratoflow.compute import messages
-from stratoflow.compute.checks import check_seconds
+from stratoflow.compute.checks import check_seconds, check_type
 from stratoflow.compute.errors import Cancelled, TimedOut
 from stratoflow.compute.listeners import Listener, Listeners
 from stratoflow.compute.packing import checked_key, pack_value
@@ -23,6 +23,7 @@ class _Wildcard(Enum):
 
 
 ANY = _Wildcard.ANY
+_FOR_EVER = 1e9  # seconds; a lock cannot wait for much longer
 
 
 def job_id(session: str, number: int) -> str:
@@ -132,7 +133,8 @@ class Session:
         if isinstance(keys, str | bytes):
             raise PlanError(f"wait_for_all needs several keys, not {shorten(keys)}; use wait_for")
         wanted = keys.items() if isinstance(keys, Mapping) else ((key, ANY) for key in keys)
-        deadline = None if timeout is None else time.monotonic() + timeout
+        check_type("timeout", timeout, int | float | None, "a number of seconds, or None")
+        deadline = None if timeout is None or timeout > _FOR_EVER else time.monotonic() + timeout
         return {key: self._participant.wait_for(checked_key(key), value, deadline) for key, value in wanted}
 
     def add_listener(self, listener: Listener, replay: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""The tasks behind `call`, `run`, `apply` and `broadcast`."""
+"""The tasks behind `call`, `apply` and `broadcast`."""
 
 from collections.abc import Iterable
 from typing import Any
