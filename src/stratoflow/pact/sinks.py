@@ -202,7 +202,9 @@ class Sink(Contract):
 
             node = self._format._rows(node, replace(where, identity=where.identity + b" rows"))
             try:
-                target = NumberedTarget(self._format.path, self._format._writer(), parallelism, self._overwrite)
+                target = NumberedTarget(
+                    self._format.path, self._format._writer(), parallelism, self._overwrite
+                )
             except (OutputError, PlanError) as error:
                 raise type(error)(f"{where}: {error}") from None
         sink = lowering.placed(self, op.Sink(node, target, steps=(where,)))
