@@ -88,3 +88,10 @@ def test_info_prints_json_or_the_description_and_writes_nothing(tmp_path):
     assert (kinds[0], kinds[-1]) == ("source", "sink")
     assert info("-d", "program.py") == "Counts remainders into OUTPUT.\n"
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_join_on_a_foreign_key_is_estimated_near_its_larger_side():
+    p = sf.Pipeline()
+    orders = p.create((index % 20_011, index) for index in range(200_000))
+    joined = orders.join(p.create((key, None) for key in range(20_011)))
+    assert 100_000 < Plan(json.loads(joined.explain("json"))).one("join")["estimates"]["rows"] < 400_000

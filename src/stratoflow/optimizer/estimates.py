@@ -246,7 +246,13 @@ class Estimator:
     def _join(self, node: op.Join, left: Estimate, right: Estimate) -> Estimate:
         if node.how.only_left:
             return Estimate(left.rows * _SELECTIVITY, left.width, [(row, None) for row in left.sample])
-        keys = max(1, self.domain(node.left, node.left_key), self.domain(node.right, node.right_key))
+        sides = (node.left, node.left_key), (node.right, node.right_key)
+        (fewer, _), (keys, side) = sorted((self.domain(*each), index) for index, each in enumerate(sides))
+        origin = self(_lineage(*sides[side])[-1][0])
+        if origin.sample and keys >= origin.rows and not self._has_key_hints:
+            # A sample without repeats shows only that keys are many. They may well be the other side's.
+            keys = max(fewer, min(keys, len(origin.sample) ** 2 / 8))
+        keys = max(1, keys)
         kept = [left.rows * node.how.pads_right, right.rows * node.how.pads_left]
         return _paired(max(left.rows * right.rows / keys, *kept), left, right)
 
