@@ -17,6 +17,7 @@ from stratoflow.plan.hinting import hinted
 from stratoflow.plan.hints import NO_HINTS, Hints
 from stratoflow.plan.shapes import Struct
 from stratoflow.plan.steps import Step
+from stratoflow.plan.walking import inputs_first
 from stratoflow.records import Record
 
 N = TypeVar("N", bound=op.Node)
@@ -95,16 +96,7 @@ def producers(where: Step, given: object) -> tuple[Contract, ...]:
 
 def walk(roots: Sequence[Contract]) -> Iterator[Contract]:
     """Every contract once, inputs first and from left to right."""
-    seen: set[Contract] = set()
-    pending = [(root, False) for root in reversed(roots)]
-    while pending:
-        contract, expanded = pending.pop()
-        if expanded:
-            yield contract
-        elif contract not in seen:
-            seen.add(contract)
-            pending.append((contract, True))
-            pending.extend((each, False) for each in reversed(contract._upstream))
+    return inputs_first(roots, lambda contract: contract._upstream)
 
 
 def pipeline_of(roots: Sequence[Contract], given: Pipeline | None) -> Pipeline:

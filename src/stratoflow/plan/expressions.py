@@ -32,6 +32,7 @@ from stratoflow.plan.shapes import (
     widen_all,
 )
 from stratoflow.plan.steps import Step
+from stratoflow.plan.walking import inputs_first
 
 
 @dataclass(frozen=True)
@@ -438,16 +439,7 @@ def path_of(expr: Expr) -> tuple[int, ...] | None:
 
 def walk(*roots: Expr) -> Iterator[Expr]:
     """Every distinct expression once, children first."""
-    seen: set[Expr] = set()
-    pending = [(root, False) for root in reversed(roots)]
-    while pending:
-        expr, expanded = pending.pop()
-        if expanded:
-            yield expr
-        elif expr not in seen:
-            seen.add(expr)
-            pending.append((expr, True))
-            pending.extend((child, False) for child in reversed(expr.children))
+    return inputs_first(roots, lambda expr: expr.children)
 
 
 def rewrite(root: Expr, change: Callable[[Expr], Expr]) -> Expr:

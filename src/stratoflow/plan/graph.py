@@ -3,22 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from stratoflow.plan.operators import Node
+from stratoflow.plan.walking import inputs_first
 
 Inputs = Callable[[Node], Sequence[Node]]
 
 
 def walk(roots: Sequence[Node], inputs: Inputs = lambda node: node.inputs) -> Iterator[Node]:
     """Every node once, inputs first."""
-    seen: set[Node] = set()
-    pending = [(root, False) for root in reversed(roots)]
-    while pending:
-        node, expanded = pending.pop()
-        if expanded:
-            yield node
-        elif node not in seen:
-            seen.add(node)
-            pending.append((node, True))
-            pending.extend((each, False) for each in reversed(inputs(node)))
+    return inputs_first(roots, inputs)
 
 
 def rebuilt(node: Node, inputs: Sequence[Node]) -> Node:

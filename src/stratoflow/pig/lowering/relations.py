@@ -12,6 +12,7 @@ from stratoflow.plan import operators as op
 from stratoflow.plan.expressions import attribute_to
 from stratoflow.plan.shapes import BYTES, Shape, required
 from stratoflow.plan.steps import Step
+from stratoflow.plan.walking import inputs_first
 
 
 @dataclass(frozen=True)
@@ -74,15 +75,7 @@ class Relation:
 
 
 def _inputs_first(roots: Sequence[Relation], seen: set[Relation]) -> Iterator[Relation]:
-    pending = [(root, False) for root in reversed(roots)]
-    while pending:
-        relation, expanded = pending.pop()
-        if expanded:
-            yield relation
-        elif relation not in seen:
-            seen.add(relation)
-            pending.append((relation, True))
-            pending.extend((each, False) for each in reversed(relation.inputs))
+    return inputs_first(roots, lambda relation: relation.inputs, seen)
 
 
 class Plans:
