@@ -131,7 +131,7 @@ def test_a_command_that_needs_the_extra_says_so(here, arguments):
     )
     result = python(without + "from stratoflow.cli import main; main()", *arguments)
     assert result.returncode == 1
-    assert result.stderr.endswith("pip install 'stratoflow[web]'\n")
+    assert result.stderr.endswith("pip install '.[web]' in a checkout\n")
 
 
 @pytest.mark.parametrize(

@@ -68,3 +68,20 @@ def test_long_chains_and_wide_unions():
     for index in range(300):
         union = union.union(p.create([index]))
     assert union.collect() == list(range(300))
+
+
+def test_a_worker_that_dies_halfway_through_a_result_is_replaced(tmp_path):
+    def die_once(x):
+        import gc
+
+        from loky.backend.queues import SimpleQueue
+
+        if not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            [results] = (each for each in gc.get_objects() if type(each) is SimpleQueue)
+            os.write(results._writer.fileno(), (1000).to_bytes(4) + b"the start")
+            os._exit(1)
+        return x
+
+    assert sf.Pipeline(workers=1).create([1]).map(die_once).collect() == [1]
+    assert (tmp_path / "died").exists()

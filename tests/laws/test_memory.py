@@ -1,7 +1,6 @@
 """Memory stays in budget: work larger than the budget is cut into buckets."""
 
 import random
-import sys
 
 import pytest
 
@@ -52,7 +51,7 @@ def test_one_group_is_read_from_disk(small):
 
 
 PAST_MEMORY = """
-import resource, sys, stratoflow as sf
+import sys, stratoflow as sf
 
 def wide(index):
     while True:
@@ -74,7 +73,8 @@ else:
     hot = rows.map(lambda row: (0, row[1])).cache()
     joined = p.create([(0, 1)]).join(hot, strategy="broadcast")
     assert joined.map(lambda row: len(row[1][1])).sum().get() == 400_000_000
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+# Not getrusage, whose peak starts from that of the parent.
+print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """
 
 
@@ -82,5 +82,5 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 def test_400_mb_of_wide_rows_in_100_mb(tmp_path, work):
     result = processes.run(tmp_path, PAST_MEMORY, work)
     assert result.stderr == ""
-    peak = int(result.stdout) * (1 if sys.platform == "darwin" else 1024)
+    peak = int(result.stdout) * 1024
     assert peak < 100e6 + 200e6

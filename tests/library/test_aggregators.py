@@ -200,7 +200,7 @@ def test_mistakes_are_named(local):
     sales = local.create(SALES)
     with pytest.raises(sf.PlanError, match="not an aggregator"):
         sales.aggregate_by("shop", total=sum)
-    with pytest.raises(sf.PlanError, match="duplicate field name: 'key'"):
+    with pytest.raises(TypeError, match="multiple values for argument 'key'"):
         sales.aggregate_by("shop", key=agg.count())
     with pytest.raises(sf.FunctionError, match=r"(?s)aggregate_by at .*no attribute 'cost'.*record: Sale"):
         sales.aggregate_by("shop", total=agg.sum("cost")).collect()

@@ -1,7 +1,6 @@
 """Runs in the background and in sequence, formats of one's own, and notebooks."""
 
 import os
-import threading
 import time
 
 import pandas as pd
@@ -9,7 +8,6 @@ import polars as pl
 import pytest
 
 import stratoflow as sf
-from stratoflow.backends.processes import WorkerSlot
 
 
 def wait_for(condition):
@@ -140,14 +138,3 @@ def test_data_frames_round_trip(local):
         {"name": ["a", "b"], "price": [1.5, 2.0], "when": pd.to_datetime(["2024-01-01"] * 2)}
     )
     pd.testing.assert_frame_equal(local.from_arrow(pandas).to_pandas(), pandas, check_dtype=False)
-
-
-def test_a_worker_can_be_stopped_halfway_through_sending_a_result():
-    slot = WorkerSlot()
-    slot.started.result()
-    os.write(slot._pool._result_queue._writer.fileno(), (1000).to_bytes(4) + b"the start")
-    time.sleep(0.05)
-    stopping = threading.Thread(target=slot.kill, daemon=True)
-    stopping.start()
-    stopping.join(30)
-    assert not stopping.is_alive()

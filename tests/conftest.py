@@ -1,0 +1,4 @@
+import signal
+
+# A shell ignores Ctrl-C for a run in the background, and the processes we interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
