@@ -78,7 +78,7 @@ def serve(settings: Settings) -> None:
         from stratoflow.web.server import run
     except ModuleNotFoundError as error:
         raise StratoflowError(
-            f"serve needs the web extra, and {error.name} is missing: pip install 'stratoflow[web]'"
+            f"serve needs the web extra, and {error.name} is missing: pip install '.[web]' in a checkout"
         ) from error
     run(settings)
 

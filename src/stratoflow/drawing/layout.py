@@ -125,6 +125,6 @@ def _arranged(dot: str) -> Any:
     try:
         import pygraphviz
     except ImportError:
-        raise DrawingError("drawing a plan needs the web extra: pip install 'stratoflow[web]'") from None
+        raise DrawingError("drawing a plan needs the web extra: pip install '.[web]' in a checkout") from None
     with _graphviz:
         return json.loads(pygraphviz.AGraph(string=dot).draw(format="json0", prog="dot"))

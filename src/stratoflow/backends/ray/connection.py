@@ -132,7 +132,7 @@ def _join(given: str) -> None:
     try:
         import ray
     except ImportError:
-        raise ClusterError("running on a cluster needs Ray: pip install 'stratoflow[ray]'") from None
+        raise ClusterError("running on a cluster needs Ray: pip install '.[ray]' in a checkout") from None
     if ray.is_initialized():
         joined = ray.get_runtime_context().gcs_address
         if place is not None and joined not in (address, _addresses.get(address)):
