@@ -51,7 +51,9 @@ class Pipeline(Reading):
         configuration: Mapping[str, Any] | None = None,
     ) -> None:
         options = Options(workers, memory, partitions, optimize, cluster=cluster, max_nodes=max_nodes)
-        super().__init__(Runner(replace(options, recovery=recovery and os.fspath(recovery)).overridden()))
+        if recovery is not None:
+            options = replace(options, recovery=os.fspath(recovery))
+        super().__init__(Runner(options.overridden()))
         self._runner.configuration.update(configuration or {})
         self._executions: list[Execution] = []
 

@@ -144,7 +144,7 @@ class Scope:
             except ValueError:
                 pass  # an empty cell
         elif name not in code.co_varnames + code.co_cellvars:
-            for namespace in function.__globals__, function.__builtins__:  # type: ignore[attr-defined]
+            for namespace in function.__globals__, function.__builtins__:
                 if name in namespace:
                     return constant(namespace[name])
         raise Unliftable(f"the undefined name {name}")
