@@ -6,6 +6,7 @@ an object, or lend the worker's core to another task while this one waits.
 
 from __future__ import annotations
 
+import gc
 import os
 import queue
 import sys
@@ -97,12 +98,23 @@ def serve(
         outcome = yield from attendant.run(task)
         for feed in feeds.values():
             outcome = feed.settle(outcome)
+    if prefetched or order.later:
+        _collect_garbage()
     sys.stdout.flush()
     sys.stderr.flush()
     yield shipping.seal(outcome)
 
 
 _remote: Any = ray.remote(retry_exceptions=[FeedBroken])(serve)  # type: ignore[call-overload]
+
+
+def _collect_garbage() -> None:
+    """A batch caught in a cycle pins its object in the store, and an idle worker never collects."""
+    gc.collect()
+    _freeze_once()
+
+
+_freeze_once = cache(gc.freeze)  # so that later collections pass over the imported modules
 
 
 def _scratch() -> scratch.Scratch:
