@@ -1,5 +1,8 @@
 """Parallel dataflow for plain Python functions, at columnar speed."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -40,13 +43,25 @@ else:
         "encodings": ("register_encoding",),
     }
 
+    @contextmanager
+    def _without_collecting() -> Iterator[None]:
+        """Importing makes many objects and no garbage, so looking for some only slows it."""
+        enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if enabled:
+                gc.enable()
+
     def __getattr__(name: str) -> Any:
         """The engine is imported on first use, so that `--help` and a starting worker do not wait for it."""
         if name == "aggregators":
             return import_module("stratoflow.aggregators")
         for home, names in _HOMES.items():
             if name in names:
-                value = globals()[name] = getattr(import_module(f"stratoflow.{home}"), name)
+                with _without_collecting():
+                    value = globals()[name] = getattr(import_module(f"stratoflow.{home}"), name)
                 return value
         raise AttributeError(f"module 'stratoflow' has no attribute {name!r}")
 

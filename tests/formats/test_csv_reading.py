@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stratoflow.errors import InputError, PlanError
-from stratoflow.formats.csv import CsvReader
 from stratoflow.formats.csv.cells import Cells
+from stratoflow.formats.csv.reader import CsvReader
 from stratoflow.formats.schemas import BadRow, Field
 from stratoflow.formats.spelling import Spelling
 from stratoflow.plan.shapes import NONE, STR

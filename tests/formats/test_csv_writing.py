@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stratoflow.errors import OutputError
-from stratoflow.formats.csv import CsvReader, csv_target
+from stratoflow.formats.csv.reader import CsvReader
+from stratoflow.formats.csv.writer import csv_target
 from tests.formats.support import Columnar, read, rows_of, saved, write
 
 COLUMNS = [

@@ -6,7 +6,8 @@ import pytest
 
 from stratoflow.errors import OutputError, PlanError
 from stratoflow.formats.avro import AvroReader, avro_target
-from stratoflow.formats.csv import CsvReader, csv_target
+from stratoflow.formats.csv.reader import CsvReader
+from stratoflow.formats.csv.writer import csv_target
 from stratoflow.formats.json import JsonReader, json_target
 from stratoflow.formats.parquet import ParquetReader, parquet_target
 from stratoflow.plan.endpoints import Condition

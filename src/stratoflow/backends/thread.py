@@ -50,6 +50,7 @@ class ThreadSlot:
         if self._debugger is not None:
             sys.settrace(self._debugger)
         try:
+            self._workplace.warm_up()
             while (job := self._tasks.get()) is not None:
                 task, outcome = job
                 try:

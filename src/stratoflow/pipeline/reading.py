@@ -168,7 +168,7 @@ class Reading:
         **options: Unpack[CsvOptions],
     ) -> Collection[Any]:
         """Dicts of strings, or instances of a NamedTuple or dataclass whose fields name the columns."""
-        from stratoflow.formats.csv import CsvReader
+        from stratoflow.formats.csv.reader import CsvReader
 
         return self._files("read_csv", CsvReader(path, schema, with_path=with_path, **options), rejects)
 

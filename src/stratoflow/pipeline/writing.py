@@ -72,7 +72,7 @@ class Writing:
         compression: Compression | None = None,
     ) -> None:
         """A row for each element, under a header if the elements have field names."""
-        from stratoflow.formats.csv import csv_target
+        from stratoflow.formats.csv.writer import csv_target
 
         target = csv_target(
             path,

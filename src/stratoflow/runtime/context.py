@@ -72,6 +72,12 @@ class Workplace:
             self._opened = sealed, shipping.unseal(sealed)
         return self._opened[1]
 
+    def warm_up(self) -> None:
+        """Open the kernel, which takes about as long as planning a job and can be done meanwhile."""
+        from stratoflow.runtime.kernel import Kernel
+
+        self._kernel = self._kernel or Kernel(1, _LEAST_KERNEL_MEMORY, "")
+
     def kernel(self, limits: Limits) -> Kernel:
         from stratoflow.runtime.kernel import Kernel
 
