@@ -97,6 +97,7 @@ def run_ray_data(workload: Workload, source: Path, output: Path) -> None:
 
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     ray.data.DataContext.get_current().enable_progress_bars = False
+    ray.data.DataContext.get_current().execution_options.preserve_order = workload.ordered
     lines = ray.data.read_text(str(source)).repartition(8)  # or one file would keep only one core busy
     workload.ray_data(lines).write_parquet(str(output))
 

@@ -25,7 +25,8 @@ _PYTHON_ROW = 1e-6
 _LEAST_PYTHON = 2.0
 _OVERFLOW = 20  # times the cost of building a hash table that does not fit: it thrashes, or is tried again
 
-_PYTHON_TASK_BYTES = 4 << 20
+_LEAST_THAT_MATTERS = 4 << 20
+_PYTHON_TASK_BYTES = 256 << 10  # a slow function takes seconds over this much
 _SMALL_TASK_BYTES, _LARGE_TASK_BYTES = 128 << 20, 2 << 30  # on a cluster
 _MOST_BUCKETS = 4096  # a machine
 _COMBINER_GAIN = 0.7  # a combiner must leave less than this share of the rows
@@ -153,7 +154,7 @@ def buckets(held: Estimate, settings: Settings) -> int:
 
 
 def _matters(size: float, settings: Settings) -> bool:
-    return size > min(_PYTHON_TASK_BYTES, settings.memory / 16)
+    return size > min(_LEAST_THAT_MATTERS, settings.memory / 16)
 
 
 def shard_counts(sizes: Sequence[int], settings: Settings) -> tuple[int, ...]:
