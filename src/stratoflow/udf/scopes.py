@@ -7,7 +7,7 @@ import copy
 from collections.abc import Sequence
 from functools import partial
 from types import FunctionType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import FALSE, NULL, TRUE, Expr
@@ -144,7 +144,7 @@ class Scope:
             except ValueError:
                 pass  # an empty cell
         elif name not in code.co_varnames + code.co_cellvars:
-            for namespace in function.__globals__, function.__builtins__:
+            for namespace in function.__globals__, cast(Any, function).__builtins__:
                 if name in namespace:
                     return constant(namespace[name])
         raise Unliftable(f"the undefined name {name}")
