@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 from stratoflow.columns import codec
 from stratoflow.columns.layout import FILLER, schema
+from stratoflow.immutable import immutable
 from stratoflow.plan.shapes import Shape, Struct
 
 # Python objects are several times the size of their columns, and quickest while they stay in the cache.
@@ -21,7 +21,7 @@ _STRIDE = 127  # one row in so many is sized up; a prime, so that rows which tak
 _MOST_ITEMS = 32
 
 
-@dataclass(frozen=True)
+@immutable
 class Batch:
     """`data` has exactly the schema that `layout.schema` gives for `shape`."""
 

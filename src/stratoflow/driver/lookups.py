@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from stratoflow.driver.buckets import Buckets
 from stratoflow.driver.supersteps import Bindings, Loop, above
 from stratoflow.functions.keys import key_parts
+from stratoflow.immutable import immutable
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.expressions import compose, make, row
 from stratoflow.plan.graph import transform
@@ -16,7 +16,7 @@ from stratoflow.plan.operators import Group, How, Join, Node
 from stratoflow.plan.shapes import is_pair
 
 
-@dataclass(frozen=True)
+@immutable
 class _Lookup:
     """One side of a join reads `part`, which stands for any rows of `target` that include all its matches."""
 

@@ -7,11 +7,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from stratoflow.errors import PlanError
+from stratoflow.immutable import immutable
 from stratoflow.optimizer.settings import Settings
 from stratoflow.plan.resources import parse_size
 
@@ -25,7 +26,7 @@ _overrides: ContextVar[dict[str, Any] | None] = ContextVar("overrides", default=
 _process_overrides: dict[str, Any] = {}
 
 
-@dataclass(frozen=True)
+@immutable
 class Options:
     workers: int | None = None
     memory: int | str | None = None

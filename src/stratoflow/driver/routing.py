@@ -1,10 +1,10 @@
 """Which splits and blocks each task of a stage reads."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, chain
 from typing import Any
 
+from stratoflow.immutable import immutable
 from stratoflow.optimizer.stages import Edge, Stage
 from stratoflow.plan.datasets import Block, Dataset
 from stratoflow.plan.graph import walk
@@ -14,7 +14,7 @@ from stratoflow.runtime.evaluator import Slice
 from stratoflow.runtime.task import Task
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Piped(Dataset):
     """The output of a stage that has not run: each of its tasks runs beside the one that reads it."""
 

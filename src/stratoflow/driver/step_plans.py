@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
+from stratoflow.immutable import immutable
 from stratoflow.optimizer.lanes import Knowledge
 from stratoflow.optimizer.planner import JobGraph, plan_job
 from stratoflow.optimizer.settings import Settings
@@ -22,7 +23,7 @@ _SIZE_FACTOR = 16  # a plan serves inputs that are this many times larger or sma
 _FEW_BYTES = 1 << 16  # below this, size does not matter
 
 
-@dataclass(frozen=True)
+@immutable
 class StepPlan:
     """It holds no rows, only outlines of them, so it keeps no superstep's files alive."""
 

@@ -8,11 +8,11 @@ import inspect
 import types
 import typing
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from stratoflow.columns.codec import build_structs
 from stratoflow.errors import PlanError, shorten
+from stratoflow.immutable import immutable
 from stratoflow.plan import shapes
 from stratoflow.plan.shapes import ANY, UNKNOWN, ListOf, Shape, Struct, optional, record_fields
 
@@ -40,7 +40,7 @@ class BadRow(Exception):
         return f"in {self.column}: {self.problem}" if self.column else self.problem
 
 
-@dataclass(frozen=True)
+@immutable
 class Constant:
     value: Any
 
@@ -48,7 +48,7 @@ class Constant:
         return self.value
 
 
-@dataclass(frozen=True)
+@immutable
 class Field:
     name: str
     type: Any  # without its `| None`
@@ -90,7 +90,7 @@ def is_record_class(cls: Any) -> bool:
     )
 
 
-@dataclass(frozen=True)
+@immutable
 class Schema:
     """`cls` is the user's class, or `dict` or `tuple` for rows read without one."""
 

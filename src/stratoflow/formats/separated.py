@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -19,11 +18,12 @@ from stratoflow.formats.files.listing import Listing, Path
 from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, Job, measure_text
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry, InputFile
+from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Condition, Records, Statistics
 from stratoflow.plan.shapes import BYTES, STR, Shape
 
 
-@dataclass(frozen=True)
+@immutable
 class Separator(Lines):
     ending: bytes = b"\n"
 

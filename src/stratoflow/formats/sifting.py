@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -11,6 +11,7 @@ from stratoflow.counters import increment
 from stratoflow.errors import InputError, Reject
 from stratoflow.formats.files.blocks import Block, Lines, TextFile
 from stratoflow.formats.schemas import BadRow
+from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Reader, Statistics
 from stratoflow.plan.shapes import UNKNOWN, Shape
 from stratoflow.plan.steps import Misfit
@@ -75,7 +76,7 @@ def sift_records(
             yield from sift_records(records[half:], make_rows, place_of, start + half)
 
 
-@dataclass(frozen=True)
+@immutable
 class _Located(TextFile):
     """Knows the line that a block starts on, so that an error need not read the file up to it."""
 

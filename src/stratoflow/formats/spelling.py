@@ -8,13 +8,13 @@ import re
 import typing
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, partial
 from typing import Any
 
 from stratoflow.errors import PlanError, shorten
 from stratoflow.formats.schemas import type_name
+from stratoflow.immutable import immutable
 
 Parser = Callable[[str], Any]
 
@@ -32,7 +32,7 @@ _SPACES = " \xa0\u202f"
 _MOST_DIGITS = 4300  # as in Python itself: the cost of reading an integer is quadratic
 
 
-@dataclass(frozen=True)
+@immutable
 class Spelling:
     """How a file writes numbers and dates. `decimal` is None where the user has not said."""
 

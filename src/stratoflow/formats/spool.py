@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
 
 import pyarrow as pa
@@ -10,6 +9,7 @@ import pyarrow as pa
 from stratoflow.columns.batches import Batch, decode_all
 from stratoflow.columns.layout import schema
 from stratoflow.formats.files import storage
+from stratoflow.immutable import immutable
 from stratoflow.plan.shapes import Shape, widen_all
 
 
@@ -43,7 +43,7 @@ def spool_at(path: str) -> Iterator[Spool]:
         yield Spool(file)
 
 
-@dataclass(frozen=True)
+@immutable
 class Spooled:
     """Some of a spool's batches, as `Records`."""
 

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
 from typing import Any
 
 from stratoflow.columns.keys import key_bytes
 from stratoflow.functions.keys import key_parts
+from stratoflow.immutable import immutable
 from stratoflow.plan import expressions as e
 from stratoflow.plan.operators import SortKey
 from stratoflow.plan.shapes import ListOf, Shape
 
 
-@dataclass(frozen=True)
+@immutable
 class Sorted(e.Function):
     """Takes the items, and an `Each` of them that gives a tuple of scalar keys."""
 

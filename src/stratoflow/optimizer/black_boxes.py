@@ -9,12 +9,13 @@ written, which gives the true result or the true error; being pure, the function
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from stratoflow import udf
+from stratoflow.immutable import immutable
 from stratoflow.optimizer.needs import ALL, Need, fitted, needed_of, pruned_shape, trimmed, union
 from stratoflow.plan import expressions as e
 from stratoflow.plan.operators import Apply, Filter, Group, Kept, Mode, Node
@@ -30,7 +31,7 @@ _ONE_FOR_ONE = (Mode.MAP, Mode.STARMAP, Mode.MAP_VALUES, Mode.KEY_BY)
 _behaviours: WeakKeyDictionary[Captured, dict[tuple[Mode, Shape], Behaviour]] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
+@immutable
 class Behaviour:
     """What a step does with rows of one shape."""
 
@@ -121,12 +122,12 @@ def fields_needed(node: Apply) -> Need:
     return ALL if pruned_shape(found.shape, found.need, within_lists=True) == found.shape else found.need
 
 
-@dataclass(frozen=True)
+@immutable
 class BlackBox(e.Function):
     """A user's pure predicate, which SQL calls on the fields that it reads."""
 
 
-@dataclass(frozen=True)
+@immutable
 class _Verdict:
     function: Captured
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from stratoflow.immutable import immutable
 from stratoflow.optimizer import costs
 from stratoflow.optimizer.costs import FREE, Cost
 from stratoflow.optimizer.estimates import Estimate, Estimator
@@ -23,7 +24,7 @@ _NESTING = (Attach, Group, Limit, Number, Sort, SortPartition, Union, Window)
 _DEEPEST_NESTING = 24  # each takes stack frames, and perhaps a query
 
 
-@dataclass(frozen=True)
+@immutable
 class Candidate:
     node: Node
     layout: Layout

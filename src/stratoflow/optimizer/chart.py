@@ -12,6 +12,7 @@ from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from stratoflow.immutable import immutable
 from stratoflow.optimizer import labels
 from stratoflow.optimizer.channels import is_piped
 from stratoflow.optimizer.costs import Cost
@@ -31,7 +32,7 @@ from stratoflow.udf import Unliftable
 from stratoflow.udf.source import as_written, definition_of
 
 
-@dataclass(frozen=True)
+@immutable
 class Measures:
     """What running a stage showed."""
 

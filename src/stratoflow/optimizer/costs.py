@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from stratoflow.immutable import immutable
 from stratoflow.optimizer.estimates import Estimate
 from stratoflow.optimizer.settings import Settings
 
@@ -35,7 +35,7 @@ _MOST_SHARDS = 256
 _SURPRISE = 4  # times the estimate
 
 
-@dataclass(frozen=True)
+@immutable
 class Cost:
     """Plans are ranked by `seconds`. On a cluster the network outweighs the disk, and the disk the CPU."""
 

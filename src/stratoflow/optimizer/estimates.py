@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from stratoflow import shipping
 from stratoflow.columns.evaluation import evaluate, items_of
+from stratoflow.immutable import immutable
 from stratoflow.optimizer.properties import before
 from stratoflow.plan import expressions as e
 from stratoflow.plan import graph
@@ -33,7 +34,7 @@ _SAMPLE_ROWS = 256
 _SAMPLING_EFFORT = 60_000  # expression nodes evaluated while planning once: about a tenth of a second
 
 
-@dataclass(frozen=True)
+@immutable
 class Estimate:
     rows: float
     width: float  # bytes a row

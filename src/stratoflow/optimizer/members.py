@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from stratoflow.functions import lists
 from stratoflow.functions.keys import key_parts
+from stratoflow.immutable import immutable
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.physical import Spool, Stored
@@ -25,7 +26,7 @@ def filtered_group(node: op.Node) -> tuple[list[op.Filter], op.Group] | None:
     return (filters[::-1], node) if isinstance(node, op.Group) and not node.hints.ship else None
 
 
-@dataclass(frozen=True)
+@immutable
 class Derivation:
     """How a list comes from that of one side of a group."""
 
@@ -108,7 +109,7 @@ def readers(node: op.Node, count: int) -> list[op.Node]:
     return [Spool(node, ("members", node), node.shape, steps=node.steps)] * count
 
 
-@dataclass(frozen=True)
+@immutable
 class Members:
     """Each row of `node` is the `item` of the list of `key`. The lists are meant to be in `order`."""
 

@@ -5,8 +5,8 @@ remains is planned again, with that shape and the actual sizes. Within a round, 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from stratoflow.immutable import immutable
 from stratoflow.optimizer.channels import check_channels
 from stratoflow.optimizer.checks import check_requirements
 from stratoflow.optimizer.estimates import Estimator
@@ -18,7 +18,7 @@ from stratoflow.optimizer.strategies import PhysicalPlan, choose_strategies
 from stratoflow.plan.operators import Node
 
 
-@dataclass(frozen=True)
+@immutable
 class JobGraph:
     stages: Sequence[Stage]  # each after those it reads
     lanes: Sequence[Lane]

@@ -1,9 +1,9 @@
 """What a job may use."""
 
-from dataclasses import dataclass
+from stratoflow.immutable import immutable
 
 
-@dataclass(frozen=True)
+@immutable
 class Settings:
     """`cores`, `slots` and `memory` are those of one machine."""
 

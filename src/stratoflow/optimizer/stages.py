@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import or_
 
+from stratoflow.immutable import immutable
 from stratoflow.optimizer.black_boxes import BlackBox
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
@@ -16,7 +16,7 @@ from stratoflow.plan.physical import Combine, Exchange, Input, Shards, Ship, Spo
 from stratoflow.plan.resources import ONE_CORE, Channel, Resources
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Edge:
     """Where an `Input` gets its rows."""
 
@@ -26,7 +26,7 @@ class Edge:
     shards: Shards | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Stage:
     """Operators that run as one task a partition, and end in an exchange, a spool or a sink."""
 

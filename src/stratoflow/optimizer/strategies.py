@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from stratoflow.errors import PlanError
 from stratoflow.functions.keys import key_parts
+from stratoflow.immutable import immutable
 from stratoflow.optimizer import costs, iterations, join_strategies, keyed_strategies, shipping
 from stratoflow.optimizer.candidates import Builder, Candidate, best, cheapest
 from stratoflow.optimizer.channels import ends_stage
@@ -27,7 +28,7 @@ from stratoflow.plan.positions import plain
 _TIE_BREAK = Cost(cpu=1e-6)
 
 
-@dataclass(frozen=True)
+@immutable
 class PhysicalPlan:
     roots: Sequence[op.Node]
     layouts: Mapping[op.Node, Layout]

@@ -6,9 +6,10 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from stratoflow.driver.options import Options
+from stratoflow.immutable import immutable
 from stratoflow.pig.commands import CommandError
 from stratoflow.pig.console import Console
 from stratoflow.pig.errors import PigError, suggest
@@ -27,7 +28,7 @@ class UsageError(PigError):
     """The command line is wrong."""
 
 
-@dataclass(frozen=True)
+@immutable
 class Launch:
     file: str | None
     params: Sequence[str]

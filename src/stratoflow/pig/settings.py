@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from stratoflow.driver.options import MOST_PARTITIONS, Options
+from stratoflow.immutable import immutable
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.syntax.lexer import unescape
 from stratoflow.pig.syntax.source import File
@@ -26,7 +27,7 @@ _ZONE = "pig.datetime.default.tz"
 _PROPERTY = r"\s*((?:[^\\=:\s]|\\.)+)\s*[=:]?\s*(.*)"
 
 
-@dataclass(frozen=True)
+@immutable
 class Setup:
     options: Options = field(default_factory=Options)
     properties: Mapping[str, str] = field(default_factory=dict)

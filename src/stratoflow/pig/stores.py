@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from stratoflow.counters import Counts
@@ -13,6 +12,7 @@ from stratoflow.driver.job import run_apart, run_job
 from stratoflow.errors import OutputError, StratoflowError
 from stratoflow.formats.files import storage
 from stratoflow.formats.hadoop.paths import listed
+from stratoflow.immutable import immutable
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.lowering import Plans, Relation
 from stratoflow.pig.settings import Setup
@@ -22,7 +22,7 @@ from stratoflow.plan.operators import Sink
 from stratoflow.plan.steps import Step
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Store:
     statement: ast.Store
     relation: Relation

@@ -12,7 +12,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from stratoflow.errors import InputError
 from stratoflow.formats.files import storage
 from stratoflow.formats.files.listing import files_under
 from stratoflow.formats.files.target import FileTarget
+from stratoflow.immutable import immutable
 from stratoflow.pipeline.fingerprints import Fingerprint, fingerprint
 from stratoflow.plan.datasets import Block, Dataset, Layout
 from stratoflow.plan.endpoints import Records, Staging, Target
@@ -133,7 +134,7 @@ def _manifest(made_from: Fingerprint, output: str, rows: Path) -> dict[str, Any]
     }
 
 
-@dataclass(frozen=True)
+@immutable
 class _Kept:
     shape: Shape
     threads: int

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from stratoflow.errors import PlanError
+from stratoflow.immutable import immutable
 from stratoflow.lifecycle import SideInput, has_side_input
 from stratoflow.pipeline.steps import use_side_input
 from stratoflow.plan.operators import Node
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 T_co = TypeVar("T_co", covariant=True)
 
 
-@dataclass(frozen=True)
+@immutable
 class _Known(Generic[T_co]):
     value: T_co
 

@@ -1,13 +1,14 @@
 """The plans that group pairs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 from stratoflow.composing import Formula
 from stratoflow.driver.options import MOST_PARTITIONS, check_count
 from stratoflow.errors import PlanError
 from stratoflow.functions.keys import PARTITION_NUMBER
+from stratoflow.immutable import immutable
 from stratoflow.pipeline import plumbing
 from stratoflow.pipeline.steps import applied
 from stratoflow.plan import operators as op
@@ -17,7 +18,7 @@ from stratoflow.plan.hints import Hints
 from stratoflow.plan.steps import Step
 
 
-@dataclass(frozen=True)
+@immutable
 class Grouping:
     """The options of `group_by_key`."""
 

@@ -15,6 +15,7 @@ from stratoflow import counters
 from stratoflow.columns.batches import decode_all, encode_all
 from stratoflow.driver.options import check_count
 from stratoflow.errors import PlanError, Reject, RejectsError, StratoflowError, shorten
+from stratoflow.immutable import immutable
 from stratoflow.lifecycle import Context, Stateful
 from stratoflow.pipeline.collection import Collection
 from stratoflow.pipeline.runner import Runner
@@ -28,7 +29,7 @@ from stratoflow.plan.steps import Step
 from stratoflow.runtime.loop import results_of
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class _Gathering(op.Node):
     """A union that steps can join until it is planned."""
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from stratoflow.immutable import immutable
 from stratoflow.plan.expressions import Expr
 from stratoflow.plan.operators import Apply, Change, Group, Mode, Node, SortKey, Unary
 from stratoflow.plan.shapes import UNKNOWN, Shape
 from stratoflow.plan.steps import Captured
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Combiner(Unary):
     """Its input, in which any rows with one key may have been replaced by the items of `function(key, rows)`.
 

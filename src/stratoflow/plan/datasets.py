@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from stratoflow.immutable import immutable
 from stratoflow.plan.expressions import Expr
 from stratoflow.plan.operators import SortKey
 from stratoflow.plan.shapes import Shape
@@ -38,7 +39,7 @@ Parts = tuple[Expr, ...]  # a key, as `key_parts` gives it
 Find = Callable[[Expr], Expr | None]
 
 
-@dataclass(frozen=True)
+@immutable
 class Layout:
     """How rows lie over partitions (global properties) and within each (local properties)."""
 
@@ -111,7 +112,7 @@ def _prefix(order: Sequence[SortKey], find: Find) -> tuple[SortKey, ...]:
     return tuple(kept)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Dataset:
     shape: Shape  # holds every block's rows
     partitions: Sequence[Sequence[Block]]

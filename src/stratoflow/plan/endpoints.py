@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from stratoflow.immutable import immutable
 from stratoflow.plan.shapes import Shape
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Comparison = Literal["==", "<", "<=", ">", ">="]
 
 
-@dataclass(frozen=True)
+@immutable
 class Condition:
     """A comparison that every wanted row meets. `path` leads through structs to a scalar."""
 
@@ -25,7 +25,7 @@ class Condition:
     value: Any
 
 
-@dataclass(frozen=True)
+@immutable
 class Statistics:
     """Estimates for a whole input: `bytes` uncompressed, and a few hundred rows from all over it."""
 

@@ -11,10 +11,11 @@ import enum
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
+from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Comparison, Errand
 from stratoflow.plan.shapes import (
     BOOL,
@@ -35,7 +36,7 @@ from stratoflow.plan.steps import Step
 from stratoflow.plan.walking import inputs_first
 
 
-@dataclass(frozen=True)
+@immutable
 class Function:
     """A pure function: a Python definition, which is its specification, and perhaps a SQL form.
 
@@ -85,7 +86,7 @@ class _Interned(type):
         return found
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Expr(metaclass=_Interned):
     @cached_property
     def shape(self) -> Shape:
@@ -128,7 +129,7 @@ class Expr(metaclass=_Interned):
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Var(Expr):
     """The operator's input row (see `row`), or the item of an enclosing `Each`."""
 
@@ -144,7 +145,7 @@ class Var(Expr):
         return frozenset([self])
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Literal(Expr):
     """A constant of any shape; `columns.codec.literal` finds the shape."""
 
@@ -164,7 +165,7 @@ class Literal(Expr):
         return id(self.value), self.declared
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Field(Expr):
     """One item of a struct; None if the struct is None. Build it with `field`."""
 
@@ -186,7 +187,7 @@ class Field(Expr):
         return field(children[0], self.index)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Make(Expr):
     """A tuple, or with `names` a dict, NamedTuple or dataclass."""
 
@@ -206,7 +207,7 @@ class Make(Expr):
         return Make(children, self.names, self.cls)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class MakeList(Expr):
     items: tuple[Expr, ...]
 
@@ -222,7 +223,7 @@ class MakeList(Expr):
         return MakeList(children)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class IsNull(Expr):
     of: Expr
 
@@ -238,7 +239,7 @@ class IsNull(Expr):
         return IsNull(*children)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Convert(Expr):
     """The same value in another shape, which the builder knows to hold it: wider, or no longer nullable."""
 
@@ -261,7 +262,7 @@ class Convert(Expr):
         return self.of.anchored or widen(self.of.shape, self.declared) != self.declared
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class If(Expr):
     """`then` where the condition is true; `otherwise` where it is false or None."""
 
@@ -281,7 +282,7 @@ class If(Expr):
         return If(*children)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Call(Expr):
     """`step` is the step to blame, or to run in Python instead, if the definition fails."""
 
@@ -309,7 +310,7 @@ class Call(Expr):
         return self.function.volatile or any(child.volatile for child in self.arguments)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Each(Expr):
     """`[body for item in items if condition]`, and None for None. Nested items need distinct names."""
 
@@ -337,7 +338,7 @@ class Each(Expr):
         return self.items.variables | ((self.body.variables | self.condition.variables) - {self.item})
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Lenient(Expr):
     """A predicate that is true wherever evaluating it might fail, so that it can be tried early."""
 
@@ -370,7 +371,7 @@ class Reducer(enum.Enum):
     FIRST = "first"  # the value of any one row, of any shape; it alone does not skip None
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Reduction(Expr):
     """One aggregate over the rows of a group."""
 

@@ -15,10 +15,10 @@ import dataclasses
 import enum
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from stratoflow.errors import PlanError
+from stratoflow.immutable import immutable
 from stratoflow.plan.resources import Channel, Resources, parse_resources
 
 MOST_PARTITIONS = 100_000
@@ -47,7 +47,7 @@ class Local(enum.Enum):
     BUILD_RIGHT = "build_right"
 
 
-@dataclass(frozen=True)
+@immutable
 class Constant:
     """Fields that a function leaves at the same place with the same value, in every row that it gives.
 
@@ -60,7 +60,7 @@ class Constant:
     side: int | None = None
 
 
-@dataclass(frozen=True)
+@immutable
 class Hints:
     """Make them with `parse_hints`, which checks them. `a | b` has those of both; on a clash, `b`'s."""
 

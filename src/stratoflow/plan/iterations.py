@@ -13,11 +13,12 @@ superstep's number and the accumulators of the one before through `lifecycle.sup
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
 from stratoflow.errors import PlanError
+from stratoflow.immutable import immutable
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.expressions import Reducer, Reduction, field, make
@@ -32,7 +33,7 @@ _LIKELY_SUPERSTEPS = 20  # a larger maximum is usually a safeguard
 PAIRS = tuple_of(UNKNOWN, UNKNOWN)  # the shape to declare for a solution set
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Placeholder(Opaque):
     """In a step, rows that the iteration supplies. Their true shape replaces `declared` as it runs."""
 
@@ -50,7 +51,7 @@ class Placeholder(Opaque):
         )
 
 
-@dataclass(frozen=True)
+@immutable
 class Outcome:
     """What a superstep did. A delta iteration shows its workset in place of the solution."""
 
@@ -64,7 +65,7 @@ class Outcome:
 Test = Callable[[Outcome], object]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Iteration(Opaque):
     """`sides` are what the `placeholders` stand for at first: the state, then the invariants."""
 
@@ -86,7 +87,7 @@ class Iteration(Opaque):
         raise NotImplementedError
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class BulkIteration(Iteration):
     """The state is the partial solution. The results are the next one and, perhaps, `while_any`."""
 
@@ -99,7 +100,7 @@ class BulkIteration(Iteration):
         return self.placeholders[1:]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class DeltaIteration(Iteration):
     """The state is the solution set and the workset. The results are the delta and the next workset."""
 
@@ -211,7 +212,7 @@ def is_pair_check(node: op.Node) -> bool:
     return isinstance(node, op.Apply) and node.mode is op.Mode.PAIR
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class KeyedUnion(op.Union):
     """The pairs of all its inputs in no particular order, so that they may stay partitioned by key."""
 
@@ -231,7 +232,7 @@ def updated(old: op.Node, new: op.Node, steps: tuple[Step, ...], repeats: bool =
     return KeyedUnion((op.Project(kept, field(kept.row, 0)), added), steps=steps)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Outline(Dataset):
     """Stands for stored rows while a step is planned: it has their shape, layout and size, but no blocks."""
 

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Condition, Reader, Target
 from stratoflow.plan.expressions import Expr, Reduction, Var, compose, field, item_shape, row
 from stratoflow.plan.hints import NO_HINTS, Hints
@@ -32,7 +33,7 @@ from stratoflow.plan.steps import Captured, Step
 Change = Callable[[Expr], Expr]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Node:
     _: KW_ONLY
     steps: tuple[Step, ...] = ()  # the user's steps that this node carries out
@@ -67,7 +68,7 @@ def _over(node: Node) -> Change:
     return lambda expr: compose(expr, node.row)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Unary(Node):
     input: Node
 
@@ -87,7 +88,7 @@ class Unary(Node):
         return replace(self, input=inputs[0], **self.changed(_over(inputs[0])))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Source(Node):
     reader: Reader
     wanted: Shape | None = None  # the reader's shape after pruning; UNKNOWN to read Python rows
@@ -99,7 +100,7 @@ class Source(Node):
         return self.reader.shape if self.wanted is None else self.wanted
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Project(Unary):
     value: Expr
 
@@ -114,7 +115,7 @@ class Project(Unary):
         return {"value": change(self.value)}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Filter(Unary):
     """Keeps the rows where the predicate is true, and so drops those where it is None."""
 
@@ -127,7 +128,7 @@ class Filter(Unary):
         return {"predicate": change(self.predicate)}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Unnest(Unary):
     """A row `(row, item)` for each item of a list; none for an empty list or None."""
 
@@ -185,7 +186,7 @@ class Kept(NamedTuple):
         return Kept(self.place, self.source, self.excepted)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Apply(Unary):
     """A Python function. Unless `declared`, the shape of its results is learned as it runs."""
 
@@ -225,7 +226,7 @@ class Apply(Unary):
         return self.mode is Mode.MAP_VALUES and is_pair(self.input.shape)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Reduce(Unary):
     """Reduces the values of pairs by key with `merge(a, b)`, or folds them from `start` with `add`."""
 
@@ -238,7 +239,7 @@ class Reduce(Unary):
         return tuple_of(UNKNOWN, UNKNOWN)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Aggregate(Unary):
     """A row `(key, (reductions...))` for each key; so none for no input."""
 
@@ -259,7 +260,7 @@ class Aggregate(Unary):
         return {"key": change(self.key), "reductions": tuple(map(change, self.reductions)), "runs": runs}
 
 
-@dataclass(frozen=True)
+@immutable
 class SortKey:
     """None is the lowest value, and NaN the highest number."""
 
@@ -270,7 +271,7 @@ class SortKey:
         return SortKey(change(self.value), self.descending)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Group(Node):
     """A row `(key, values, values, ...)` for each key, with a list for each input.
 
@@ -340,7 +341,7 @@ class JoinStrategy(enum.Enum):
     BLOOM = "bloom"  # a Bloom filter of the smaller side's keys thins the larger before it is partitioned
 
 
-@dataclass(frozen=True)
+@immutable
 class JoinOptions:
     """The settings of a strategy. The optimizer chooses those that are None."""
 
@@ -349,7 +350,7 @@ class JoinOptions:
     false_positive_rate: float = 0.05
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Binary(Node):
     left: Node
     right: Node
@@ -359,7 +360,7 @@ class Binary(Node):
         return self.left, self.right
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Join(Binary):
     """Rows `(left, right)` with equal keys, and None for a missing side; for semi and anti, on the right."""
 
@@ -386,7 +387,7 @@ class Join(Binary):
         return replace(self, left=left, right=right, left_key=left_key, right_key=right_key)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Cross(Binary):
     """Every pair `(left, right)`."""
 
@@ -400,7 +401,7 @@ class Cross(Binary):
         return replace(self, left=inputs[0], right=inputs[1])
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Attach(Binary):
     """Rows `(left, right)` in the left's order, where the right has one row, or else none and is None."""
 
@@ -414,7 +415,7 @@ class Attach(Binary):
         return replace(self, left=inputs[0], right=inputs[1])
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Union(Node):
     """The rows of each input in turn."""
 
@@ -435,7 +436,7 @@ class Union(Node):
         return replace(self, sides=tuple(inputs))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Sort(Unary):
     """A stable sort over all partitions. With no keys, into some order that depends on the rows alone."""
 
@@ -450,12 +451,12 @@ class Sort(Unary):
         return {"keys": tuple(key.changed(change) for key in self.keys)}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Limit(Unary):
     count: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Number(Unary):
     """Rows `(row, position)`, from 0 and over all partitions.
 
@@ -475,7 +476,7 @@ class Ties(enum.Enum):
     SHARE_DENSELY = "dense rank"  # 0, 0, 1
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Window(Unary):
     """Rows `(row, place)`, with a row's place in `order` among those of its key, from 0.
 
@@ -498,18 +499,18 @@ class Window(Unary):
         return {"key": change(self.key), "order": tuple(key.changed(change) for key in self.order)}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Shard(Unary):
     """The same rows in the same order, cut evenly into exactly this many partitions."""
 
     partitions: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Cache(Unary):
     """Computed once, and kept for later runs."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Sink(Unary):
     target: Target

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+from stratoflow.immutable import immutable
 from stratoflow.plan.combiners import Combiner
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.expressions import Expr, compose
@@ -28,7 +29,7 @@ from stratoflow.plan.operators import (
 from stratoflow.plan.shapes import BYTES, Shape
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Spool(Unary):
     """Stores its input, because that is a result, is read twice, or has a shape yet to be learned."""
 
@@ -37,7 +38,7 @@ class Spool(Unary):
     whole: bool = False  # read outside this plan, so no column may be pruned
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Stored(Node):
     """A spool that has been computed."""
 
@@ -50,7 +51,7 @@ class Stored(Node):
         return self.wanted
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Input(Node):
     """In a task's plan, stored rows that the task is handed."""
 
@@ -61,7 +62,7 @@ class Input(Node):
         return self.declared
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Combine(Unary):
     """A combiner after Python functions. The task plans it, once it sees what shape they give."""
 
@@ -72,7 +73,7 @@ class Combine(Unary):
         return self.template.shape
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class SortPartition(Unary):
     """A stable sort of each partition by itself. The keys are flat parts."""
 
@@ -85,7 +86,7 @@ class SortPartition(Unary):
         return {"keys": tuple(key.changed(change) for key in self.keys)}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class KeyFilter(Unary):
     """One row for each of the input's `buckets`: a Bloom filter of its keys, `size` bytes long."""
 
@@ -105,7 +106,7 @@ class KeyFilter(Unary):
         return {"keys": tuple(map(change, self.keys))}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Thin(Binary):
     """The left's rows whose keys may be in the right's filters; or, unless `passing`, the others."""
 
@@ -132,7 +133,7 @@ class Shards(NamedTuple):
     copied: bool
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Exchange(Unary):
     """The edge between two stages. Every ship strategy keeps the order of the rows it brings together."""
 

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from stratoflow.immutable import immutable
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.shapes import ANY, NONE, UNKNOWN, Struct
 from stratoflow.plan.steps import Step
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Position(e.Field):
     """A field of a record of unknown shape. Build it with `position`, which it becomes once that is known."""
 
@@ -36,7 +37,7 @@ def beyond(index: int, width: int) -> str:
     return f"the key position {index} is beyond the record, which has {width} field{'s' * (width != 1)}"
 
 
-@dataclass(frozen=True)
+@immutable
 class _Getter:
     index: int
 

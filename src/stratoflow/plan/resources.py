@@ -6,9 +6,9 @@ import enum
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from stratoflow.errors import PlanError
+from stratoflow.immutable import immutable
 
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 _OWN_OPTIONS = {"CPU": "cores", "GPU": "gpus", "memory": "memory", "object_store_memory": "memory"}
@@ -20,7 +20,7 @@ class Channel(enum.Enum):
     FILE = "file"  # stored whole before it is read, where it outlives the node that wrote it
 
 
-@dataclass(frozen=True)
+@immutable
 class Resources:
     """For each task. `a | b` is enough for both, as steps that share a task need."""
 

@@ -9,10 +9,11 @@ from __future__ import annotations
 import dataclasses
 import enum
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import TypeAlias
 
+from stratoflow.immutable import immutable
 from stratoflow.shipping import encoding_of
 
 
@@ -30,7 +31,7 @@ class Kind(enum.Enum):
     UNKNOWN = "?"  # learned when a Python function has run
 
 
-@dataclass(frozen=True)
+@immutable
 class Scalar:
     kind: Kind
     nullable: bool = False
@@ -48,7 +49,7 @@ class Scalar:
         return self.kind.value if plain else f"{self.kind.value}?"
 
 
-@dataclass(frozen=True)
+@immutable
 class Struct:
     """A tuple, or with `names` a dict, NamedTuple or dataclass. Its items lie side by side.
 
@@ -92,7 +93,7 @@ class Struct:
         return f"{text}?" if self.nullable else text
 
 
-@dataclass(frozen=True)
+@immutable
 class ListOf:
     item: Shape
     nullable: bool = False

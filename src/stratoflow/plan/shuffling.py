@@ -1,13 +1,14 @@
 """Which nodes give their rows in no certain order."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
+from stratoflow.immutable import immutable
 from stratoflow.plan import operators as op
 from stratoflow.plan.graph import walk
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Opaque(op.Node):
     """A node whose inputs do not show where its rows come from."""
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import pickle
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
+from stratoflow.immutable import immutable
 
-@dataclass(frozen=True)
+
+@immutable
 class Step:
     """One call or statement in the user's program."""
 
@@ -23,7 +25,7 @@ class Step:
         return f"{self.name} at {self.file}:{self.line}" if self.file else self.name
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Captured:
     """A function or value, as it was when its step was added."""
 

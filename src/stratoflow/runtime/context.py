@@ -6,11 +6,11 @@ import os
 import threading
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from stratoflow import shipping
 from stratoflow.columns.batches import Batch
+from stratoflow.immutable import immutable
 from stratoflow.lifecycle import RunningTask
 from stratoflow.runtime.blocks import BlockFile
 from stratoflow.runtime.failures import Cancelled
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _LEAST_KERNEL_MEMORY = 64 << 20  # a thread; with less, DuckDB fails on any input
 
 
-@dataclass(frozen=True)
+@immutable
 class Limits:
     """A task's share of the machine. Half of its memory is DuckDB's, and the rest is for its buffers."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, pairwise
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from stratoflow.columns.batches import Batch, decode_all, encode_all
 from stratoflow.columns.evaluation import evaluate
 from stratoflow.functions.keys import always_comparable
+from stratoflow.immutable import immutable
 from stratoflow.optimizer.combining import combiner_for
 from stratoflow.optimizer.properties import order_of
 from stratoflow.plan import expressions as e
@@ -27,7 +27,7 @@ from stratoflow.runtime.picking import Picking
 from stratoflow.runtime.sql.queries import QueryBuilder, is_sql
 
 
-@dataclass(frozen=True)
+@immutable
 class Slice:
     """What a task reads of a stored dataset."""
 

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from stratoflow import shipping
 from stratoflow.errors import FunctionError, ResourceError, StratoflowError, shorten
+from stratoflow.immutable import immutable
 from stratoflow.plan.steps import Step
 
 Class = TypeVar("Class", bound=type)
@@ -108,7 +109,7 @@ def explained(error: BaseException, scratch: str) -> BaseException:
     return error
 
 
-@dataclass(frozen=True)
+@immutable
 class Failure:
     """Pickling an exception loses its cause and its traceback, and may fail; this keeps what it can."""
 

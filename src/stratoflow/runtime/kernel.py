@@ -123,8 +123,8 @@ class Kernel:
                 self._connection.create_function(
                     name,
                     self._vectorised(call),
-                    [duckdb.sqltype(packed_type(shape)) for shape in shapes or [BOOL]],
-                    duckdb.sqltype(packed_type(call.shape)),
+                    [self._connection.sqltype(packed_type(shape)) for shape in shapes or [BOOL]],
+                    self._connection.sqltype(packed_type(call.shape)),
                     type=duckdb.func.ARROW,
                     null_handling=duckdb.func.SPECIAL,
                     side_effects=True,  # so that it is never run ahead of its guard, as a constant

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from stratoflow.columns.batches import Batch, decode_all
 from stratoflow.functions.keys import PARTITION_NUMBER
+from stratoflow.immutable import immutable
 from stratoflow.plan.datasets import Block
 from stratoflow.plan.operators import SortKey
 from stratoflow.plan.shapes import BYTES, INT, Shape, tuple_of
@@ -48,7 +49,7 @@ def _range_of(key: str, boundaries: Sequence[bytes], first: int = 0) -> str:
     return f"CASE WHEN {key} < {constant(boundaries[middle], BYTES)[0]} THEN {below} ELSE {above} END"
 
 
-@dataclass(frozen=True)
+@immutable
 class Partitioner:
     keys: Sequence[SortKey]
     buckets: int

@@ -15,6 +15,7 @@ from stratoflow.accumulators import Tally
 from stratoflow.columns.batches import Batch
 from stratoflow.columns.keys import NotAKey
 from stratoflow.errors import ShippingError
+from stratoflow.immutable import immutable
 from stratoflow.lifecycle import Superstep, running
 from stratoflow.plan.datasets import Block
 from stratoflow.plan.endpoints import Staging
@@ -38,7 +39,7 @@ _SAMPLE_ROWS = 64
 _SAMPLE_BYTES = 1 << 16
 
 
-@dataclass(frozen=True)
+@immutable
 class Work:
     """What all the tasks of a stage do. With a staging they write to it; otherwise they store blocks."""
 
@@ -51,7 +52,7 @@ class Work:
     decimals: decimal.Context = field(default_factory=decimal.getcontext)  # it belongs to a thread
 
 
-@dataclass(frozen=True)
+@immutable
 class Task:
     work: bytes  # sealed, and the same for a whole stage
     partition: int
@@ -159,7 +160,7 @@ def _store(batches: Iterator[Batch], file: Store, limits: Limits) -> TaskResult:
     return result
 
 
-@dataclass(frozen=True)
+@immutable
 class _Records:
     evaluator: Evaluator
     root: Node

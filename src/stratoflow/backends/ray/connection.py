@@ -15,7 +15,6 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
@@ -23,6 +22,7 @@ from urllib.parse import urlsplit
 
 from stratoflow.backends.ray import modules
 from stratoflow.errors import ClusterError
+from stratoflow.immutable import immutable
 
 # Tasks are pickles of our classes, and rows meet only if every node hashes and lays them out alike.
 _MUST_MATCH = ("stratoflow", "duckdb", "pyarrow", "cloudpickle")
@@ -38,7 +38,7 @@ _addresses: dict[str, str] = {}  # as given, and as Ray spells it
 _checked: set[str] = set()  # the ids of nodes
 
 
-@dataclass(frozen=True)
+@immutable
 class ClusterNode:
     id: str
     host: str
@@ -48,7 +48,7 @@ class ClusterNode:
         return f"node {self.id[:8]} at {self.host}"
 
 
-@dataclass(frozen=True)
+@immutable
 class Program:
     """What a worker needs in order to unpickle and call the driver's functions."""
 

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate, takewhile
 from typing import Any
@@ -30,6 +30,7 @@ from stratoflow.backends.thread import ThreadSlot
 from stratoflow.columns.batches import Batch
 from stratoflow.columns.layout import schema
 from stratoflow.errors import StratoflowError
+from stratoflow.immutable import immutable
 from stratoflow.runtime import scratch
 from stratoflow.runtime.evaluator import Slice
 from stratoflow.runtime.failures import Failure
@@ -44,7 +45,7 @@ class FeedBroken(Exception):
     """The task at the other end of a pipelined edge died. Ray then runs both ends again."""
 
 
-@dataclass(frozen=True)
+@immutable
 class Order:
     """All it takes to start a task, from the driver or from the task that it feeds."""
 

@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ import pyarrow as pa
 from stratoflow.formats import strings
 from stratoflow.formats.schemas import BadRow, Field
 from stratoflow.formats.spelling import Spelling, no_text_form
+from stratoflow.immutable import immutable
 
 _DEFAULT = object()  # stands for a field's default, which is made afresh for each row
 _NULL_WORDS = ("na", "n/a", "#n/a", "null", "none", "nan", "nil", "-", "\\n")
 
 
-@dataclass(frozen=True)
+@immutable
 class Cells:
     """How cells are read. `null_values` count as empty, for every field that can be empty."""
 

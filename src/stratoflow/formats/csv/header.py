@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from stratoflow.formats.files.blocks import LONGEST_RECORD, Lines, TextFile
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.schemas import Schema, match_columns
+from stratoflow.immutable import immutable
 
 _DELIMITERS = ",;\t|"
 _RECORDS_SEEN = 100
@@ -36,7 +36,7 @@ def usual_delimiter(path: str) -> str:
     return {".tsv": "\t", ".tab": "\t", ".psv": "|"}.get(streams.format_extension(path), ",")
 
 
-@dataclass(frozen=True)
+@immutable
 class Dialect:
     """What the user said about a file's layout. None leaves it to be found."""
 
@@ -51,7 +51,7 @@ class Dialect:
             raise PlanError(f"skip_lines={self.skip_lines!r} must be a number of lines")
 
 
-@dataclass(frozen=True)
+@immutable
 class Header:
     delimiter: str
     names: list[str]  # empty strings if the file has no header

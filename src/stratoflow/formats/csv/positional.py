@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -25,6 +24,7 @@ from stratoflow.formats.schemas import BadRow, Field, field_of
 from stratoflow.formats.separated import Separator
 from stratoflow.formats.spelling import Spelling
 from stratoflow.formats.text import lines_of
+from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Condition, Statistics
 from stratoflow.plan.shapes import NONE, UNKNOWN, Shape, tuple_of
 from stratoflow.plan.steps import Misfit
@@ -32,7 +32,7 @@ from stratoflow.plan.steps import Misfit
 _CELLS = Cells(Spelling())
 
 
-@dataclass(frozen=True)
+@immutable
 class _Column:
     index: int
     field: Field  # its type is a function, unless it `is_typed`

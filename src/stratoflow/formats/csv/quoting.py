@@ -8,13 +8,13 @@ the last such run therefore gives the exact state at any place.
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stratoflow.formats.files.blocks import LONGEST_RECORD, Lines, windows
 from stratoflow.formats.files.storage import InputFile
+from stratoflow.immutable import immutable
 
 _QUOTE, _LF, _CR = b'"\n\r'
 _LARGEST_WINDOW = 1 << 20
@@ -22,7 +22,7 @@ _LINES_TRIED = 8
 _REST_OF_QUOTED = rb'[^"]*+(?:""[^"]*+)*+"'
 
 
-@dataclass(frozen=True)
+@immutable
 class QuotedLines(Lines):
     lone_cr: bool = True
     delimiter: str = ","

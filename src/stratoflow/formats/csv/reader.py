@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -29,6 +28,7 @@ from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.schemas import BadRow, Field, Schema, match_columns
 from stratoflow.formats.sifting import Sifted, sift_blocks
 from stratoflow.formats.spelling import Spelling, no_text_form
+from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Condition, Statistics
 from stratoflow.plan.shapes import UNKNOWN, Shape
 from stratoflow.plan.steps import Misfit
@@ -167,7 +167,7 @@ class CsvReader(FileReader):
         return pointed[0] if pointed and all(map(_GROUPED_OR_FRACTION.fullmatch, pointed)) else None
 
 
-@dataclass(frozen=True)
+@immutable
 class _CsvFile:
     """A file whose header has been read. `sources` has each field's column, or None if it has none."""
 

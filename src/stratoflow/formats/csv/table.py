@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -13,6 +12,7 @@ from stratoflow.formats.csv.quoting import QuotedLines
 from stratoflow.formats.csv.records import BadQuote, Record, records
 from stratoflow.formats.files.blocks import Block, Lines
 from stratoflow.formats.schemas import BadRow
+from stratoflow.immutable import immutable
 
 # Each call to Arrow's parser waits for another thread, which costs more than parsing so little in Python.
 LEAST_FOR_ARROW = 8192
@@ -28,7 +28,7 @@ def _may_have_blank(cells: pa.Array) -> bool:
     return bool(values.min(initial=255) <= ord(" ") and values[bounds[:-1]].min() <= ord(" "))
 
 
-@dataclass(frozen=True)
+@immutable
 class Table:
     """The part of a file below its header, where every row has `width` cells."""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import enum
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain, islice
 from typing import Any
@@ -30,13 +29,14 @@ from stratoflow.formats.files.staging import StagingFolder
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.files.target import Part
 from stratoflow.formats.records import encoded, named_fields, rendered
+from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Records, Target
 from stratoflow.plan.shapes import Shape, Struct
 
 _BLOCK = 1 << 18
 
 
-@dataclass(frozen=True)
+@immutable
 class _Columns:
     """A part's columns. If some appeared after its first row, its header and early rows lack them."""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +13,14 @@ from stratoflow.errors import InputError
 from stratoflow.formats.files import streams
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry, InputFile
+from stratoflow.immutable import immutable
 
 LONGEST_RECORD = 64 << 20
 _LINE_END = {False: re.compile(rb"\n"), True: re.compile(rb"\r\n?|\n")}
 _STEP = 1 << 20
 
 
-@dataclass(frozen=True)
+@immutable
 class Lines:
     """Where records end: at LF or CRLF, and with `lone_cr` at CR as well."""
 
@@ -54,7 +54,7 @@ def windows(file: InputFile, offset: int) -> Iterator[bytes]:
         size *= 8
 
 
-@dataclass(frozen=True)
+@immutable
 class TextFile:
     """A file, and how to read it. Offsets count bytes of its content, decompressed and as UTF-8."""
 
@@ -117,7 +117,7 @@ class TextFile:
         return InputError(f"{self.entry.path}, {place}: {problem}")
 
 
-@dataclass(frozen=True)
+@immutable
 class Block:
     """Whole records, as raw bytes. The last may lack its line end."""
 

@@ -6,7 +6,6 @@ import abc
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any, ClassVar
 
@@ -19,6 +18,7 @@ from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.partitioning import by_folder
 from stratoflow.formats.records import Rows, spelling_numbers
 from stratoflow.formats.spool import spool_at
+from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Records, Staging, Target
 
 Columns = str | Sequence[str]
@@ -30,7 +30,7 @@ _FILE_EXTENSIONS = {
 }
 
 
-@dataclass(frozen=True)
+@immutable
 class Part:
     """A file that a writer made."""
 

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import BinaryIO
 
 from stratoflow.errors import InputError
 from stratoflow.formats.files.blocks import LONGEST_RECORD
+from stratoflow.immutable import immutable
 
 _STEP = 1 << 20
 
 
-@dataclass(frozen=True)
+@immutable
 class Elements:
     name: str
 

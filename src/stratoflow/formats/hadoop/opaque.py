@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -16,6 +15,7 @@ from stratoflow.formats.files.reader import FileReader, Job
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.hadoop.output import PartWriter
+from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Condition, Records, Statistics
 from stratoflow.plan.shapes import Shape
 
@@ -70,7 +70,7 @@ class WholeFileReader(FileReader):
         return (partial(batch.converted, shape) for batch in self._batches(piece.file))
 
 
-@dataclass(frozen=True)
+@immutable
 class WholeFileWriter(PartWriter):
     format_name = "file"
 

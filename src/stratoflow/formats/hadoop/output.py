@@ -6,7 +6,6 @@ import abc
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple, TypeAlias
@@ -23,6 +22,7 @@ from stratoflow.formats.files.staging import StagingFolder
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.files.target import FileStaging, FileTarget, Part, Writer
 from stratoflow.formats.records import Rows
+from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Records
 
 _STEP = 1 << 20
@@ -42,7 +42,7 @@ class PartWriter(Writer):
         raise OutputError(f"{self.format_name} files cannot be joined")
 
 
-@dataclass(frozen=True)
+@immutable
 class BytesWriter(Writer):
     """Writes rows that are strings or bytes, each followed by `ending`. A part with no rows has no header."""
 
@@ -85,7 +85,7 @@ class BytesWriter(Writer):
                 has_header |= bool(part.lines_start)
 
 
-@dataclass(frozen=True)
+@immutable
 class DelimitedWriter(BytesWriter):
     """Writes rows of strings, bytes and integers, with nothing for null. Both separators are one byte."""
 

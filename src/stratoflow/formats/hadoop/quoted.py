@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -22,6 +21,7 @@ from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.hadoop.delimited import LINES, Column, DelimitedReader
 from stratoflow.formats.hadoop.fields import Fields, Positions, stretch_starts, with_lf
+from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Condition
 from stratoflow.plan.shapes import Shape
 
@@ -29,7 +29,7 @@ _QUOTE = b'"'
 _HEADER_BLOCK = 1 << 12
 
 
-@dataclass(frozen=True)
+@immutable
 class Dialect:
     delimiter: int
     multiline: bool = False  # whether a quoted field may hold line ends

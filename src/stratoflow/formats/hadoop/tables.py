@@ -9,7 +9,6 @@ from __future__ import annotations
 import abc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any, BinaryIO, ClassVar
@@ -29,6 +28,7 @@ from stratoflow.formats.files.storage import Entry, InputFile
 from stratoflow.formats.hadoop.orc_footer import with_null_keys
 from stratoflow.formats.hadoop.output import PartWriter
 from stratoflow.formats.parquet.file import open_parquet
+from stratoflow.immutable import immutable
 from stratoflow.plan import shapes
 from stratoflow.plan.endpoints import Condition, Records, Statistics
 from stratoflow.plan.shapes import ListOf, Shape, Struct, optional
@@ -227,7 +227,7 @@ def _typed(shape: Shape, columns: Sequence[pa.Array], length: int, type_: pa.Dat
     return pa.ListArray.from_arrays(offsets, values, mask=gaps)
 
 
-@dataclass(frozen=True)
+@immutable
 class _TableWriter(PartWriter):
     suffix: ClassVar[str]
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from stratoflow.errors import InputError, shorten
@@ -11,12 +11,13 @@ from stratoflow.formats.files.blocks import LONGEST_RECORD, Lines, TextFile
 from stratoflow.formats.files.reader import PYTHON_BLOCK
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.json.nesting import TOO_DEEP, is_too_deep
+from stratoflow.immutable import immutable
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _LONGEST_TOKEN = len("-Infinity")
 
 
-@dataclass(frozen=True)
+@immutable
 class _Characters(Lines):
     """Blocks that end anywhere but inside a character: the whole array may be on one line."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
@@ -25,6 +24,7 @@ from stratoflow.formats.parquet.file import ParquetFile, open_parquet, reporting
 from stratoflow.formats.schemas import BadRow, Constant, Field, Schema, match_columns
 from stratoflow.formats.sifting import Sifted, sift_records
 from stratoflow.formats.spelling import Spelling
+from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Condition, Statistics
 from stratoflow.plan.shapes import ANY, STR, UNKNOWN, ListOf, Scalar, Shape, Struct, optional, widen
 from stratoflow.plan.steps import Misfit
@@ -136,7 +136,7 @@ class ParquetReader(FileReader):
         return _Mapping(entry, schema, schema.shape, [names[c[0]] if c else None for c in found], stored)
 
 
-@dataclass(frozen=True)
+@immutable
 class _Mapping:
     """How one file's columns become rows. `sources` has each field's column, or None if it has none."""
 

@@ -2,10 +2,10 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from stratoflow import counters
+from stratoflow.immutable import immutable
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import NONE, Kind, Scalar, Shape, optional
 
@@ -27,7 +27,7 @@ def warn(counter: str, instead: Value | None = None) -> Value | None:
     return instead
 
 
-@dataclass(frozen=True)
+@immutable
 class Strict:
     """A definition that gives null if any argument is null."""
 
@@ -37,7 +37,7 @@ class Strict:
         return None if None in arguments else self.definition(*arguments)
 
 
-@dataclass(frozen=True)
+@immutable
 class Nondeterministic(e.Function):
     """A builtin whose result differs from call to call."""
 

@@ -23,9 +23,9 @@ An expression's shape may be less nullable than the table says.
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from stratoflow.immutable import immutable
 from stratoflow.plan import shapes
 from stratoflow.plan.shapes import ANY, ListOf, Shape, Struct, optional, required
 
@@ -56,7 +56,7 @@ CHARARRAY, BYTEARRAY = Simple.CHARARRAY, Simple.BYTEARRAY
 NUMBERS: tuple[Type, ...] = (INT, LONG, FLOAT, DOUBLE, BIGINTEGER, BIGDECIMAL)
 
 
-@dataclass(frozen=True)
+@immutable
 class Field:
     name: str | None
     type: Type = BYTEARRAY
@@ -68,7 +68,7 @@ class Field:
 Schema: TypeAlias = tuple[Field, ...]
 
 
-@dataclass(frozen=True)
+@immutable
 class TupleType:
     """`fields` is None if they are unknown, as in `tuple()`. A relation's row is a tuple too."""
 
@@ -78,7 +78,7 @@ class TupleType:
         return f"({','.join(map(str, self.fields or ()))})"
 
 
-@dataclass(frozen=True)
+@immutable
 class BagType:
     fields: Schema | None = None
     tuple_name: str | None = None
@@ -91,7 +91,7 @@ class BagType:
         return f"{{{Field(self.tuple_name, self.item)}}}"
 
 
-@dataclass(frozen=True)
+@immutable
 class MapType:
     value: Type = BYTEARRAY
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
+from stratoflow.immutable import immutable
 from stratoflow.optimizer.estimates import Estimator
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
@@ -84,7 +85,7 @@ class _Cluster:
                 self.equalities.append((left, right, join))
 
 
-@dataclass(frozen=True)
+@immutable
 class _Part:
     node: op.Node
     rows: dict[e.Expr, e.Expr]  # where each input's row is in the node's

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
+from stratoflow.immutable import immutable
 from stratoflow.pig.builtins.signatures import Builder, Invocation, Surroundings
 from stratoflow.pig.types import PigTypeError, Typed
 
@@ -28,7 +29,7 @@ _FAMILIES = {
 }
 
 
-@dataclass(frozen=True)
+@immutable
 class Builtin:
     java_name: str
     build: Builder

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeAlias, TypeVar
 
 from stratoflow.functions.pig.support import apply
+from stratoflow.immutable import immutable
 from stratoflow.pig.types import (
     BYTEARRAY,
     NUMBERS,
@@ -30,7 +31,7 @@ Number = TypeVar("Number", int, float)
 TUPLE, BAG, MAP = TupleType(), BagType(), MapType()
 
 
-@dataclass(frozen=True)
+@immutable
 class Surroundings:
     """What a function may know of its script."""
 
@@ -38,7 +39,7 @@ class Surroundings:
     began: int = field(default_factory=lambda: time.time_ns() // 1_000_000)  # in milliseconds since 1970
 
 
-@dataclass(frozen=True)
+@immutable
 class Invocation:
     java_name: str
     given: tuple[Typed, ...]
@@ -127,7 +128,7 @@ def _passed(argument: Typed, parameter: Type | None) -> Typed:
     return cast(argument, parameter)
 
 
-@dataclass(frozen=True)
+@immutable
 class Form:
     """One overload. `make` is a `Function`, or builds the result from the arguments' expressions."""
 

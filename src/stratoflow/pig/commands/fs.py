@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from stratoflow.formats.files.storage import is_remote
+from stratoflow.immutable import immutable
 from stratoflow.pig import storage
 from stratoflow.pig.commands import CommandError, files
 from stratoflow.pig.console import Console
@@ -19,7 +19,7 @@ from stratoflow.pig.places import Places
 _KILOBYTE = 1024
 
 
-@dataclass(frozen=True)
+@immutable
 class FileCommand:
     verb: Verb
     flags: frozenset[str]

@@ -1,9 +1,9 @@
 """What lowering asks of the session that runs a script."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
+from stratoflow.immutable import immutable
 from stratoflow.pig.errors import PigError, Position
 from stratoflow.pig.syntax import ast
 from stratoflow.pig.types import Schema, Typed
@@ -19,7 +19,7 @@ class PigFunction(Protocol):
     def call_on_open_row(self, row: Typed, site: int) -> Typed: ...
 
 
-@dataclass(frozen=True)
+@immutable
 class Origin:
     """Rows that come from outside the language: a LOAD, a STREAM or a Python collection.
 

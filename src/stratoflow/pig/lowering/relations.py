@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from stratoflow.immutable import immutable
 from stratoflow.pig.lowering.environment import Origin
 from stratoflow.pig.syntax import ast
 from stratoflow.pig.types import Schema, TupleType, Typed, as_string, shape_of, text_of
@@ -15,7 +16,7 @@ from stratoflow.plan.steps import Step
 from stratoflow.plan.walking import inputs_first
 
 
-@dataclass(frozen=True)
+@immutable
 class Table:
     """A plan node whose rows are Pig tuples: structs, or without a schema, lists."""
 
@@ -33,7 +34,7 @@ def table_of(node: op.Node, row: Typed) -> Table:
     return Table(node, row.type.fields)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Unopened(op.Node):
     """Stands for an input while statements are checked."""
 
@@ -51,7 +52,7 @@ def unopened(schema: Schema | None) -> Table:
 Tables = Callable[["Relation"], Table]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@immutable(eq=False, repr=False)
 class Relation:
     """One checked operator of a script. `lower` builds its nodes, given the tables of its inputs."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -15,6 +14,7 @@ from stratoflow.formats.hadoop.output import JobOutput, Parts
 from stratoflow.formats.hadoop.paths import HadoopListing, local_path
 from stratoflow.functions.pig.conversions import convert
 from stratoflow.functions.pig.values import describer
+from stratoflow.immutable import immutable
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage.avro_types import AvroSchema, avro_schema
@@ -61,7 +61,7 @@ def _example(location: str) -> AvroSchema:
     return AvroSchema(found[0])
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class _Conversion:
     schema: AvroSchema
     type: t.Type

@@ -1,7 +1,6 @@
 """BinStorage."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any, BinaryIO
@@ -12,6 +11,7 @@ from stratoflow.formats.hadoop.opaque import WholeFileReader, opened
 from stratoflow.formats.hadoop.output import BytesWriter, JobOutput, Parts
 from stratoflow.formats.hadoop.paths import HadoopListing
 from stratoflow.functions.pig.conversions import convert
+from stratoflow.immutable import immutable
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage.base import Loader, Storer, as_pig_errors, source
@@ -23,7 +23,7 @@ from stratoflow.plan.steps import Step
 _PEEKED_ROWS = 100
 
 
-@dataclass(frozen=True)
+@immutable
 class _Rows:
     type: t.TupleType
     zone: str

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -14,6 +13,7 @@ from stratoflow.formats.hadoop.paths import HadoopListing
 from stratoflow.functions.pig import conversions, numbers
 from stratoflow.functions.pig.support import BAD_ARGUMENT, warn
 from stratoflow.functions.pig.types import TEXT
+from stratoflow.immutable import immutable
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage import schema_files
@@ -52,7 +52,7 @@ def _text(value: Any) -> str:
     return str.__str__(value) if value.isascii() else value.encode(errors="replace").decode()
 
 
-@dataclass(frozen=True)
+@immutable
 class _ByPosition:
     """Turns a line into a stored row. A value of the wrong kind leaves the rest of the row null too."""
 

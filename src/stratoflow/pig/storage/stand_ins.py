@@ -19,13 +19,13 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from stratoflow.errors import FunctionError, StratoflowError
 from stratoflow.formats.hadoop.opaque import WholeFileReader, WholeFileWriter
 from stratoflow.formats.hadoop.output import BytesWriter, JobOutput, Parts
 from stratoflow.formats.hadoop.paths import HadoopListing
+from stratoflow.immutable import immutable
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage.base import Loader, Storer, compression_of, conformed, projected, source
@@ -69,7 +69,7 @@ def _blaming(method: Any, what: str) -> Iterator[None]:
         raise FunctionError(f"{method.__qualname__} failed on {what}{place}: {error!r}") from error
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class _Reading:
     loader: Any
     type: t.TupleType
@@ -110,7 +110,7 @@ class _PythonLoader(Loader):
         return projected(node, conformed(t.Typed(type_, row), schema).expr, step)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class _Writing:
     storer: Any
     type: t.TupleType

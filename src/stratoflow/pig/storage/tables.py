@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -15,6 +14,7 @@ from stratoflow.formats.hadoop.paths import HadoopListing
 from stratoflow.functions.pig.support import apply, each, part, strict, unless_null
 from stratoflow.functions.pig.time.functions import from_millis
 from stratoflow.functions.pig.types import BOOLEANS, INTEGERS, REALS, TEXT
+from stratoflow.immutable import immutable
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage.base import Loader, Storer, conformed, known_fields, names_of, projected, source
@@ -65,7 +65,7 @@ def _trimmed(text: str) -> str:
 _WITHOUT_ZEROS = strict("trim", TEXT, _trimmed)
 
 
-@dataclass(frozen=True)
+@immutable
 class _Reading:
     """Gives the plain values of a table's reader their Pig types."""
 
@@ -116,7 +116,7 @@ def _mapped(items: e.Expr, change: Callable[[e.Expr], t.Typed]) -> tuple[t.Typed
     return change(e.Var("item", e.item_shape(items.shape))), each(items, lambda item: change(item).expr)
 
 
-@dataclass(frozen=True)
+@immutable
 class _Writing:
     """Turns Pig's values into plain ones, and finds their Arrow types."""
 

@@ -13,10 +13,10 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from typing import IO
 
 from stratoflow.errors import FunctionError
+from stratoflow.immutable import immutable
 from stratoflow.plan.steps import Step
 from stratoflow.runtime.scratch import Scratch
 
@@ -25,7 +25,7 @@ _TICK = 0.1  # a task can be cancelled only between system calls
 _LAST_WORDS = 2000  # bytes of a failed command's stderr
 
 
-@dataclass(frozen=True)
+@immutable
 class Command:
     text: str
     step: Step

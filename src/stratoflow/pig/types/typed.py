@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from stratoflow.errors import PlanError
 from stratoflow.functions.pig.numbers import to_single
 from stratoflow.functions.pig.support import is_null_constant
 from stratoflow.functions.pig.types import BYTEARRAY, FLOAT, Field, TupleType, Type, shape_of
+from stratoflow.immutable import immutable
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import ANY, BYTES, NONE
 
@@ -18,7 +19,7 @@ class PigTypeError(PlanError):
     """An expression that Pig refuses. It has no position: whoever checks the script adds that."""
 
 
-@dataclass(frozen=True)
+@immutable
 class Typed:
     """An expression, its Pig type, and the name that its field gets unless `AS` gives another."""
 

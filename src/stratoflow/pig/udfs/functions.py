@@ -5,12 +5,13 @@ from __future__ import annotations
 import inspect
 import pickle
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cache, cached_property, partial
 from typing import Any
 
 from stratoflow import shipping
 from stratoflow.errors import ShippingError
+from stratoflow.immutable import immutable
 from stratoflow.pig import types
 from stratoflow.pig.errors import PigError, suggest
 from stratoflow.pig.types import Field, PigTypeError, Type, Typed
@@ -22,7 +23,7 @@ from stratoflow.plan.expressions import Function
 Converter = Callable[[Any], Any]
 
 
-@dataclass(frozen=True)
+@immutable
 class Shipped:
     """A function or class that was given as an object. It reaches a worker as its pickle."""
 
@@ -57,7 +58,7 @@ def functions_in(library: Library, namespace: str | None) -> dict[str, PythonFun
     }
 
 
-@dataclass(frozen=True)
+@immutable
 class PythonFunction:
     """DEFINE's arguments construct a class, whose instance is then called; a function takes them first."""
 
@@ -146,7 +147,7 @@ class Python2Error(Exception):
     """Code that Jython ran cannot run under Python 3."""
 
 
-@dataclass(frozen=True)
+@immutable
 class _Definition:
     """One call in a script. `site` keeps two calls with equal arguments apart."""
 

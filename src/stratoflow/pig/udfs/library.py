@@ -18,13 +18,14 @@ import types
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from functools import cache, partial
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
+from stratoflow.immutable import immutable
 from stratoflow.pig.errors import PigError, Position
 from stratoflow.pig.udfs import decorators, python2, sources
 
@@ -34,7 +35,7 @@ _STARTING_PATH = frozenset(sys.path)
 _carried: dict[Library, Mapping[str, bytes]] = {}  # the files that came with it from the driver
 
 
-@dataclass(frozen=True)
+@immutable
 class Library:
     path: str
     is_python2: bool
@@ -75,7 +76,7 @@ def _arrived(fields: tuple[Any, ...], files: Mapping[str, bytes]) -> Library:
     return library
 
 
-@dataclass(frozen=True)
+@immutable
 class Member:
     """Something that a library defines. It reaches a worker as its name."""
 

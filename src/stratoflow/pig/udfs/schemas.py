@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from stratoflow.immutable import immutable
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.syntax import parse_schema
 from stratoflow.pig.types import BagType, Field, MapType, Schema, TupleType, kind_name, schema_from
@@ -17,7 +17,7 @@ _TYPE_CODES = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
+@immutable
 class SchemaView:
     """Reads as Pig's Schema class does."""
 
@@ -42,7 +42,7 @@ class SchemaView:
         return f"{{{','.join(map(str, self.schema))}}}"
 
 
-@dataclass(frozen=True)
+@immutable
 class FieldView:
     field: Field
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from math import prod
 
 from stratoflow.functions.pig.regex import characters
 from stratoflow.functions.pig.regex.characters import Ranges
+from stratoflow.immutable import immutable
 
 _MOST_RE2_REPEATS = 1000
 _MOST_RE2_SIZE = 10_000
 _MOST_VARIANTS = 256
 
 
-@dataclass(frozen=True)
+@immutable
 class Piece:
     python: str
     re2: str | None

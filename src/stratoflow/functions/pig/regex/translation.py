@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 from stratoflow.errors import shorten
 from stratoflow.functions.pig.regex import characters, pieces
 from stratoflow.functions.pig.regex.characters import LINE_ENDS, Ranges
 from stratoflow.functions.pig.regex.pieces import Piece
+from stratoflow.immutable import immutable
 
 _DEEPEST = 60
 _CONTROLS = {"t": 9, "n": 10, "r": 13, "f": 12, "a": 7, "e": 27}
@@ -25,7 +26,7 @@ class UnsupportedPattern(ValueError):
     """Java may accept it, but it has no translation."""
 
 
-@dataclass(frozen=True)
+@immutable
 class Pattern:
     compiled: re.Pattern[str]
     whole: Piece
