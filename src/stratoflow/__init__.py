@@ -1,8 +1,5 @@
 """Parallel dataflow for plain Python functions, at columnar speed."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +17,7 @@ from stratoflow.errors import (
     ShippingError,
     StratoflowError,
 )
+from stratoflow.loading import loading
 
 if TYPE_CHECKING:
     from stratoflow import aggregators
@@ -43,24 +41,14 @@ else:
         "encodings": ("register_encoding",),
     }
 
-    @contextmanager
-    def _without_collecting() -> Iterator[None]:
-        """Importing makes many objects and no garbage, so looking for some only slows it."""
-        enabled = gc.isenabled()
-        gc.disable()
-        try:
-            yield
-        finally:
-            if enabled:
-                gc.enable()
-
     def __getattr__(name: str) -> Any:
         """The engine is imported on first use, so that `--help` and a starting worker do not wait for it."""
         if name == "aggregators":
-            return import_module("stratoflow.aggregators")
+            with loading():
+                return import_module("stratoflow.aggregators")
         for home, names in _HOMES.items():
             if name in names:
-                with _without_collecting():
+                with loading():
                     value = globals()[name] = getattr(import_module(f"stratoflow.{home}"), name)
                 return value
         raise AttributeError(f"module 'stratoflow' has no attribute {name!r}")

@@ -9,6 +9,8 @@ from typing import Any
 import click
 
 from stratoflow.cli.common import job_flags
+from stratoflow.errors import StratoflowError
+from stratoflow.loading import loading
 
 # Pig's exit codes.
 _FAILURE, _PARTIAL_FAILURE, _ILLEGAL_ARGUMENTS, _IO_ERROR, _SCRIPT_ERROR, _UNKNOWN_FLAG = 2, 3, 4, 5, 6, 7
@@ -112,10 +114,10 @@ def pig(**flags: Any) -> None:
 
     With no SCRIPT, read one from stdin or, on a terminal, start a shell.
     """
-    from stratoflow.errors import StratoflowError
-    from stratoflow.pig.commands import CommandError
-    from stratoflow.pig.launch import Launch, UsageError
-    from stratoflow.pig.stores import StoreError
+    with loading(before_user_code=True):
+        from stratoflow.pig.commands import CommandError
+        from stratoflow.pig.launch import Launch, UsageError
+        from stratoflow.pig.stores import StoreError
 
     try:
         status = Launch(**flags).start()
