@@ -1,13 +1,16 @@
 """A function finds the same world in a worker as in the driver, and cannot break the engine around it."""
 
+import array
 import asyncio
 import decimal
 import importlib
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import textwrap
+from contextlib import closing
 from random import random
 
 import pytest
@@ -167,3 +170,40 @@ def test_pdb_stops_in_a_function(tmp_path):
     stdout, _ = process.communicate("break 4\ncontinue\np x * 100\ncontinue\n", timeout=120)
     assert "2100" in stdout
     assert "[42]" in stdout
+
+
+CHOSEN = """
+graph = scale = connection = None
+floor = 0
+
+class Limits:
+    most = 0
+
+    @classmethod
+    def choose(cls, most):
+        cls.most = most
+
+class Gauge:
+    def __init__(self):
+        self.floor = floor
+
+def describe(x):
+    return x in graph, scale(x), Gauge().floor, Limits.most
+
+def query(x):
+    return connection.execute("SELECT 1").fetchall() if connection else "skipped"
+"""
+
+
+def test_workers_get_any_value_that_the_program_chose_or_say_why_not(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "own_choices", raising=False)
+    (tmp_path / "own_choices.py").write_text(CHOSEN)
+    chosen = importlib.import_module("own_choices")
+    chosen.graph, chosen.scale, chosen.floor = array.array("i", [2]), lambda x: x * 10, 3
+    chosen.Limits.choose(4)
+    numbers = sf.Pipeline(workers=1).create([2]).map(unchanged)
+    assert numbers.map(chosen.describe).collect() == [(True, 20, 3, 4)]
+    refusal = pytest.raises(sf.StratoflowError, match="the variable 'connection' was set by the program")
+    with closing(sqlite3.connect(":memory:")) as chosen.connection, refusal:
+        numbers.map(chosen.query).collect()

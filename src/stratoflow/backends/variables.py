@@ -16,19 +16,18 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
+from itertools import pairwise
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
 from stratoflow import shipping
+from stratoflow.errors import ShippingError
 from stratoflow.plan.steps import Captured
 
-# Whose instances are values. Others, such as a random generator or a client, belong to their process.
-_VALUE_MODULES = {
-    *("__main__", "argparse", "builtins", "collections", "configparser", "datetime", "decimal", "fractions"),
-    *("numpy", "pandas", "pathlib", "re", "types", "uuid", "zoneinfo"),
-}
+# Whose instances pickle, but belong to their process: copies of a generator would all give the same numbers.
+_PER_PROCESS = ("_io.", "itertools.", "numpy.random.", "random.")
 _CODE = type, ModuleType, FunctionType, BuiltinFunctionType
 
 
@@ -52,11 +51,21 @@ def _own_module(name: object) -> ModuleType | None:
 @lru_cache(maxsize=4096)
 def _names(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
     """The globals and attributes that it mentions, and those that it assigns."""
-    stores = (each for each in dis.get_instructions(code) if each.opname in ("STORE_GLOBAL", "STORE_ATTR"))
-    mentioned, assigned = frozenset(code.co_names), frozenset(each.argval for each in stores)
+    mentioned = frozenset(code.co_names)
+    assigned = frozenset(
+        store.argval
+        for before, store in pairwise(x for x in dis.get_instructions(code) if x.opname != "EXTENDED_ARG")
+        if store.opname == "STORE_GLOBAL" or (store.opname == "STORE_ATTR" and _is_shared(before, mentioned))
+    )
     for inner in (_names(each) for each in code.co_consts if isinstance(each, CodeType)):
         mentioned, assigned = mentioned | inner[0], assigned | inner[1]
     return mentioned, assigned
+
+
+def _is_shared(load: dis.Instruction, mentioned: frozenset[str]) -> bool:
+    """Whether it may give a module or a class, and not `self` or a record."""
+    name = load.argval[-1] if isinstance(load.argval, tuple) else load.argval  # two loads may be fused
+    return load.opname == "CALL" or name in mentioned or name in ("cls", "__class__")
 
 
 class _Nowhere:
@@ -103,7 +112,9 @@ class _Reach(cloudpickle.Pickler):  # type: ignore[misc]
             self.copied.append(value)
         elif isinstance(value, type) and _own_module(value.__module__):
             self.owners[value] = None
+            # A class's own methods, such as its setters, are met only if something names them.
             members = (x for x in vars(value).values() if callable(x) or hasattr(x, "__get__"))
+            members = (x for x in members if not isinstance(x, classmethod | staticmethod))
             self._pending += [*value.__bases__, *members]
         elif callable(value) and hasattr(value, "__wrapped__"):
             self._pending.append(value.__wrapped__)
@@ -131,21 +142,43 @@ class _Reach(cloudpickle.Pickler):  # type: ignore[misc]
 
 class _ValuePickler(shipping.Pickler):
     def reducer_override(self, value: object) -> Any:
-        module = type(value).__module__
-        known = module.partition(".")[0] in _VALUE_MODULES and not module.startswith("numpy.random")
-        if not (known or isinstance(value, _CODE) or _own_module(module)):
+        if f"{type(value).__module__}.".startswith(_PER_PROCESS):
             raise pickle.PicklingError
         return super().reducer_override(value)
 
 
-def _pickled(value: object) -> bytes | None:
-    if isinstance(value, _CODE) or hasattr(type(value), "__get__") or hasattr(value, "__wrapped__"):
-        return None
+class _Unsent:
+    """In a worker, in place of what the program made for itself and cannot send."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("_"):
+            raise AttributeError(attribute)
+        raise ShippingError(
+            f"the variable {self._name!r} was set by the program, and its value cannot be sent to a worker. "
+            "Create it inside the function instead, or in a DoFn's initialize"
+        )
+
+
+def _pickled(value: object) -> bytes:
+    """Empty if it cannot be sent."""
     try:
         _ValuePickler(file := io.BytesIO()).dump(value)
     except Exception:
-        return None
+        return b""
     return file.getvalue()
+
+
+def _is_defined_in(owner: type | ModuleType, name: str, value: Any) -> bool:
+    """Whether it is code that importing the owner gives, unlike a function that the program chose."""
+    is_named_class = isinstance(value, type) and shipping.is_importable(value)
+    if isinstance(owner, ModuleType) and (
+        isinstance(value, FunctionType | BuiltinFunctionType) or is_named_class
+    ):
+        return (value.__module__, value.__qualname__) == (owner.__name__, name)
+    return isinstance(value, _CODE) or hasattr(type(value), "__get__") or hasattr(value, "__wrapped__")
 
 
 def snapshot(work: bytes, classes: set[type]) -> bytes:
@@ -155,8 +188,8 @@ def snapshot(work: bytes, classes: set[type]) -> bytes:
     """
     reach, found = _Reach(), []
     for owner, name, value in reach.variables(shipping.unseal(work), *classes, *shipping.stored_classes()):
-        if (pickled := _pickled(value)) is not None:
-            found.append((shipping.dumps(owner), name, pickled))
+        if not _is_defined_in(owner, name, value):
+            found.append((shipping.dumps(owner), name, _pickled(value)))
     classes.update(each for each in (*reach.copied, *reach.owners) if isinstance(each, type))
     for cls in reach.copied:
         with suppress(Exception):  # it was recorded before, when it could be
@@ -169,5 +202,10 @@ def adopt(variables: bytes) -> None:
     for pickled_owner, name, pickled in pickle.loads(variables):
         with suppress(Exception):  # a module that cannot be imported is reported by the step that needs it
             owner = pickle.loads(pickled_owner)
-            if name not in vars(owner) or _pickled(vars(owner)[name]) != pickled:
-                setattr(owner, name, pickle.loads(pickled))
+            own = vars(owner).get(name)
+            if not pickled and own is None:
+                setattr(owner, name, _Unsent(name))
+            elif pickled and (name not in vars(owner) or _pickled(own) != pickled):
+                sent = pickle.loads(pickled)
+                if not isinstance(own, FunctionType) or own.__code__ != getattr(sent, "__code__", None):
+                    setattr(owner, name, sent)
