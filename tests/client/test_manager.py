@@ -1,3 +1,5 @@
+import os
+import signal
 import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +41,19 @@ def test_a_restart_keeps_the_history_and_runs_the_queue(here, ending):
         assert "".join(second.client.job(1).logs()) == "noted\n"
     assert (here / "notes").read_text().split() == ["before", "queued"]
     assert not (here / "blocked.json").exists()
+
+
+def test_a_program_does_not_outlive_both_the_server_and_its_keeper(here):
+    with Server(here) as server:
+        server.client.submit(write(here / "blocked.py", BLOCKED))
+        pids = blocked_processes(here)
+        keeper = os.getpgid(pids[0])
+        server.process.send_signal(signal.SIGSTOP)  # so that it cannot act on the keeper's death
+        os.kill(keeper, signal.SIGKILL)
+        try:
+            wait_until(lambda: not any(map(is_running, pids)))
+        finally:
+            server.process.kill()
 
 
 def test_fifty_jobs_from_several_clients_each_run_once(here):

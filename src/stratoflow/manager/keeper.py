@@ -4,6 +4,7 @@ Both look the same from here: standard input closes. The program runs in a child
 keep this process from noticing.
 """
 
+import fcntl
 import os
 import signal
 import sys
@@ -22,10 +23,12 @@ def main(purpose: str, path: str, lock: str) -> None:
     folder = Folder(Path(path))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a server in the background ignores it
     printed, printing = os.pipe()
+    watching, alive = os.pipe()
+    _end_group_when_closed(watching)
     if (child := os.fork()) == 0:
         os.dup2(printing, 1)
         os.dup2(printing, 2)
-        for descriptor in int(lock), printed, printing:
+        for descriptor in int(lock), printed, printing, alive:
             os.close(descriptor)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         from stratoflow.manager.running import carry_out
@@ -42,6 +45,14 @@ def main(purpose: str, path: str, lock: str) -> None:
             folder.conclude(Outcome(Failure("job", f"its process {how}")))
     finally:
         os.killpg(0, signal.SIGKILL)
+
+
+def _end_group_when_closed(pipe: int) -> None:
+    """Only this process can write to the pipe, so if it is itself killed, Linux kills the rest."""
+    if sys.platform == "linux":
+        fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _stop_when_told(child: int) -> None:
