@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import abc
 import enum
+import pickle
+import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import MappingProxyType
@@ -13,12 +15,14 @@ from typing import Any, Generic, TypeVar, cast
 
 from stratoflow import counters
 from stratoflow.accumulators import Accumulator, Tally
-from stratoflow.errors import PlanError
+from stratoflow.errors import FunctionError, PlanError
 
 A = TypeVar("A", bound=Accumulator)
 T = TypeVar("T")
 
 Loaders = Mapping[Hashable, Callable[[], list[Any]]]  # the rows of side inputs, by name
+
+_GUARDED = "guarded side inputs"
 
 
 @dataclass(frozen=True)
@@ -46,12 +50,53 @@ class RunningTask:
             self.kept[name] = make()
         return cast(T, self.kept[name])
 
+    def guarded(self, name: Hashable, label: object, load: Callable[[], T]) -> T:
+        """Shared, and so checked for changes after each task."""
+        if name not in self.kept:
+            value = self.shared(name, load)
+            self.shared(_GUARDED, list).append((label, value, _digest(value)))
+        return cast(T, self.kept[name])
+
+    def check_side_inputs(self) -> None:
+        for label, value, digest in self.kept.get(_GUARDED, ()):
+            if _digest(value) != digest:
+                raise FunctionError(
+                    f"a function changed the side input {label}, or a value in it, which other records see too. "
+                    "Change a copy instead"
+                )
+
     def accumulator(self, name: str, kind: Callable[[], A]) -> A:
         if (found := self.tally.accumulators.get(name)) is None:
             found = self.tally.accumulators[name] = kind()
         elif isinstance(kind, type) and not isinstance(found, kind):
             raise TypeError(f"the accumulator {name!r} is a {type(found).__name__}, not a {kind.__name__}")
         return cast(A, found)
+
+
+class _Digester(pickle.Pickler):
+    """Takes in containers and records. Other objects may fill caches of their own as they are read."""
+
+    def __init__(self) -> None:
+        self.digest = 0
+        super().__init__(self)
+        self.fast = True  # the bytes then do not depend on which values are one object
+
+    def write(self, data: bytes) -> None:
+        self.digest = zlib.crc32(data, self.digest)
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type):
+            return NotImplemented if value is tuple else (tuple, ())
+        if hasattr(value, "__dataclass_fields__"):
+            return tuple, ([getattr(value, name, None) for name in value.__dataclass_fields__],)
+        return tuple, ([*value] if isinstance(value, tuple | list) else [id(type(value))],)
+
+
+def _digest(value: object) -> int:
+    digester = _Digester()
+    with suppress(ValueError, RecursionError):  # it holds itself, and what came before that will do
+        digester.dump(value)
+    return digester.digest
 
 
 _running: ContextVar[RunningTask | None] = ContextVar("task", default=None)
@@ -63,6 +108,7 @@ def running(task: RunningTask) -> Iterator[None]:
     try:
         with counters.counting_into(task.tally.counts):
             yield
+        task.check_side_inputs()
     finally:
         _running.reset(token)
 
@@ -129,10 +175,12 @@ class Context:
         return self._task.shared((self._identity, "shared", name), make)
 
     def side_input(self, name: Hashable) -> list[Any]:
-        """All the rows of a side input. Tasks in one process share the list, so do not change it."""
+        """All the rows of a side input. Tasks in one process share the list, so changing it is an error."""
         if name not in self._sides:
             raise LookupError(f"{self.step} has no side input {name!r}; it has {list(self._sides)}")
-        return self._task.shared((self._identity, "side input", name), self._sides[name])
+        return self._task.guarded(
+            (self._identity, "side input", name), f"{name!r} of {self.step}", self._sides[name]
+        )
 
 
 class Stateful(abc.ABC):
@@ -182,4 +230,4 @@ class SideInput(Generic[T]):
                 "a deferred value cannot be computed for a reducer or an aggregator, nor read on a thread "
                 "of your own. Call its get() before adding the step"
             )
-        return task.shared(self._name, lambda: self._finish(task.side_inputs[self._name]()))
+        return task.guarded(self._name, self._name, lambda: self._finish(task.side_inputs[self._name]()))

@@ -7,16 +7,20 @@ from __future__ import annotations
 
 import copy
 import datetime
+import os
+import pickle
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from decimal import Decimal
 from itertools import repeat
-from types import NoneType
+from types import GeneratorType, NoneType
 from typing import Any, Self, SupportsIndex, TypeVar, cast, overload
 
 from stratoflow.errors import shorten
 
 T = TypeVar("T")
 
+_ENGINE = os.path.dirname(__file__) + os.sep
 _IMMUTABLE = frozenset(
     {NoneType, bool, int, float, str, bytes, Decimal, datetime.date, datetime.datetime, datetime.timedelta}
 )
@@ -76,17 +80,51 @@ def snapshot(record: Any) -> tuple[Any, ...]:
     fields: tuple[Any, ...] = record
     for value in fields:  # quicker than `all` or a set for the usual few fields
         if type(value) not in _IMMUTABLE:
-            return cast("tuple[Any, ...]", _copied(fields))
+            return cast("tuple[Any, ...]", copied(fields))
     return fields
 
 
-def _copied(value: Any) -> Any:
+def copied(value: Any) -> Any:
+    """A value that no later change to the original can reach."""
     cls = type(value)
     if cls in _IMMUTABLE:
         return value
     if cls is tuple:
-        return tuple(map(_copied, value))
-    return value.copy() if cls is list and _IMMUTABLE.issuperset(map(type, value)) else copy.deepcopy(value)
+        for item in value:
+            if type(item) not in _IMMUTABLE:
+                return tuple(map(copied, value))
+        return value
+    if cls is list or cls is dict:
+        if _IMMUTABLE.issuperset(map(type, value if cls is list else value.values())):
+            return value.copy()
+    elif isinstance(value, tuple) and _IMMUTABLE.issuperset(map(type, value)):
+        return value
+    elif hasattr(cls, "__dataclass_fields__") and _is_flat(value):
+        vars(twin := object.__new__(cls)).update(vars(value))
+        return twin
+    if cls is list or cls is dict:
+        with suppress(Exception):  # several times quicker, where it works
+            return pickle.loads(pickle.dumps(value))
+    try:
+        return copy.deepcopy(value)
+    except Exception:  # such as an open file, which only the next function can take
+        return value
+
+
+def _is_flat(value: object) -> bool:
+    fields = getattr(value, "__dict__", None)
+    plain = fields is not None and not isinstance(value, list | dict) and not hasattr(value, "__slots__")
+    return plain and _IMMUTABLE.issuperset(map(type, vars(value).values()))
+
+
+def as_yielded(items: Any) -> Any:
+    """A user's generator may change what it has yielded, so its items are taken as they are at the `yield`."""
+    if type(items) is not GeneratorType:
+        return items
+    code = items.gi_code
+    return (
+        items if code.co_name == "<genexpr>" or code.co_filename.startswith(_ENGINE) else map(copied, items)
+    )
 
 
 def emitted(result: Any) -> Iterable[tuple[Any, ...]]:

@@ -1,7 +1,9 @@
 """Functions behave as written."""
 
+import dataclasses
 import subprocess
 import sys
+from pathlib import PurePath
 
 import pytest
 
@@ -139,3 +141,40 @@ def test_scripts_need_no_main_guard_and_may_come_on_stdin(tmp_path):
     from_stdin = subprocess.run([sys.executable, "-"], input=SCRIPT, capture_output=True, text=True)
     for result in from_file, from_stdin:
         assert (result.stdout, result.stderr) == ("['A?', 'B?'] True\n", "")
+
+
+def test_an_object_is_taken_as_it_is_when_it_is_yielded_or_emitted(p):
+    @dataclasses.dataclass
+    class Tally:
+        count: int = 0
+
+    def refilling(n):
+        flat, nested, tally = {}, {"seen": []}, Tally()
+        for tally.count in range(n):
+            flat["count"] = tally.count
+            nested["seen"].append(tally.count)
+            yield flat, nested, tally
+
+    def emitting(n, emit):
+        for each in refilling(n):
+            emit(each)
+
+    class Refilling(sf.InputFormat):
+        def read(self, split):
+            return refilling(3)
+
+    expected = [({"count": n}, {"seen": list(range(n + 1))}, Tally(n)) for n in range(3)]
+    three = p.create([3])
+    assert three.flat_map(refilling).collect() == three.parallel_do(emitting).collect() == expected
+    assert p.read(Refilling()).collect() == expected
+
+
+@pytest.mark.parametrize(
+    "change", [lambda table: table.pop("b"), lambda table: table["a"].seen.append(1)], ids=["whole", "part"]
+)
+def test_changing_a_side_input_is_an_error(p, change):
+    Entry = dataclasses.make_dataclass("Entry", ["seen", "path"])
+    table = p.create([(key, Entry([], PurePath(key, key))) for key in "ab"]).as_dict()
+    assert p.create("ab").map(lambda key: str(table.get()[key].path)).collect() == ["a/a", "b/b"]
+    with pytest.raises(sf.FunctionError, match="changed the side input as_dict at"):
+        p.create([0]).map(lambda _: bool(change(table.get()))).collect()

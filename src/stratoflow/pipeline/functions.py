@@ -14,6 +14,7 @@ from stratoflow.lifecycle import Context, Stateful
 from stratoflow.plan.hints import NO_HINTS, Hints, parse_hints
 from stratoflow.plan.operators import Mode
 from stratoflow.plan.steps import Step
+from stratoflow.records import as_yielded, copied
 
 T = TypeVar("T")
 T_contra = TypeVar("T_contra", contravariant=True)
@@ -160,7 +161,7 @@ def as_do_fn(where: Step, fn: object) -> DoFn[Any, Any]:
 def _results(method: Callable[..., Any], *element: Any) -> Iterator[Any]:
     """What a method emits and yields, in that order."""
     emitted: list[Any] = []
-    for result in _nothing_or_generator(method(*element, emitted.append)):
+    for result in _nothing_or_generator(method(*element, lambda result: emitted.append(copied(result)))):
         yield from emitted
         emitted.clear()
         yield result
@@ -170,7 +171,7 @@ def _results(method: Callable[..., Any], *element: Any) -> Iterator[Any]:
 def _nothing_or_generator(returned: Any) -> Iterable[Any]:
     if returned is not None and not isinstance(returned, Iterator | list):
         raise TypeError(f"it returned {shorten(returned)}; call emit, or yield, for each result")
-    return returned or ()
+    return as_yielded(returned or ())
 
 
 class _Running(Stateful):
@@ -193,7 +194,7 @@ class _Running(Stateful):
 
         def emitted(element: Any) -> Iterable[Any]:
             results: list[Any] = []
-            returned = process(element, results.append)
+            returned = process(element, lambda result: results.append(copied(result)))
             return results if returned is None else [*results, *_nothing_or_generator(returned)]
 
         return emitted

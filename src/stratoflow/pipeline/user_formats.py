@@ -13,6 +13,7 @@ from stratoflow.pipeline.steps import capture_value
 from stratoflow.plan.endpoints import UNKNOWN_SIZE, Reader, Records, Staging, Statistics, Target
 from stratoflow.plan.shapes import UNKNOWN, Shape
 from stratoflow.plan.steps import Misfit, Step
+from stratoflow.records import as_yielded
 from stratoflow.runtime.failures import function_error
 
 T_co = TypeVar("T_co", covariant=True)
@@ -112,7 +113,7 @@ class UserReader(Reader):
         own = self._format.copy()
         with _blaming(self._step):
             for each in split:
-                yield from own.read(each)
+                yield from as_yielded(own.read(each))
 
 
 class UserTarget(Target):

@@ -6,6 +6,7 @@ import weakref
 from bisect import bisect_right
 from collections import UserList
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from functools import cached_property
 from itertools import accumulate, chain, islice
 from typing import Any
@@ -79,6 +80,9 @@ class SpilledGroup(UserList[Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return deepcopy(self.data) if "data" in vars(self) else self.of(self._blocks, self._owner)
 
 
 class Grouping:

@@ -16,6 +16,7 @@ from typing import Any
 from stratoflow.errors import shorten
 from stratoflow.plan.operators import Apply, Mode
 from stratoflow.plan.steps import Misfit
+from stratoflow.records import as_yielded
 from stratoflow.runtime.failures import Cancelled, function_error
 from stratoflow.runtime.instances import Instance
 
@@ -119,7 +120,7 @@ def _iterable(items: Any) -> Any:
             f"the function returned a {kind}, {shorten(items)}, which would be taken apart; "
             f"return a list of results, such as [the {kind}], or use map"
         )
-    return items
+    return as_yielded(items)
 
 
 def _pair(record: Any) -> tuple[Any, Any]:
