@@ -61,8 +61,8 @@ class RunningTask:
         for label, value, digest in self.kept.get(_GUARDED, ()):
             if _digest(value) != digest:
                 raise FunctionError(
-                    f"a function changed the side input {label}, or a value in it, which other records see too. "
-                    "Change a copy instead"
+                    f"a function changed the side input {label}, or a value in it, which other records "
+                    "see too. Change a copy instead"
                 )
 
     def accumulator(self, name: str, kind: Callable[[], A]) -> A:

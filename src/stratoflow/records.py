@@ -118,7 +118,7 @@ def _is_flat(value: object) -> bool:
 
 
 def as_yielded(items: Any) -> Any:
-    """A user's generator may change what it has yielded, so its items are taken as they are at the `yield`."""
+    """A user's generator may change what it has yielded, so each item is taken as it is then."""
     if type(items) is not GeneratorType:
         return items
     code = items.gi_code

@@ -15,8 +15,8 @@ from typing import Any
 from stratoflow.aggregators import gatherers, totals
 from stratoflow.aggregators.base import Aggregator, SideBySide
 from stratoflow.aggregators.gatherers import Quantiles
+from stratoflow.arguments import check_count
 from stratoflow.composing import Column, Formula, selector
-from stratoflow.driver.options import check_count
 from stratoflow.errors import PlanError
 
 __all__ = [

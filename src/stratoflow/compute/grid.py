@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, Unpack
 
-from stratoflow.compute.checks import check_count, check_type
+from stratoflow.arguments import check_count, check_type
 from stratoflow.compute.groups import Group
 from stratoflow.compute.local import LocalTransport
 from stratoflow.compute.options import Keywords, Options

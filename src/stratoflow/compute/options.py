@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
+from stratoflow.arguments import check_count, check_seconds, check_type
 from stratoflow.compute.balancing import Balancer, RoundRobin
-from stratoflow.compute.checks import check_count, check_seconds, check_type
 from stratoflow.errors import PlanError
 
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from enum import Enum
 from typing import Any
 
+from stratoflow.arguments import check_seconds, check_type
 from stratoflow.compute import messages
-from stratoflow.compute.checks import check_seconds, check_type
 from stratoflow.compute.errors import Cancelled, TimedOut
 from stratoflow.compute.listeners import Listener, Listeners
 from stratoflow.compute.packing import checked_key, pack_value

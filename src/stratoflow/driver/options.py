@@ -11,12 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from stratoflow.arguments import check_count
 from stratoflow.errors import PlanError
 from stratoflow.immutable import immutable
 from stratoflow.optimizer.settings import Settings
+from stratoflow.plan.hints import MOST_PARTITIONS
 from stratoflow.plan.resources import parse_size
 
-MOST_PARTITIONS = 100_000
 _DEFAULT_SHARE = 0.5  # of the machine's memory
 _UNSEEN_CORE = 2 << 30  # the memory that goes with a core of a node yet to be started
 _A_PROCESS = 150 << 20  # outside the budget, so a small container on a large host gets few workers
@@ -91,12 +92,6 @@ def overriding(**options: Any) -> Iterator[None]:
 def extend_overrides() -> None:
     """Make the present overrides hold on every thread, for good: this process is given over to a program."""
     _process_overrides.update(_overrides.get() or {})
-
-
-def check_count(name: str, value: object, least: int, most: float = math.inf) -> None:
-    if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= most:
-        bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
-        raise PlanError(f"{name} must be a whole number {bounds}, not {value!r}")
 
 
 def _control_group(name: str) -> list[int]:

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Unpack
 
+from stratoflow.arguments import check_count
 from stratoflow.composing import Formula
-from stratoflow.driver.options import Options, check_count
+from stratoflow.driver.options import Options
 from stratoflow.errors import InputError, PlanError, shorten
 from stratoflow.formats.files.listing import Listing, Paths, ShallowListing
 from stratoflow.pact.annotations import RecordHints, hints_of

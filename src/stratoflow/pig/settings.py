@@ -8,11 +8,12 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import TYPE_CHECKING
 
-from stratoflow.driver.options import MOST_PARTITIONS, Options
+from stratoflow.driver.options import Options
 from stratoflow.immutable import immutable
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.syntax.lexer import unescape
 from stratoflow.pig.syntax.source import File
+from stratoflow.plan.hints import MOST_PARTITIONS
 
 if TYPE_CHECKING:
     from stratoflow.driver.job import Caches

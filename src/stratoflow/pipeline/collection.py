@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
+from stratoflow.arguments import check_count
 from stratoflow.composing import Column, key_selector
-from stratoflow.driver.options import MOST_PARTITIONS, check_count
-from stratoflow.pipeline.iterating import Iterating
-from stratoflow.pipeline.joining import Joining
-from stratoflow.pipeline.ordering import Ordering
-from stratoflow.pipeline.pairs import Pairs
-from stratoflow.pipeline.placing import Placing
-from stratoflow.pipeline.results import Results
-from stratoflow.pipeline.sampling import Sampling
-from stratoflow.pipeline.sets import Sets
+from stratoflow.pipeline.methods.iterating import Iterating
+from stratoflow.pipeline.methods.joining import Joining
+from stratoflow.pipeline.methods.ordering import Ordering
+from stratoflow.pipeline.methods.pairs import Pairs
+from stratoflow.pipeline.methods.placing import Placing
+from stratoflow.pipeline.methods.results import Results
+from stratoflow.pipeline.methods.sampling import Sampling
+from stratoflow.pipeline.methods.sets import Sets
+from stratoflow.pipeline.methods.tuning import Tuning
+from stratoflow.pipeline.methods.writing import Writing
 from stratoflow.pipeline.steps import step
-from stratoflow.pipeline.tuning import Tuning
-from stratoflow.pipeline.writing import Writing
 from stratoflow.plan import operators as op
+from stratoflow.plan.hints import MOST_PARTITIONS
 from stratoflow.runtime.failures import without_engine_frames
 
 if TYPE_CHECKING:
@@ -145,7 +146,7 @@ class Collection(
 
         A batch is a list or an Arrow table of up to `size` elements. For a table, `f` returns Arrow data.
         """
-        from stratoflow.pipeline.batching import in_batches
+        from stratoflow.pipeline.methods.batching import in_batches
         from stratoflow.pipeline.rejects import checked_rejects
 
         where = step("map_batches")
@@ -157,7 +158,7 @@ class Collection(
         self, key: Column[T_co] | list[Column[T_co]], **aggregators: Aggregator[Any]
     ) -> Collection[Any]:
         """A named tuple for each key: `key`, and then each aggregator's result under its name."""
-        from stratoflow.pipeline.aggregating import by_key
+        from stratoflow.pipeline.methods.aggregating import by_key
 
         return self._then(by_key(self._node, step("aggregate_by"), key_selector(key), aggregators))
 

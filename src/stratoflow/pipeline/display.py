@@ -8,7 +8,7 @@ from typing import Any
 from stratoflow.errors import StratoflowError, shorten
 from stratoflow.formats.records import named_fields
 from stratoflow.optimizer.explain import explain
-from stratoflow.pipeline.results import Results
+from stratoflow.pipeline.methods.results import Results
 
 _ROWS = 10
 _MOST_COLUMNS = 40

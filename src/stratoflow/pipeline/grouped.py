@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from stratoflow.pipeline import plumbing
 from stratoflow.pipeline.collection import Collection
+from stratoflow.pipeline.methods import plumbing
 from stratoflow.pipeline.runner import Runner
 from stratoflow.pipeline.steps import step
 from stratoflow.plan.operators import Mode, Node
@@ -51,7 +51,7 @@ class Grouped(Collection[tuple[K, list[V]]]):
 
         It also runs before the shuffle, unless the grouping has options.
         """
-        from stratoflow.pipeline import aggregating
+        from stratoflow.pipeline.methods import aggregating
 
         where = step("combine_values")
         if self._pairs is None:

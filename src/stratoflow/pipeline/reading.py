@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, Never, TypedDict, TypeVar, Unpack, overload
 
-from stratoflow.driver.options import MOST_PARTITIONS, check_count
+from stratoflow.arguments import check_count
 from stratoflow.errors import PlanError, shorten
 from stratoflow.formats.files.listing import Paths
 from stratoflow.pipeline.collection import Collection
 from stratoflow.pipeline.runner import Runner
 from stratoflow.pipeline.steps import step
 from stratoflow.plan.endpoints import Reader
+from stratoflow.plan.hints import MOST_PARTITIONS
 from stratoflow.plan.operators import Source
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from functools import cached_property
 from typing import Any
 
 from stratoflow import counters
+from stratoflow.arguments import check_count
 from stratoflow.columns.batches import decode_all, encode_all
-from stratoflow.driver.options import check_count
 from stratoflow.errors import PlanError, Reject, RejectsError, StratoflowError, shorten
 from stratoflow.immutable import immutable
 from stratoflow.lifecycle import Context, Stateful

@@ -15,8 +15,9 @@ import dataclasses
 import enum
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
+from stratoflow.arguments import check_count, choice
 from stratoflow.errors import PlanError
 from stratoflow.immutable import immutable
 from stratoflow.plan.resources import Channel, Resources, parse_resources
@@ -28,8 +29,6 @@ Path = tuple[int | str, ...]
 Fields = tuple[Path, ...]
 # How many rows a call may give: a number, as many as it was handed, or None for no bound.
 Bound = int | Literal["input"] | None
-
-E = TypeVar("E", bound=enum.Enum)
 
 
 class Ship(enum.Enum):
@@ -157,10 +156,8 @@ def parse_hints(
         promised = constant if constant_except is None else constant_except
         if unique is not None and not parse_fields(unique):
             raise ValueError("unique needs at least one field")
-        if parallelism is not None and not (type(parallelism) is int and 0 < parallelism <= MOST_PARTITIONS):
-            raise ValueError(
-                f"parallelism must be a whole number from 1 to {MOST_PARTITIONS:,}, not {parallelism!r}"
-            )
+        if parallelism is not None:
+            check_count("parallelism", parallelism, 1, MOST_PARTITIONS)
         ships = () if ship is None else ship if isinstance(ship, list | tuple) else (ship,)
         return Hints(
             _counts("distinct", distinct),
@@ -172,12 +169,12 @@ def parse_hints(
             None if emits is None else _bounds(emits),
             () if promised is None else (Constant(parse_fields(promised), constant is None, side),),
             parallelism,
-            tuple(None if each is None else _choice("ship", Ship, each) for each in ships),
-            None if local is None else _choice("local", Local, local),
+            tuple(None if each is None else choice("ship", Ship, each) for each in ships),
+            None if local is None else choice("local", Local, local),
             resources=parse_resources(cores, memory, gpus, resources, tasks_per_node),
-            channel=None if channel is None else _choice("channel", Channel, channel),
+            channel=None if channel is None else choice("channel", Channel, channel),
         )
-    except ValueError as error:
+    except (ValueError, PlanError) as error:
         raise PlanError(f"{where}: {error}") from None
 
 
@@ -222,11 +219,3 @@ def _bounds(emits: object) -> tuple[Bound, Bound]:
     if isinstance(least, int) and isinstance(most, int) and least > most:
         raise ValueError(f"a call cannot emit at least {least} and at most {most} records")
     return least, most
-
-
-def _choice(name: str, choices: type[E], value: object) -> E:
-    try:
-        return choices(value)
-    except ValueError:
-        allowed = ", ".join(repr(choice.value) for choice in choices)
-        raise ValueError(f"{name} must be one of {allowed}, not {value!r}") from None

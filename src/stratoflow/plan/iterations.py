@@ -17,6 +17,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
+from stratoflow.arguments import check_count
 from stratoflow.errors import PlanError
 from stratoflow.immutable import immutable
 from stratoflow.plan import operators as op
@@ -127,7 +128,7 @@ def bulk(
 
     `while_any` is part of the step, and may read both `partial` and `next_partial`.
     """
-    _check_count(steps[0], max_steps)
+    check_count(f"{steps[0]}: the most rounds", max_steps, 1)
     _check_reads(steps[0], "the step", next_partial, partial)
     results = [next_partial]
     if while_any is not None:
@@ -159,18 +160,13 @@ def delta(
     `field(solution.row, 0)`, which drops its unmatched pairs, is spared reading all of it. So to cogroup with
     it, first take its semi join with the other input.
     """
-    _check_count(steps[0], max_steps)
+    check_count(f"{steps[0]}: the most rounds", max_steps, 1)
     _check_reads(steps[0], "the delta", changes, workset)
     if {solution, workset}.isdisjoint(walk([next_workset])):
         raise PlanError(f"{steps[0]}: the next workset depends on neither the workset nor the solution set")
     state = {solution: (initial_solution, None), workset: (initial_workset, next_workset)}
     closed = _closed(state, [changes, next_workset])
     return DeltaIteration(*closed, max_steps, until, steps=steps, shuffled=True)
-
-
-def _check_count(where: Step, count: object) -> None:
-    if not isinstance(count, int) or isinstance(count, bool) or count < 1:
-        raise PlanError(f"{where}: the most rounds must be a whole number of at least 1, not {count!r}")
 
 
 def _check_reads(where: Step, what: str, root: op.Node, placeholder: Placeholder) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from stratoflow.aggregators.base import Adding, Aggregator, Merging, SideBySide, checked
 from stratoflow.composing import Formula, selector
 from stratoflow.errors import PlanError
-from stratoflow.pipeline import plumbing
+from stratoflow.pipeline.methods import plumbing
 from stratoflow.pipeline.steps import applied, capture_value
 from stratoflow.plan.operators import Mode, Node, Reduce
 from stratoflow.plan.steps import Captured, Step

@@ -9,12 +9,12 @@ from importlib import import_module
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+from stratoflow.arguments import check_count
 from stratoflow.driver.job import rows_of
-from stratoflow.driver.options import check_count
 from stratoflow.errors import EmptyError, StratoflowError, shorten
-from stratoflow.pipeline import keyed, plumbing
-from stratoflow.pipeline.base import Base
 from stratoflow.pipeline.deferred import Deferred
+from stratoflow.pipeline.methods import keyed, plumbing
+from stratoflow.pipeline.methods.base import Base
 from stratoflow.pipeline.steps import applied, capture, capture_value, step
 from stratoflow.plan.expressions import TRUE, Reducer, Reduction, make
 from stratoflow.plan.operators import Aggregate, Limit, Mode, Reduce
@@ -108,7 +108,7 @@ class Results(Base[T_co]):
 
     def aggregate(self, aggregator: Aggregator[R]) -> Deferred[R]:
         """The aggregator's result for all the elements."""
-        from stratoflow.pipeline.aggregating import of_all
+        from stratoflow.pipeline.methods.aggregating import of_all
 
         return self._runner.defer(*of_all(self._node, step("aggregate"), aggregator))
 

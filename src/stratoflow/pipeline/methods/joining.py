@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
+from stratoflow.arguments import check_count, choice
 from stratoflow.composing import Column, Formula, key_selector
-from stratoflow.driver.options import MOST_PARTITIONS, check_count
 from stratoflow.errors import PlanError
-from stratoflow.pipeline import keyed, plumbing
-from stratoflow.pipeline.base import Base
+from stratoflow.pipeline.methods import keyed, plumbing
+from stratoflow.pipeline.methods.base import Base
 from stratoflow.pipeline.steps import applied, step
 from stratoflow.plan import operators as op
 from stratoflow.plan.expressions import If, IsNull, field, make
-from stratoflow.plan.hints import NO_HINTS, Hints, Ship
+from stratoflow.plan.hints import MOST_PARTITIONS, NO_HINTS, Hints, Ship
 from stratoflow.plan.steps import Step
 
 if TYPE_CHECKING:
@@ -27,7 +26,6 @@ L = TypeVar("L")
 V = TypeVar("V")
 W = TypeVar("W")
 U = TypeVar("U")
-E = TypeVar("E", bound=enum.Enum)
 
 Strategy = Literal["broadcast", "repartition", "merge", "sharded", "bloom", "map_side", "reduce_side"] | None
 On: TypeAlias = Column[T] | list[Column[T]]
@@ -226,9 +224,9 @@ def _join(
     left: op.Node, right: op.Node, where: Step, how: str, strategy: str | None, settings: JoinSettings
 ) -> op.Join:
     """Both sides give pairs."""
-    kind = _choice(where, "how", op.How, how)
+    kind = choice(f"{where}: how", op.How, how)
     name = _CRUNCH_NAMES.get(strategy, strategy)
-    chosen = None if name is None else _choice(where, "strategy", op.JoinStrategy, name)
+    chosen = None if name is None else choice(f"{where}: strategy", op.JoinStrategy, name)
     if chosen is op.JoinStrategy.BROADCAST and kind is op.How.OUTER:
         raise PlanError(f"{where} cannot broadcast either side of a full outer join; omit strategy")
     if chosen is op.JoinStrategy.SHARDED and kind is op.How.OUTER:
@@ -249,11 +247,3 @@ def _options(where: Step, strategy: str | None, settings: JoinSettings) -> op.Jo
     if not isinstance(rate := options.false_positive_rate, float) or not 0 < rate < 1:
         raise PlanError(f"{where}: false_positive_rate must be between 0 and 1, not {rate!r}")
     return options
-
-
-def _choice(where: Step, name: str, choices: type[E], value: str) -> E:
-    try:
-        return choices(value)
-    except ValueError:
-        allowed = ", ".join(repr(choice.value) for choice in choices)
-        raise PlanError(f"{where}: {name} must be one of {allowed}, not {value!r}") from None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, TypeVar
 
 from stratoflow.composing import Column, key_selector
-from stratoflow.pipeline.base import Base
+from stratoflow.pipeline.methods.base import Base
 from stratoflow.pipeline.steps import applied, step
 from stratoflow.plan import operators as op
 from stratoflow.plan.expressions import NULL, TRUE, If, IsNull, Reducer, Reduction, field, make

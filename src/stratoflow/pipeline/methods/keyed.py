@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
 from typing import Any
 
+from stratoflow.arguments import check_count
 from stratoflow.composing import Formula
-from stratoflow.driver.options import MOST_PARTITIONS, check_count
 from stratoflow.errors import PlanError
 from stratoflow.functions.keys import PARTITION_NUMBER
 from stratoflow.immutable import immutable
-from stratoflow.pipeline import plumbing
+from stratoflow.pipeline.methods import plumbing
 from stratoflow.pipeline.steps import applied
 from stratoflow.plan import operators as op
 from stratoflow.plan.expressions import Expr, field, make
 from stratoflow.plan.hinting import hinted
-from stratoflow.plan.hints import Hints
+from stratoflow.plan.hints import MOST_PARTITIONS, Hints
 from stratoflow.plan.steps import Step
 
 

@@ -6,13 +6,13 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from stratoflow.arguments import check_count
 from stratoflow.composing import Formula
-from stratoflow.driver.options import check_count
 from stratoflow.errors import PlanError
 from stratoflow.functions.sampling import draw, is_sampled
-from stratoflow.pipeline import keyed, plumbing
-from stratoflow.pipeline.base import Base
-from stratoflow.pipeline.ordering import first
+from stratoflow.pipeline.methods import keyed, plumbing
+from stratoflow.pipeline.methods.base import Base
+from stratoflow.pipeline.methods.ordering import first
 from stratoflow.pipeline.steps import applied, step
 from stratoflow.plan import operators as op
 from stratoflow.plan.expressions import field, make

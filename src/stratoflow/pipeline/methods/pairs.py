@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from stratoflow.composing import Formula
-from stratoflow.pipeline import keyed, plumbing
-from stratoflow.pipeline.base import Base
+from stratoflow.pipeline.methods import keyed, plumbing
+from stratoflow.pipeline.methods.base import Base
 from stratoflow.pipeline.steps import applied, capture, capture_value, step
 from stratoflow.plan import operators as op
 
@@ -109,7 +109,7 @@ class Pairs(Base[T_co]):
     def mean_by_key(self: Pairs[tuple[K, object]]) -> Collection[tuple[K, Any]]:
         """The mean of each key's values other than None."""
         from stratoflow import aggregators
-        from stratoflow.pipeline.aggregating import of_pairs
+        from stratoflow.pipeline.methods.aggregating import of_pairs
 
         where = step("mean_by_key")
         return self._then(of_pairs(keyed.pairs(self._node, where), where, aggregators.mean()))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal, Self, TypeVar
 
 from stratoflow.errors import PlanError
-from stratoflow.pipeline.base import Base
+from stratoflow.pipeline.methods.base import Base
 from stratoflow.pipeline.steps import applied, step
 from stratoflow.plan import operators as op
 from stratoflow.plan.graph import rebuilt

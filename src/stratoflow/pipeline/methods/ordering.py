@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from stratoflow.arguments import check_count
 from stratoflow.composing import Column, key_selector
-from stratoflow.driver.options import check_count
 from stratoflow.errors import PlanError
-from stratoflow.pipeline import plumbing
-from stratoflow.pipeline.base import Base
+from stratoflow.pipeline.methods import plumbing
+from stratoflow.pipeline.methods.base import Base
 from stratoflow.pipeline.steps import applied, step
 from stratoflow.plan import operators as op
 from stratoflow.plan.expressions import field

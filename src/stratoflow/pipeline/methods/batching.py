@@ -7,8 +7,8 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from stratoflow.arguments import check_count
 from stratoflow.columns.batches import Batch, decode_all, encode_all
-from stratoflow.driver.options import check_count
 from stratoflow.errors import PlanError, shorten
 from stratoflow.lifecycle import Context, Stateful
 from stratoflow.pipeline.rejects import Rejects, tolerantly_in_batches
