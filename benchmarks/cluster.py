@@ -1,6 +1,6 @@
 """Times jobs on two one-core Ray nodes that are already up, against one machine and against Ray Data.
 
-python -m benchmarks.cluster [--runs N] [NAME...]
+python -m benchmarks.cluster [--runs N] [NAME...]      # such as `sort`
 """
 
 import argparse
@@ -99,17 +99,22 @@ def run_ray_data(workload: Workload, source: Path, output: Path) -> None:
     ray.data.DataContext.get_current().enable_progress_bars = False
     ray.data.DataContext.get_current().execution_options.preserve_order = workload.ordered
     lines = ray.data.read_text(str(source)).repartition(8)  # or one file would keep only one core busy
-    workload.ray_data(lines).write_parquet(str(output))
+    workload.ray_data(lines).write_datasink(text_sink(output))
 
 
-def result_digest(output: Path, ordered: bool) -> str:
-    """Ray Data writes no plain text, so its Parquet files are turned into some, off the clock."""
-    if next(output.glob("*.parquet"), None):
-        with sf.Pipeline() as p:
-            p.read_parquet(output).map(lambda row: row["text"]).write_text(
-                output := output.with_suffix(".txt")
-            )
-    return digest_of(output, ordered)
+def text_sink(output: Path) -> Any:
+    """Ray Data has none of its own, and its Parquet writer shuffles the batches within a large file."""
+    from ray.data.datasource import BlockBasedFileDatasink, FilenameProvider
+
+    class Parts(FilenameProvider):
+        def get_filename_for_task(self, write_uuid: str, task_index: int) -> str:
+            return f"part-{task_index:06}"
+
+    class TextSink(BlockBasedFileDatasink):
+        def write_block_to_file(self, block: Any, file: Any) -> None:
+            file.write("\n".join([*block.to_arrow()["text"].to_pylist(), ""]).encode())
+
+    return TextSink(str(output), filename_provider=Parts())
 
 
 def measure(run: Callable[[Path], None], runs: int, ordered: bool) -> tuple[float, str]:
@@ -121,7 +126,7 @@ def measure(run: Callable[[Path], None], runs: int, ordered: bool) -> tuple[floa
             began = time.perf_counter()
             run(output)
             seconds.append(time.perf_counter() - began)
-        return statistics.median(seconds), result_digest(output, ordered)
+        return statistics.median(seconds), digest_of(output, ordered)
 
 
 def compare(sources: dict[str, Path], address: str, runs: int, peer_runs: int) -> Iterator[str]:
@@ -153,13 +158,15 @@ def main() -> None:
     parser.add_argument("--peer-runs", type=int, default=1, help="of Ray Data, which takes minutes")
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir(), "stratoflow-benchmark-data"))
     options = parser.parse_args()
+    names = [name for name in WORKLOADS if not options.only or any(x in name for x in options.only)]
+    if not names:
+        parser.error(f"the names are {', '.join(map(repr, WORKLOADS))}")
     options.data.mkdir(parents=True, exist_ok=True)
     folder = options.data.resolve()
     with RayCluster(nodes=2, store_bytes=STORE_BYTES) as cluster:
         for address in cluster.address, None:  # so that the workers of both have started
             p = sf.Pipeline(2 if address is None else None, cluster=address)
             p.create(range(8)).map(lambda x: (time.sleep(0.3), x)).group_by_key().collect()
-        names = [name for name in WORKLOADS if not options.only or any(x in name for x in options.only)]
         sources = {name: WORKLOADS[name].make_input(folder) for name in names}
         for line in compare(sources, cluster.address, options.runs, options.peer_runs):
             print(line, flush=True)
