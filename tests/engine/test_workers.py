@@ -1,11 +1,16 @@
 import importlib
 import os
+import pickle
+import signal
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
 import stratoflow as sf
+from stratoflow.backends import local
+from stratoflow.driver import options
 
 
 def pid_after(seconds):
@@ -72,16 +77,49 @@ def test_long_chains_and_wide_unions():
 
 def test_a_worker_that_dies_halfway_through_a_result_is_replaced(tmp_path):
     def die_once(x):
-        import gc
-
-        from loky.backend.queues import SimpleQueue
+        def write_half(message, pipe):
+            pipe.write(pickle.dumps(message)[:-9])
+            pipe.flush()
+            os._exit(1)
 
         if not (tmp_path / "died").exists():
             (tmp_path / "died").touch()
-            [results] = (each for each in gc.get_objects() if type(each) is SimpleQueue)
-            os.write(results._writer.fileno(), (1000).to_bytes(4) + b"the start")
-            os._exit(1)
+            importlib.import_module("stratoflow.backends.worker").send = write_half
         return x
 
     assert sf.Pipeline(workers=1).create([1]).map(die_once).collect() == [1]
     assert (tmp_path / "died").exists()
+
+
+def test_a_workers_death_is_noticed_though_its_child_lives_on(tmp_path):
+    def die_once(x):
+        if not (tmp_path / "child").exists():
+            if not (child := os.fork()):
+                time.sleep(600)
+                os._exit(0)
+            (tmp_path / "child").write_text(str(child))
+            os._exit(1)
+        return x
+
+    try:
+        assert sf.Pipeline(workers=1).create([1]).map(die_once).collect() == [1]
+    finally:
+        os.kill(int((tmp_path / "child").read_text()), signal.SIGKILL)
+
+
+def test_the_error_says_how_the_worker_died():
+    with pytest.raises(sf.ResourceError, match="The last one exited with status 7"):
+        sf.Pipeline(workers=1).create([7]).map(os._exit).collect()
+
+
+@pytest.mark.parametrize(("rows", "limit", "at_once"), [(10, None, 0), (10**6, None, 1), (10**6, 3, 0)])
+def test_only_a_large_job_starts_workers_before_its_first_task(monkeypatch, rows, limit, at_once):
+    def run(backend, *arguments):
+        raise InterruptedError(len(backend._workers))
+
+    monkeypatch.setattr(options, "usable_cores", lambda: 2)
+    monkeypatch.setattr(local, "time", SimpleNamespace(monotonic=lambda: 0))
+    monkeypatch.setattr(local.LocalBackend, "run", run)
+    numbers = sf.Pipeline().create(range(rows)).map(pid_after)
+    with pytest.raises(InterruptedError, match=str(at_once)):
+        numbers.take(limit) if limit else numbers.collect()

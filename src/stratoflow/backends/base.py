@@ -17,8 +17,8 @@ class Backend(Protocol):
         Without `python`, a task uses all the cores by itself.
         """
 
-    def expect_python(self) -> None:
-        """A later stage of this job runs Python functions."""
+    def expect_python(self, seconds: float) -> None:
+        """A later stage of this job runs Python functions, which on one core take at least this long."""
 
     def close(self) -> None:
         """The job is over."""

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-import signal
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import cache, partial
 from typing import Any
 
 from stratoflow import shipping
 from stratoflow.backends import processes, variables
 from stratoflow.backends.base import Watch
-from stratoflow.backends.processes import WorkerSlot
+from stratoflow.backends.processes import WorkerDied, WorkerSlot
 from stratoflow.backends.thread import ThreadSlot
 from stratoflow.errors import ResourceError
 from stratoflow.runtime.failures import Failure
@@ -23,7 +22,7 @@ from stratoflow.runtime.task import Task, TaskResult
 _ATTEMPTS = 3
 _TICK = 0.05
 _CLEAN_UP = 1.0  # seconds that a stopped task gets
-# A worker takes about half a second to start, so only a job that has already run this long gets any.
+# A worker takes about this long to start, so only a job that has run as long, or is sure to, gets any.
 # They double each time as long again passes, so that a short job on a large machine starts few.
 _SPREAD_AFTER = 0.15
 
@@ -33,7 +32,7 @@ Slot = ThreadSlot | WorkerSlot
 class LocalBackend:
     """Runs SQL stages in this process, and Python stages in `workers` processes.
 
-    With `helping`, this process runs Python tasks too, and the workers join in once the job proves slow.
+    With `helping`, this process runs Python tasks too, and the workers join in if the job is large or slow.
     """
 
     def __init__(self, workers: int, helping: bool) -> None:
@@ -44,13 +43,15 @@ class LocalBackend:
         self._classes: set[type] = set()
         self._expects_python = False
         self._began = time.monotonic()
+        self._foreseen = 0.0
 
-    def expect_python(self) -> None:
+    def expect_python(self, seconds: float) -> None:
         self._expects_python = True
+        self._foreseen = max(self._foreseen, seconds)
         self._spread()
 
     def _spread(self) -> None:
-        periods = int((time.monotonic() - self._began) / _SPREAD_AFTER)
+        periods = int(max(time.monotonic() - self._began, self._foreseen) / _SPREAD_AFTER)
         earned = 2 ** min(periods, 16) - 1 if self._helping else self._wanted
         while self._expects_python and len(self._workers) < min(earned, self._wanted):
             self._workers.append(processes.acquire())
@@ -80,7 +81,7 @@ class LocalBackend:
                         running[_submit(slot, tasks[index], variables_of)] = index, slot
                 for future in wait(running, _TICK, FIRST_COMPLETED).done:
                     index, slot = running.pop(future)
-                    if isinstance(future.exception(), BrokenExecutor):
+                    if isinstance(future.exception(), WorkerDied):
                         self._dismiss(slot)
                         losses[index] += 1
                         if losses[index] == _ATTEMPTS:
@@ -98,7 +99,7 @@ class LocalBackend:
         asked = {future: slot for future, slot in running.items() if isinstance(slot, WorkerSlot)}
         try:
             for worker in asked.values():
-                worker.send(signal.SIGTERM)
+                worker.interrupt()
             if len(asked) < len(running):
                 self._dismiss(self._thread)
             wait(asked, deadline - time.monotonic())
@@ -123,12 +124,7 @@ class LocalBackend:
 def _submit(slot: Slot, task: Task, variables_of: Callable[[bytes], bytes]) -> Future[Any]:
     if isinstance(slot, ThreadSlot):
         return slot.submit(task)
-    try:
-        return slot.submit(task, variables_of(task.work))
-    except BrokenExecutor as error:  # the worker died while it was idle
-        failed: Future[Any] = Future()
-        failed.set_exception(error)
-        return failed
+    return slot.submit(task, variables_of(task.work))
 
 
 def _result(outcome: bytes | TaskResult | Failure) -> TaskResult:
@@ -139,8 +135,8 @@ def _result(outcome: bytes | TaskResult | Failure) -> TaskResult:
 
 
 def _lost(future: Future[Any]) -> ResourceError:
-    detail = str(future.exception()).strip().rpartition("\n")[2]
     return ResourceError(
         f"a worker process died {_ATTEMPTS} times on the same task. A function may crash the interpreter "
-        f"or use more memory than the machine has; workers=0 runs it in this process. {detail}"
+        "or use more memory than the machine has; workers=0 runs it in this process. "
+        f"The last one {future.exception()}."
     )

@@ -1,32 +1,64 @@
-"""Slots that run tasks in worker processes, which are kept for later jobs."""
+"""Slots that run tasks in worker processes, which are kept for later jobs.
+
+A worker is a new interpreter. A fork would be ready sooner, but would share the program's connections and
+inherit locks that the threads of Arrow and DuckDB hold.
+"""
 
 from __future__ import annotations
 
+import atexit
 import os
+import pickle
+import queue
 import signal
+import subprocess
 import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from stratoflow import shipping
 from stratoflow.backends import worker
 from stratoflow.runtime.task import Task
 
+# Unlike multiprocessing's, this start does not import the main script, which so needs no guard.
+_BOOT = f"""
+import sys
+sys.path[:] = sys.argv[4:]
+from stratoflow.loading import loading
+with loading(before_user_code=True):
+    import {worker.__name__} as worker
+worker.main(*map(int, sys.argv[1:4]))
+"""
+
+
+class WorkerDied(Exception):
+    """Its text says how."""
+
 
 class WorkerSlot:
-    """One process in a pool of its own, since loky breaks a whole pool when one of its processes dies."""
+    """A process that answers each request with one reply, and a thread here that waits for them."""
 
     def __init__(self) -> None:
-        import loky
-
-        self._pool = loky.ProcessPoolExecutor(1, initializer=worker.start, initargs=(os.getpid(),))
-        with _deaf_to_interrupts():
-            self.started: Future[None] = self._pool.submit(worker.warm_up)
-            _stop_at_exit(self)
-        # The worker may die halfway through a result, whose end loky awaits while any writer is open.
-        self._pool._result_queue._writer.close()
+        (its_requests, requests), (replies, its_replies) = os.pipe(), os.pipe()
+        self._requests, self._replies = os.fdopen(requests, "wb"), os.fdopen(replies, "rb")
+        try:
+            with _deaf_to_interrupts():
+                arguments = map(str, (os.getpid(), its_requests, its_replies, *sys.path))
+                self._process = subprocess.Popen(
+                    [sys.executable, "-c", _BOOT, *arguments],
+                    stdin=subprocess.DEVNULL,
+                    pass_fds=(its_requests, its_replies),
+                )
+                _alive.add(self)
+        finally:
+            os.close(its_requests)
+            os.close(its_replies)
+        self._asked: queue.SimpleQueue[tuple[object, Future[Any]] | None] = queue.SimpleQueue()
+        threading.Thread(target=self._converse, name="stratoflow worker", daemon=True).start()
+        self.started: Future[None] = self._ask(sys.argv)
         self._variables = b""
         self._path = list(sys.path)
         self._modules = {
@@ -44,24 +76,42 @@ class WorkerSlot:
 
     def submit(self, task: Task, variables: bytes) -> Future[bytes]:
         surroundings = worker.Surroundings.here(None if variables == self._variables else variables)
-        outcome: Future[bytes] = self._pool.submit(worker.serve, shipping.seal((task, surroundings)))
+        outcome: Future[bytes] = self._ask(shipping.seal((task, surroundings)))
         self._variables = variables
         return outcome
 
-    def kill(self) -> None:
-        _alive.discard(self)
-        self.send(signal.SIGKILL)
-        self._pool.shutdown(wait=True)
+    def _ask(self, request: object) -> Future[Any]:
+        reply: Future[Any] = Future()
+        self._asked.put((request, reply))
+        return reply
 
-    def send(self, number: signal.Signals) -> None:
-        for process in list((self._pool._processes or {}).values()):
-            with suppress(ProcessLookupError):
-                os.kill(process.pid, number)
+    def _converse(self) -> None:
+        with suppress(BrokenPipeError), self._requests, self._replies:
+            for request, reply in iter(self._asked.get, None):
+                try:
+                    worker.send(request, self._requests)
+                    reply.set_result(pickle.load(self._replies))
+                except Exception:  # perhaps halfway through a reply, so that no later one could be read
+                    self._process.kill()
+                    status = self._process.wait()
+                    how = f"exited with status {status}" if status >= 0 else f"got signal {-status}"
+                    reply.set_exception(WorkerDied(how))
+                del request, reply
+
+    def interrupt(self) -> None:
+        """Ask it to unwind its task and exit."""
+        self._process.terminate()
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._asked.put(None)
+        _alive.discard(self)
 
 
 _idle: list[WorkerSlot] = []
 _alive: set[WorkerSlot] = set()
-_inherited: list[WorkerSlot] = []  # held, since loky shuts down a pool that is collected
+_inherited: list[WorkerSlot] = []  # held, since collecting one would flush its pipe
 _lock = threading.Lock()
 
 
@@ -80,9 +130,6 @@ os.register_at_fork(after_in_child=_disown)
 @contextmanager
 def _deaf_to_interrupts() -> Iterator[None]:
     """A process started inside inherits this, so Ctrl-C cannot make it print a traceback as it starts."""
-    from multiprocessing import resource_tracker
-
-    resource_tracker.ensure_running()  # starting it unblocks the signal
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
@@ -104,20 +151,9 @@ def release(slot: WorkerSlot) -> None:
         _idle.append(slot)
 
 
-def idle_count() -> int:
-    return len(_idle)
-
-
-def _stop_at_exit(slot: WorkerSlot) -> None:
-    from multiprocessing.util import Finalize
-
-    if not _alive:
-        # Before loky's own hook, which would wait for each worker to finish starting and then to wind down.
-        threading._register_atexit(_kill_all)  # type: ignore[attr-defined]
-        Finalize(None, _kill_all, exitpriority=100)  # a child of `multiprocessing` first waits for its own
-    _alive.add(slot)
-
-
+@atexit.register
 def _kill_all() -> None:
+    for slot in list(_alive):
+        slot.interrupt()  # all at once, since each takes a while to give back its memory
     for slot in list(_alive):
         slot.kill()

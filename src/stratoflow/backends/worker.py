@@ -1,18 +1,20 @@
 """What runs in a worker process."""
 
+import faulthandler
 import io
 import locale
 import os
+import pickle
 import signal
 import sys
 import threading
 import time
 from contextlib import suppress
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, NoReturn
 
 from stratoflow import shipping
 from stratoflow.backends import variables
+from stratoflow.loading import loading
 
 if TYPE_CHECKING:
     from stratoflow.runtime.context import Workplace
@@ -33,16 +35,31 @@ def _exit_with(driver: int) -> None:
     os._exit(1)
 
 
-@cache
-def _workplace() -> "Workplace":
-    from stratoflow.runtime.context import Workplace
+def main(driver: int, *pipes: int) -> NoReturn:
+    """The whole life of a worker. The first request is the program's arguments, and the rest are tasks."""
+    start(driver)
+    faulthandler.enable(2)
+    # The pipes are not left to what a function starts, or this process's death would go unnoticed.
+    requests, replies = os.fdopen(pipes[0], "rb"), os.fdopen(pipes[1], "wb")
+    for pipe in requests, replies:
+        os.set_inheritable(pipe.fileno(), False)
+        os.register_at_fork(after_in_child=pipe.raw.close)
+    with loading(before_user_code=True):
+        import stratoflow.runtime.task  # noqa: F401
+        from stratoflow.runtime.context import Workplace
 
-    return Workplace()
+    workplace = Workplace()
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # the driver is gone
+        sys.argv[:] = pickle.load(requests)
+        send(None, replies)
+        while True:
+            send(_serve(pickle.load(requests), workplace), replies)
+    os._exit(1)
 
 
-def warm_up() -> None:
-    import stratoflow.runtime.groups
-    import stratoflow.runtime.task  # noqa: F401
+def send(message: object, pipe: BinaryIO) -> None:
+    pickle.dump(message, pipe)
+    pipe.flush()
 
 
 class Surroundings(NamedTuple):
@@ -80,18 +97,20 @@ def _stop(number: int, frame: object) -> None:
     raise Cancelled
 
 
-def serve(message: bytes) -> bytes:
-    from stratoflow.runtime.failures import Cancelled
+def _serve(message: bytes, workplace: "Workplace") -> bytes:
+    from stratoflow.runtime.failures import Cancelled, Failure
     from stratoflow.runtime.task import run_task
 
-    task, surroundings = shipping.unseal(message, newest=True)
-    surroundings.adopt()
-    signal.signal(signal.SIGTERM, _stop)
     try:
-        return shipping.seal(run_task(task, _workplace()))
+        task, surroundings = shipping.unseal(message, newest=True)
+        surroundings.adopt()
+        signal.signal(signal.SIGTERM, _stop)
+        return shipping.seal(run_task(task, workplace))
     except Cancelled:
         sys.stdout.flush()
         os._exit(1)
+    except BaseException as error:  # such as a KeyboardInterrupt raised by the user's own code
+        return shipping.seal(Failure(error))
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         sys.stdout.flush()

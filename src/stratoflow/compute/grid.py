@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self, Unpack
 
 from stratoflow.arguments import check_count, check_type
+from stratoflow.backends.machine import usable_cores
 from stratoflow.compute.groups import Group
 from stratoflow.compute.local import LocalTransport
 from stratoflow.compute.options import Keywords, Options
@@ -71,9 +72,7 @@ def _transport(nodes: LocalNodes | None, cluster: str | None) -> Transport:
 
 def _attributes(nodes: LocalNodes | None) -> Sequence[Mapping[str, Any]]:
     if nodes is None:
-        import loky
-
-        nodes = int(loky.cpu_count())
+        nodes = usable_cores()
     if not isinstance(nodes, list | tuple) or not nodes:
         check_count("nodes", nodes, least=1)
     if isinstance(nodes, int):

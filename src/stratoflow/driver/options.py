@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from stratoflow.arguments import check_count
+from stratoflow.backends.machine import machine_memory, usable_cores
 from stratoflow.errors import PlanError
 from stratoflow.immutable import immutable
 from stratoflow.optimizer.settings import Settings
@@ -58,9 +56,9 @@ class Options:
     def settings(self) -> Settings:
         if self.cluster is not None:
             return self._on_cluster(self.cluster)
-        memory = int(_machine_memory() * _DEFAULT_SHARE) if self.memory is None else parse_size(self.memory)
-        cores = max(1, min(_usable_cores(), memory // _MEMORY_A_CORE))
-        affordable = max(1, int(_machine_memory() * (1 - _DEFAULT_SHARE)) // _A_PROCESS)
+        memory = int(machine_memory() * _DEFAULT_SHARE) if self.memory is None else parse_size(self.memory)
+        cores = max(1, min(usable_cores(), memory // _MEMORY_A_CORE))
+        affordable = max(1, int(machine_memory() * (1 - _DEFAULT_SHARE)) // _A_PROCESS)
         slots = min(cores, affordable) if self.workers is None else max(1, self.workers)
         return Settings(cores, slots, memory, self.partitions, self.optimize)
 
@@ -92,23 +90,3 @@ def overriding(**options: Any) -> Iterator[None]:
 def extend_overrides() -> None:
     """Make the present overrides hold on every thread, for good: this process is given over to a program."""
     _process_overrides.update(_overrides.get() or {})
-
-
-def _control_group(name: str) -> list[int]:
-    """The numbers in one of the limits that a Linux container is under."""
-    with suppress(OSError, ValueError):
-        return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
-    return []
-
-
-def _machine_memory() -> int:
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return min([physical, *_control_group("memory.max"), *_control_group("memory/memory.limit_in_bytes")])
-
-
-def _usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _control_group("cpu.max") or _control_group("cpu/cpu.cfs_quota_us") + _control_group(
-        "cpu/cpu.cfs_period_us"
-    )
-    return min(cores, math.ceil(quota[0] / quota[1])) if len(quota) == 2 and quota[0] > 0 else cores

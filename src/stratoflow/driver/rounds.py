@@ -15,6 +15,7 @@ from stratoflow.driver.site import Site
 from stratoflow.driver.stage_runner import StageRunner
 from stratoflow.errors import ResourceError, StratoflowError
 from stratoflow.lifecycle import Superstep
+from stratoflow.optimizer import costs
 from stratoflow.optimizer.chart import Chart
 from stratoflow.optimizer.lanes import Knowledge, Result
 from stratoflow.optimizer.planner import JobGraph, plan_job
@@ -22,7 +23,7 @@ from stratoflow.optimizer.revision import revise
 from stratoflow.optimizer.stages import Stage
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.iterations import Iteration
-from stratoflow.plan.operators import Node, Sink
+from stratoflow.plan.operators import Limit, Node, Sink
 from stratoflow.plan.physical import Exchange, Spool
 from stratoflow.plan.steps import Misfit
 from stratoflow.runtime import scratch
@@ -95,8 +96,9 @@ class Rounds:
         stages = runnable(job.stages)
         # What follows an iteration only looks like Python, until its shape is known.
         likely = stages if any(isinstance(stage.root, Iteration) for stage in job.stages) else job.stages
-        if any(stage.python and stage.layout.partitions > 1 for stage in likely):
-            self.site.backend.expect_python()
+        if spread := [stage for stage in likely if stage.python and stage.layout.partitions > 1]:
+            rows = sum(_rows_sure_to_be_read(stage, job) for stage in spread)
+            self.site.backend.expect_python(costs.least_python(rows))
         outputs: dict[Stage, Dataset] = {}
         readers = Counter(producer for stage in stages for producer in stage.producers)
         for stage in stages:
@@ -143,3 +145,10 @@ class Rounds:
 
     def _owner_of(self, spool: Spool) -> scratch.Scratch:
         return scratch.Scratch() if spool.whole else self.site.scratch
+
+
+def _rows_sure_to_be_read(stage: Stage, job: JobGraph) -> float:
+    if any(isinstance(node, Limit) for node in stage.originals):
+        return 0
+    inputs = (job.estimator(original) for node, original in stage.originals.items() if not node.inputs)
+    return sum(each.rows for each in inputs if each.known)

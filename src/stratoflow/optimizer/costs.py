@@ -106,8 +106,13 @@ def sorting(data: Estimate, partitions: int, settings: Settings) -> Cost:
 
 def python(data: Estimate, partitions: int, settings: Settings, is_builtin: bool = False) -> Cost:
     """The time that it keeps every machine waiting."""
-    work = max(0 if is_builtin else _LEAST_PYTHON, data.rows * _PYTHON_ROW)
+    work = max(0 if is_builtin else _LEAST_PYTHON, least_python(data.rows))
     return Cost(cpu=work * settings.nodes / min(partitions, settings.width))
+
+
+def least_python(rows: float) -> float:
+    """The time that so many rows take to pass through even a quick function."""
+    return rows * _PYTHON_ROW
 
 
 def straggling(work: Cost, largest: float, partitions: int, settings: Settings) -> Cost:

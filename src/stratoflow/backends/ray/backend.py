@@ -78,7 +78,7 @@ class RayBackend:
             )
         return self._recovery
 
-    def expect_python(self) -> None:
+    def expect_python(self, seconds: float) -> None:
         """Ray starts its workers."""
 
     def run(self, tasks: Sequence[Task], python: bool, watch: Watch) -> list[TaskResult]:
