@@ -130,8 +130,9 @@ class Interpreter(abc.ABC):
         from stratoflow.pig.streaming import IN_PARALLEL, streamed
 
         command, in_parallel = self.definitions.command(stream.command), self.properties.is_on(IN_PARALLEL)
+        on_cluster = self.setup.options.cluster is not None
         with placed(command.at):
-            return streamed(command, declared, step, self.definitions, self.places, in_parallel)
+            return streamed(command, declared, step, self.definitions, self.places, in_parallel, on_cluster)
 
     def schema_of(self, loader: storage.Loader, location: str, declared: Schema | None) -> Schema | None:
         return loader.schema(location, declared)

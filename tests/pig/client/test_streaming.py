@@ -58,6 +58,26 @@ def test_shipped_and_cached_files_are_in_the_commands_folder(streamed):
     assert streamed("`pick` SHIP('bin/pick') CACHE('lists/names#wanted')").lines == ["(bob,25)"]
 
 
+@pytest.mark.parametrize("status", [0, 1])
+def test_what_a_command_leaves_in_its_private_folder_is_kept(streamed, status):
+    for name in "lists/names", "inbox/letter", "notes", "log":
+        write(name, f"{name}\n")
+    before = set(os.listdir())
+    steps = "tee copy; mv inbox/letter .; mkdir new; ls names > new/seen; mv log log.1; echo fresh > log"
+    result = streamed(f"`{steps}; sed -i s/no/vo/ notes; exit {status}` SHIP('lists/names')")
+    assert bool(result.status) == bool(status)
+    expected = {
+        "letter": "inbox/letter",
+        "new/seen": "names",
+        "log": "fresh",
+        "log.1": "log",
+        "notes": "votes",
+    }
+    assert {name: Path(name).read_text().strip() for name in expected} == expected
+    assert set(os.listdir()) - before - {"s.pig"} == {"copy", "letter", "new", "log.1"}
+    assert len(Path("copy").read_text().splitlines()) == 3
+
+
 @pytest.mark.parametrize(
     ("definition", "message"),
     [

@@ -8,6 +8,7 @@ from stratoflow.pig.definitions import Definitions
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.lowering import Origin, Table
 from stratoflow.pig.places import Places
+from stratoflow.pig.streaming.files import Given, program_of
 from stratoflow.pig.streaming.process import Command
 from stratoflow.pig.syntax import ast
 from stratoflow.plan import operators as op
@@ -26,6 +27,7 @@ def streamed(
     definitions: Definitions,
     places: Places,
     in_parallel: bool,
+    on_cluster: bool,
 ) -> Origin:
     given, taken = (_first(channels, spec) for channels in (spec.inputs, spec.outputs))
     writer, reader = definitions.stream_format(given.using), definitions.stream_format(taken.using)
@@ -37,10 +39,9 @@ def streamed(
         for path in files.values():
             if not os.path.exists(path):
                 raise PigError(f"There is no file {path} for the command.", spec.at)
-        elsewhere = {
-            name: x for name, path in files.items() if (x := os.path.abspath(path)) != os.path.abspath(name)
-        }
-        command = Command(spec.command.strip(), step, elsewhere, given.path, taken.path)
+        command = Command(
+            spec.command.strip(), step, _handed(files, spec.command, on_cluster), given.path, taken.path
+        )
         lines: op.Node = op.Project(
             table.node, attribute_to(step, t.as_bytes(writer.line(table.row))), steps=(step,)
         )
@@ -51,6 +52,15 @@ def streamed(
         return op.Project(results, attribute_to(step, reader.parse(results.row, schema).expr), steps=(step,))
 
     return Origin(schema, build)
+
+
+def _handed(files: dict[str, str], command: str, on_cluster: bool) -> dict[str, Given]:
+    paths = {name: os.path.abspath(path) for name, path in files.items()}
+    if not on_cluster:
+        return {name: Given(path) for name, path in paths.items() if path != os.path.abspath(name)}
+    if (program := program_of(command)) and program.split(os.sep)[0] not in paths:
+        paths[program] = os.path.abspath(program)
+    return {name: Given.carried(path) for name, path in paths.items()}
 
 
 def _first(channels: tuple[ast.StreamChannel, ...], spec: ast.StreamCommand) -> ast.StreamChannel:

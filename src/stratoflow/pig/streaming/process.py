@@ -9,14 +9,17 @@ import os
 import select
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from itertools import filterfalse
 from typing import IO
 
 from stratoflow.errors import FunctionError
 from stratoflow.immutable import immutable
+from stratoflow.pig.streaming.files import MOST_CARRIED, Given, is_outside, mirroring
 from stratoflow.plan.steps import Step
 from stratoflow.runtime.scratch import Scratch
 
@@ -29,7 +32,7 @@ _LAST_WORDS = 2000  # bytes of a failed command's stderr
 class Command:
     text: str
     step: Step
-    files: Mapping[str, str]  # SHIP and CACHE: by the name that the command knows, where each is
+    files: Mapping[str, Given]  # SHIP and CACHE, by the names that the command knows
     input_file: str | None  # None for stdin
     output_file: str | None  # None for stdout
 
@@ -42,7 +45,7 @@ class Command:
             if not given.tell():  # as in Pig, no rows start no command
                 return
             given.seek(0)
-            folder = self._working_folder(scratch)
+            folder = self._working_folder(scratch, cleanup)
             if self.input_file is None and self.output_file is None:
                 yield from _lines(self._run(folder, given, errors))
             else:
@@ -51,21 +54,25 @@ class Command:
                 results.seek(0)
                 yield from _lines(iter(lambda: results.read(_CHUNK), b""))
 
-    def _working_folder(self, scratch: Scratch) -> str:
+    def _working_folder(self, scratch: Scratch, cleanup: ExitStack) -> str:
         """Ours or, if the command needs files of its own there, a private one that mirrors ours."""
-        own = [os.path.normpath(name) for name in (*self.files, self.input_file, self.output_file) if name]
-        if not (own := [name for name in own if not _is_outside(name)]):
+        private = [
+            os.path.normpath(x) for x in (self.input_file, self.output_file) if x and not is_outside(x)
+        ]
+        if not private and not self.files:
             return os.getcwd()
-        _mirror(os.getcwd(), folder := scratch.folder(), [name.split(os.sep) for name in own])
-        for name, path in self.files.items():
-            os.symlink(path, os.path.join(folder, name))
+        paths = {name: given.here(scratch.folder()) for name, given in self.files.items()}
+        for path in filterfalse(os.path.exists, paths.values()):
+            raise self._failure(
+                f"needs {path}, which {socket.gethostname()} cannot see. What is larger than "
+                f"{MOST_CARRIED >> 20} MB is not sent to a cluster's nodes, so mount it on all of them"
+            )
+        cleanup.enter_context(mirroring(folder := scratch.folder(), paths, private))
         return folder
 
     def _run_with_files(self, folder: str, given: IO[bytes], errors: IO[bytes], results: IO[bytes]) -> None:
         with ExitStack() as held:
-            outside = {
-                os.path.dirname(x) for x in (self.input_file, self.output_file) if x and _is_outside(x)
-            }
+            outside = {os.path.dirname(x) for x in (self.input_file, self.output_file) if x and is_outside(x)}
             for shared in sorted({os.path.realpath(os.path.join(folder, each)) for each in outside}):
                 held.callback(os.close, lock := os.open(shared, os.O_RDONLY))
                 fcntl.flock(lock, fcntl.LOCK_EX)  # other tasks use the same file names
@@ -110,21 +117,6 @@ class Command:
 
     def _failure(self, problem: str) -> FunctionError:
         return FunctionError(f"{self.step} failed: `{self.text}` {problem}")
-
-
-def _is_outside(name: str) -> bool:
-    return os.path.normpath(name).split(os.sep)[0] in ("", "..")
-
-
-def _mirror(real: str, mirror: str, own: list[list[str]]) -> None:
-    """Link to everything in a folder, leaving room for the paths in `own`."""
-    taken = {path[0] for path in own}
-    for name in set(os.listdir(real) if os.path.isdir(real) else ()) - taken:
-        os.symlink(os.path.join(real, name), os.path.join(mirror, name))
-    for name in taken:
-        if inside := [path[1:] for path in own if path[0] == name and path[1:]]:
-            os.mkdir(os.path.join(mirror, name))
-            _mirror(os.path.join(real, name), os.path.join(mirror, name), inside)
 
 
 @contextmanager
