@@ -1,3 +1,4 @@
+import ctypes
 import os
 import signal
 import sys
@@ -6,7 +7,7 @@ import threading
 import pytest
 
 import stratoflow as sf
-from stratoflow.compute import Failover, Grid, Job, NodeLost, Policy, context
+from stratoflow.compute import Failover, Grid, Job, NodeLost, Policy, context, local
 from tests.compute.support import (
     Scripted,
     die,
@@ -18,6 +19,7 @@ from tests.compute.support import (
     wait_for_file,
     where,
 )
+from tests.support.processes import wait_until
 
 
 def test_a_job_that_raises_runs_on_another_node(grid):
@@ -183,3 +185,26 @@ def test_awkward_exceptions_travel(grid):
         assert type(caught.value.__cause__) is kind
     with pytest.raises(sf.FunctionError, match="Mute"):
         grid.call(lambda: throw(Mute))
+
+
+@pytest.mark.parametrize(
+    ("behave", "attempt"),
+    [
+        pytest.param(lambda: os.kill(os.getpid(), signal.SIGSTOP), 2, id="frozen"),
+        pytest.param(
+            lambda: os.system(f"kill -STOP {os.getpid()}; kill -CONT {os.getpid()}"), 1, id="paused"
+        ),
+        pytest.param(lambda: ctypes.PyDLL(None).sleep(2), 1, id="holding the GIL"),
+    ],
+)
+def test_only_a_node_that_stays_stopped_is_taken_for_lost(monkeypatch, behave, attempt):
+    def job():
+        if context().attempt == 1:
+            behave()
+        return context().attempt
+
+    monkeypatch.setattr(local, "_MOST_FROZEN", 1)
+    before = set(threading.enumerate())
+    with Grid(nodes=1) as grid:
+        assert grid.call(job, timeout=60) == attempt
+    wait_until(lambda: before.issuperset(threading.enumerate()))

@@ -132,6 +132,18 @@ def test_shorthands(grid):
     assert grid.broadcast(where) == grid.nodes
 
 
+def test_run_is_for_effects(grid, tmp_path):
+    def touch(name):
+        (tmp_path / name).touch()
+        return threading.Lock()  # which could not be sent back
+
+    assert grid.run(partial(touch, "a")) is None
+    assert grid.run_async(partial(touch, name) for name in "bc").result(PATIENCE) is None
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b", "c"]
+    with pytest.raises(sf.FunctionError, match="job fail"):
+        grid.run([int, fail])
+
+
 def test_tasks_from_many_threads(grid):
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         sums = pool.map(lambda count: sum(grid.apply(abs, range(count))), range(40))

@@ -27,7 +27,7 @@ from stratoflow.compute.records import Attempt, Ended, Joined, Lost, Notice, Tas
 from stratoflow.compute.replica import Replica
 from stratoflow.compute.scheduler import Scheduler
 from stratoflow.compute.session import Participant, Session, job_id
-from stratoflow.compute.shorthands import CallEach
+from stratoflow.compute.shorthands import CallEach, RunEach
 from stratoflow.compute.tasks import AnyJob, Job, JobResult, Policy, SplitTask, Task
 from stratoflow.errors import PlanError, ResourceError, ShippingError, StratoflowError, shorten
 from stratoflow.plan.steps import Step
@@ -151,6 +151,8 @@ class Execution:
     def _submit(self, assignments: list[Any]) -> None:
         pairs = [self._checked(assignment) for assignment in assignments]
         packed = pack_jobs([job for job, _ in pairs])
+        if isinstance(self._task, RunEach):
+            packed = [each._replace(gives_value=False) for each in packed]
         environment = self._scheduler.transport.environment()
         with self._lock:
             if self._reducing or not self._future.running():

@@ -12,7 +12,7 @@ from stratoflow.compute.future import TaskFuture
 from stratoflow.compute.nodes import Node
 from stratoflow.compute.options import Keywords, Options
 from stratoflow.compute.scheduler import Scheduler
-from stratoflow.compute.shorthands import Broadcast, CallEach, CallOne
+from stratoflow.compute.shorthands import Broadcast, CallEach, CallOne, RunEach
 from stratoflow.compute.tasks import AnyJob, Job, Task
 from stratoflow.errors import PlanError, shorten
 from stratoflow.plan.steps import Step
@@ -90,9 +90,17 @@ class Group:
 
     def call_async(self, jobs: AnyJob | Iterable[AnyJob], **options: Unpack[Keywords]) -> TaskFuture:
         options = {"name": "call", **options}
-        if isinstance(jobs, Job) or callable(jobs) or not isinstance(jobs, Iterable):
+        if _is_one(jobs):
             return self.execute_async(CallOne, [jobs], **options)
         return self.execute_async(CallEach, jobs, **options)
+
+    def run(self, jobs: AnyJob | Iterable[AnyJob], **options: Unpack[Keywords]) -> None:
+        """Run one job or many for their effects. Their values stay on the nodes."""
+        _awaited(self.run_async(jobs, **options))
+
+    def run_async(self, jobs: AnyJob | Iterable[AnyJob], **options: Unpack[Keywords]) -> TaskFuture:
+        options = {"name": "run", **options}
+        return self.execute_async(RunEach, [jobs] if _is_one(jobs) else jobs, **options)
 
     def apply(
         self, function: Callable[[Any], Any], arguments: Iterable[Any], **options: Unpack[Keywords]
@@ -116,6 +124,10 @@ class Group:
     def broadcast_async(self, job: AnyJob, **options: Unpack[Keywords]) -> TaskFuture:
         options = {"name": "broadcast", **options, "steal": False}
         return self.execute_async(Broadcast(self._scheduler.membership.nodes), job, **options)
+
+
+def _is_one(jobs: object) -> bool:
+    return isinstance(jobs, Job) or callable(jobs) or not isinstance(jobs, Iterable)
 
 
 def _ids(nodes: Iterable[Node | str]) -> set[str]:

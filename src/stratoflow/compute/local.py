@@ -14,6 +14,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn
 
@@ -25,6 +26,9 @@ from stratoflow.compute.transport import Place, module_specs
 
 # Unlike multiprocessing's, this start does not import the main script, which so needs no guard.
 _BOOT = f"import sys; sys.path[:] = sys.argv[4:]; import {__name__} as m; m.serve(*map(int, sys.argv[1:4]))"
+
+_MOST_FROZEN = 5.0  # seconds that a node may stay stopped
+_TICK = 0.05
 
 _reloaded: dict[str, int] = {}  # on a node: the driver's count for each module when this last loaded it
 
@@ -90,6 +94,20 @@ class ProcessLink:
                 pass_fds=ends,
                 start_new_session=True,  # Ctrl-C is the driver's, and what jobs start ends with their node
             )
+        self._frozen = False
+        if hasattr(os, "waitid"):  # macOS has it from Python 3.13
+            threading.Thread(target=self._watch, name=f"stratoflow over {node.id}", daemon=True).start()
+
+    def _watch(self) -> None:
+        """Ask the system, since a node whose job holds the GIL is as silent as one that is stopped."""
+        stopped = partial(os.waitid, os.P_PID, self._process.pid)
+        with suppress(ChildProcessError):  # it has ended
+            while not self._frozen and stopped(os.WSTOPPED | os.WNOWAIT):
+                deadline = time.monotonic() + _MOST_FROZEN
+                while not self._frozen and stopped(os.WSTOPPED | os.WNOWAIT | os.WNOHANG):
+                    self._frozen = time.monotonic() > deadline
+                    time.sleep(_TICK)
+            self.kill()
 
     def send(self, batch: bytes) -> None:
         self._pipe.send_bytes(batch)
@@ -110,6 +128,8 @@ class ProcessLink:
             status = self._process.wait()
         self._pipe.close()
         self._lifeline.close()
+        if self._frozen:
+            return f"it was stopped for more than {_MOST_FROZEN:g} s"
         return f"it exited with status {status}" if status >= 0 else f"it got signal {-status}"
 
 

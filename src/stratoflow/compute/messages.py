@@ -27,6 +27,7 @@ class PackedJob(NamedTuple):
     name: str
     code: bytes
     arguments: bytes | None = None
+    gives_value: bool = True
 
 
 # To a node. The driver's copy of a session gets the last four too.

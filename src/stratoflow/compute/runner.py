@@ -92,7 +92,7 @@ class _RunningJob:
         try:
             if self._errors:
                 return self._failure(function_error(Step(self._name), self._errors[0]))
-            return pack_value(f"the result of {self._name}", value)
+            return pack_value(f"the result of {self._name}", value if self._packed.gives_value else None)
         except ShippingError as error:
             return self._failure(error)
         except BaseException as error:  # even describing or pickling an exception runs the user's code

@@ -1,4 +1,4 @@
-"""The tasks behind `call`, `apply` and `broadcast`."""
+"""The tasks behind `call`, `run`, `apply` and `broadcast`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -25,6 +25,13 @@ class CallEach(SplitTask):
 class CallOne(CallEach):
     def reduce(self, results: list[JobResult]) -> Any:
         return _values(results)[0]
+
+
+class RunEach(CallEach):
+    """Its jobs' values are dropped where they are made."""
+
+    def reduce(self, results: list[JobResult]) -> None:
+        _values(results)
 
 
 class Broadcast(Task):
