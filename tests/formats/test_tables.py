@@ -1,8 +1,12 @@
 """Arrow, Parquet and Avro, and rows held in memory."""
 
+import datetime
 import datetime as dt
+import io
+import json
 import pickle
 import uuid
+import zlib
 from dataclasses import replace
 from decimal import Decimal
 from typing import NamedTuple
@@ -13,6 +17,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+import stratoflow as sf
 from stratoflow.columns.batches import encode_all
 from stratoflow.errors import InputError, OutputError, PlanError
 from stratoflow.formats.arrow import ArrowReader, to_table
@@ -269,3 +274,22 @@ def test_a_run_with_no_rows_does_not_spoil_a_dataset(tmp_path, target, reader, e
     write(target(tmp_path / "out", mode="append"), [Reading(1, 0.5)])
     assert read(reader(tmp_path / "out", Reading)) == [Reading(1, 0.5)]
     assert read(reader(tmp_path / "out")) == [Reading(1, 0.5)._asdict()]
+
+
+def test_avro_files_from_other_systems_are_read_with_the_usual_codecs(tmp_path):
+    def encoded(schema, value):
+        fastavro.schemaless_writer(file := io.BytesIO(), schema, value)
+        return file.getvalue()
+
+    day = {"name": "day", "type": ["null", {"type": "int", "logicalType": "date"}], "default": "wrong"}
+    schema, marker = json.dumps({"type": "record", "name": "R", "fields": [day]}).encode(), b"m" * 16
+    data = b"\x02\x02\x00"  # the day after the epoch, and a null
+    for codec, stored in {
+        b"snappy": pa.compress(data, "snappy", asbytes=True) + zlib.crc32(data).to_bytes(4),
+        b"zstandard": pa.compress(data, "zstd", asbytes=True),
+    }.items():
+        header = encoded({"type": "map", "values": "bytes"}, {"avro.schema": schema, "avro.codec": codec})
+        block = encoded("long", 2) + encoded("bytes", stored) + marker
+        (tmp_path / "in.avro").write_bytes(b"Obj\x01" + header + marker + block * 2)
+        rows = sf.Pipeline(workers=0).read_avro(tmp_path / "in.avro").collect()
+        assert rows == [{"day": datetime.date(1970, 1, 2)}, {"day": None}] * 2

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import bz2
 import io
+import json
+import lzma
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from itertools import chain, count
-from typing import Any
+from itertools import chain, count, takewhile
+from typing import Any, BinaryIO, cast
 
+import fastavro
 import pyarrow as pa
 
 from stratoflow.errors import InputError, OutputError, PlanError, StratoflowError, shorten
@@ -26,8 +31,9 @@ from stratoflow.formats.schemas import BadRow
 from stratoflow.formats.sifting import Sifted, sift_records
 from stratoflow.formats.spelling import Spelling
 from stratoflow.plan.endpoints import Statistics, Target
-from stratoflow.plan.shapes import UNKNOWN, Shape
 
+_MAGIC = b"Obj\x01"
+_CHECKSUM_SIZE = 4
 _MARKER_SIZE = 16  # the header and every block end with the file's own random marker
 _CODECS = {"deflate": "deflate", "bzip2": "bzip2", "xz": "xz", "none": "null"}
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -52,9 +58,6 @@ class AvroReader(FileReader):
         self._typing = Typing(schema, Spelling())
         self._schema = self._typing.schema
         super().__init__(paths, with_path, schema)
-
-    def _find_shape(self, files: Sequence[Entry]) -> Shape:
-        return UNKNOWN
 
     def _can_cut(self, file: Entry) -> bool:
         return True
@@ -92,38 +95,87 @@ class AvroReader(FileReader):
         return Statistics(rows, max(file.size, rows * len(repr(sample)) / max(1, len(sample))), sample)
 
 
+def _from_snappy(data: bytes) -> bytes:
+    digits = len(list(takewhile(lambda byte: byte >= 0x80, data))) + 1
+    size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(data[:digits]))
+    content: bytes = pa.decompress(data[:-_CHECKSUM_SIZE], size, "snappy", asbytes=True)
+    if zlib.crc32(content).to_bytes(_CHECKSUM_SIZE) != data[-_CHECKSUM_SIZE:]:
+        raise ValueError("a checksum is wrong")
+    return content
+
+
+_DECOMPRESSORS: dict[bytes, Callable[[bytes], bytes]] = {
+    b"null": bytes,
+    b"deflate": lambda data: zlib.decompress(data, -zlib.MAX_WBITS),
+    b"snappy": _from_snappy,
+    b"bzip2": bz2.decompress,
+    b"xz": lzma.decompress,
+    b"zstandard": lambda data: pa.CompressedInputStream(pa.BufferReader(data), "zstd").read(),
+}
+
+
+def _schema_without(text: bytes, *keys: str) -> Any:
+    return json.loads(text, object_hook=lambda given: {k: v for k, v in given.items() if k not in keys})
+
+
 @contextmanager
-def _reporting(entry: Entry) -> Iterator[None]:
+def _reporting(path: str) -> Iterator[None]:
     try:
         yield
     except StratoflowError:
         raise
     except Exception as error:  # fastavro raises whatever the damage leads to
-        raise InputError(f"{entry.path} is cut short, damaged or not Avro: {error}") from None
+        raise InputError(f"{path} is cut short, damaged or not Avro: {error}") from None
+
+
+class AvroFile:
+    """fastavro's own reader needs further packages for the usual codecs, which Arrow has.
+
+    With `as_stored`, logical types are left out: a date stays an int, and a decimal stays bytes.
+    """
+
+    def __init__(self, file: BinaryIO, path: str, as_stored: bool = False) -> None:
+        self._file = file
+        self._path = path
+        ignored = ["logicalType"] if as_stored else []
+        with _reporting(path):
+            if file.read(len(_MAGIC)) != _MAGIC:
+                raise ValueError("it does not start as Avro files do")
+            header = self._next({"type": "map", "values": "bytes"})
+            self.marker = file.read(_MARKER_SIZE)
+            self.schema = _schema_without(header["avro.schema"], *ignored)
+            # Reading needs no defaults, and many writers let wrong ones through.
+            self._item = _schema_without(header["avro.schema"], "default", *ignored)
+        if (codec := header.get("avro.codec", b"null")) not in _DECOMPRESSORS:
+            raise InputError(f"{path} is compressed with {shorten(codec)}, which is not one of Avro's codecs")
+        self._decompress = _DECOMPRESSORS[codec]
+
+    def _next(self, schema: Any) -> Any:
+        return fastavro.schemaless_reader(self._file, schema)
+
+    def blocks(self) -> Iterator[tuple[int, list[Any]]]:
+        """The stored size and the records of each block, which but for its end is encoded as an array is."""
+        with _reporting(self._path):
+            array = fastavro.parse_schema({"type": "array", "items": self._item})
+            while self._file.peek(1):  # type: ignore[attr-defined]
+                fastavro.schemaless_writer(count := io.BytesIO(), "long", self._next("long"))
+                stored = self._next("bytes")
+                if self._file.read(_MARKER_SIZE) != self.marker:
+                    raise ValueError("a block is not whole")
+                items = io.BytesIO(count.getvalue() + self._decompress(stored) + b"\0")
+                yield len(stored) + _MARKER_SIZE, cast(list[Any], fastavro.schemaless_reader(items, array))
 
 
 def _blocks(piece: Piece) -> Iterator[tuple[int, list[Any]]]:
-    """The size and records of each block that starts in a piece."""
-    import fastavro
-
-    with InputFile(piece.file) as file, _reporting(piece.file):
-        header = file.read_at(0, _header(file)[1])
-        marker = header[-_MARKER_SIZE:]
+    """Those that start in a piece."""
+    with InputFile(piece.file) as file, _reporting(path := piece.file.path):
+        marker = AvroFile(cast(BinaryIO, file), path).marker
+        header = file.read_at(0, file.tell())
         if file.read_at(piece.file.size - _MARKER_SIZE, _MARKER_SIZE) != marker:
             raise ValueError("its last block is not whole")
         start, end = (_block_start(file, max(at, len(header)), marker) for at in (piece.start, piece.end))
         body = (file.read_at(at, min(PYTHON_BLOCK, end - at)) for at in range(start, end, PYTHON_BLOCK))
-        for block in fastavro.block_reader(io.BufferedReader(streams.Chunks(chain([header], body)))):
-            yield block.size, list(block)
-
-
-def _header(file: InputFile) -> tuple[Any, int]:
-    """The file's schema, and where its first block starts."""
-    import fastavro
-
-    if file.read_at(0, 4) != b"Obj\x01":
-        raise ValueError("it does not start as Avro files do")
-    return fastavro.block_reader(file).writer_schema, file.tell()  # type: ignore[arg-type]
+        yield from AvroFile(io.BufferedReader(streams.Chunks(chain([header], body))), path).blocks()
 
 
 def _block_start(file: InputFile, offset: int, marker: bytes) -> int:
@@ -147,8 +199,6 @@ class _AvroWriter(TableWriter):
         self._write_records(path, _avro_type(pa.struct(schema), count()), records)
 
     def _write_records(self, path: str, schema: Any, records: Iterable[Any], **checks: bool) -> None:
-        import fastavro
-
         with storage.create(path) as file:
             fastavro.writer(file, schema, records, self._codec, **checks)  # type: ignore[arg-type]
 
@@ -160,8 +210,8 @@ class _AvroWriter(TableWriter):
         files = [storage.existing(part.path) for part in parts]
         schemas = []
         for entry in (files[0], old) if old else files[:1]:
-            with InputFile(entry) as file, _reporting(entry):
-                schemas.append(_header(file)[0])
+            with InputFile(entry) as file:
+                schemas.append(AvroFile(cast(BinaryIO, file), entry.path).schema)
         has_rows = old is not None and next(_blocks(Piece.whole(old)), None) is not None
         if old and has_rows:
             files.insert(0, old)
@@ -172,8 +222,6 @@ class _AvroWriter(TableWriter):
 
 def _checked(records: Iterable[Any], schema: Any, old: Entry) -> Iterator[Any]:
     """Rows that come back unchanged from the schema of the file that they are added to."""
-    import fastavro
-
     parsed = fastavro.parse_schema(schema)
     for record in records:
         stored = io.BytesIO()

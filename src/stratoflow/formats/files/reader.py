@@ -25,7 +25,7 @@ from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.schemas import Schema, match_columns
 from stratoflow.formats.sifting import Sifted
 from stratoflow.plan.endpoints import Condition, Reader, Statistics
-from stratoflow.plan.shapes import NONE, STR, Shape, Struct, tuple_of
+from stratoflow.plan.shapes import NONE, STR, UNKNOWN, Shape, Struct, tuple_of
 from stratoflow.plan.steps import Captured, Misfit
 
 Job = Callable[[], Batch]
@@ -46,7 +46,7 @@ class FileReader(Reader):
     _schema: Schema | None = None
     _filters: tuple[Captured, ...] = ()
 
-    def __init__(self, paths: Paths | Listing, with_path: bool, options: Hashable) -> None:
+    def __init__(self, paths: Paths | Listing, with_path: bool = False, options: Hashable = None) -> None:
         """`options` holds all else that decides which rows come out."""
         self._listing = paths if isinstance(paths, Listing) else Listing(paths)
         self._with_path = with_path
@@ -55,20 +55,21 @@ class FileReader(Reader):
         self._row_shape = self._find_shape(files)
         self.has_folders = any(file.folders for file in files)
 
-    @abc.abstractmethod
     def _find_shape(self, files: Sequence[Entry]) -> Shape:
-        """The shape of a row without its path."""
+        """The shape of a row without its path. With one that is known, `_jobs` must make batches."""
+        return UNKNOWN
 
-    @abc.abstractmethod
-    def _can_cut(self, file: Entry) -> bool: ...
+    def _can_cut(self, file: Entry) -> bool:
+        """If not, a piece is always the whole file."""
+        return False
 
     @abc.abstractmethod
     def _chunks(self, piece: Piece) -> Iterator[list[Any]]:
         """A piece's rows, a list at a time."""
 
-    @abc.abstractmethod
     def _measure(self, file: Entry, places: int) -> Statistics:
         """Estimates for one file, from a look at a few places in it."""
+        return Statistics(file.size / _TYPICAL_ROW, file.size)
 
     def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
         """For each batch of a piece, a function that makes it on any thread."""

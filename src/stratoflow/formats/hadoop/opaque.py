@@ -16,13 +16,11 @@ from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.hadoop.output import PartWriter
 from stratoflow.immutable import immutable
-from stratoflow.plan.endpoints import Condition, Records, Statistics
+from stratoflow.plan.endpoints import Condition, Records
 from stratoflow.plan.shapes import Shape
 
 # Given a file's decompressed content and its path, the rows.
 Parse = Callable[[BinaryIO, str], Iterable[Any]]
-
-_TYPICAL_ROW = 100
 
 
 class _Content(io.BufferedReader):
@@ -52,12 +50,6 @@ class WholeFileReader(FileReader):
 
     def _find_shape(self, files: Sequence[Entry]) -> Shape:
         return self._declared
-
-    def _can_cut(self, file: Entry) -> bool:
-        return False
-
-    def _measure(self, file: Entry, places: int) -> Statistics:
-        return Statistics(file.size / _TYPICAL_ROW, file.size)
 
     def _batches(self, file: Entry) -> Iterator[Batch]:
         with opened(file) as content:

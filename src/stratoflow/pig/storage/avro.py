@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, BinaryIO
 
 from stratoflow.errors import OutputError, shorten
-from stratoflow.formats.hadoop.avro_records import AvroFile
+from stratoflow.formats.avro import AvroFile
 from stratoflow.formats.hadoop.opaque import WholeFileReader, WholeFileWriter, opened
 from stratoflow.formats.hadoop.output import JobOutput, Parts
 from stratoflow.formats.hadoop.paths import HadoopListing, local_path
@@ -52,7 +52,7 @@ def _schema_file(location: str) -> AvroSchema:
 def _schemas_of(files: HadoopListing) -> Iterator[Any]:
     for entry in files.present_files():
         with opened(entry) as file:
-            yield AvroFile(file, entry.path).schema
+            yield AvroFile(file, entry.path, as_stored=True).schema
 
 
 def _example(location: str) -> AvroSchema:
@@ -67,7 +67,8 @@ class _Conversion:
     type: t.Type
 
     def read(self, file: BinaryIO, path: str) -> Iterator[Any]:
-        return (convert(self.schema.row_of(record), self.type) for record in AvroFile(file, path).records())
+        for _, records in AvroFile(file, path, as_stored=True).blocks():
+            yield from (convert(self.schema.row_of(record), self.type) for record in records)
 
     def write(self, rows: Iterator[Any], file: BinaryIO) -> None:
         from fastavro.write import Writer
