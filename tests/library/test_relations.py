@@ -149,3 +149,14 @@ def test_draws_follow_the_weights(local, weight, shares):
     pairs = local.create((key, value) for key in range(6000) for value in range(4))
     drawn = Counter(value for _, [value] in pairs.sample_by_key(1, seed=5, weight=weight).collect())
     assert [drawn[value] / 6000 for value in range(4)] == pytest.approx(shares, abs=0.025)
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "right", "semi", "anti"])
+def test_shards_may_follow_the_key(local, how):
+    left = local.create([("hot", n) for n in range(20)] + [("left", None), (None, 0)])
+    right = local.create([("hot", "a"), ("hot", "b"), ("right", "c"), (None, None)])
+    shards = lambda key: 4 if key == "hot" else 2
+    sharded = left.join(right, how, "sharded", shards=shards).collect()
+    assert sorted(sharded, key=repr) == sorted(left.join(right, how).collect(), key=repr)
+    with pytest.raises(sf.FunctionError, match="shards gave 0"):
+        left.join(right, how, "sharded", shards=lambda key: 0).collect()

@@ -12,7 +12,7 @@ from stratoflow.pipeline.methods import keyed, plumbing
 from stratoflow.pipeline.methods.base import Base
 from stratoflow.pipeline.steps import applied, step
 from stratoflow.plan import operators as op
-from stratoflow.plan.expressions import If, IsNull, field, make
+from stratoflow.plan.expressions import NULL, If, IsNull, field, make
 from stratoflow.plan.hints import MOST_PARTITIONS, NO_HINTS, Hints, Ship
 from stratoflow.plan.steps import Step
 
@@ -34,7 +34,7 @@ _CRUNCH_NAMES: dict[str | None, str] = {"map_side": "broadcast", "reduce_side": 
 
 
 class JoinSettings(TypedDict, total=False):
-    shards: int
+    shards: int | Callable[[Any], int]
     expected_keys: int
     false_positive_rate: float
 
@@ -135,12 +135,12 @@ class Joining(Base[T_co]):
         """
         where = step("join")
         left, right = (keyed.pairs(self._node_of(where, side), where) for side in (self, other))
-        joined = _join(left, right, where, how, strategy, settings)
+        joined, kind = _join(left, right, where, how, strategy, settings)
         lefts, rights = field(joined.row, 0), field(joined.row, 1)
-        if joined.how.only_left:
+        if kind.only_left:
             return self._then(op.Project(joined, lefts))
-        key = field(rights if joined.how is op.How.RIGHT else lefts, 0)
-        if joined.how is op.How.OUTER:
+        key = field(rights if kind is op.How.RIGHT else lefts, 0)
+        if kind is op.How.OUTER:
             key = If(IsNull(lefts), field(rights, 0), key)
         return self._then(op.Project(joined, make(key, make(field(lefts, 1), field(rights, 1)))))
 
@@ -215,15 +215,15 @@ class Joining(Base[T_co]):
         right_key = key_selector(on if right_on is None else right_on)
         left = applied(self._node, where, op.Mode.KEY_BY, key_selector(on))
         right = applied(self._node_of(where, other), step("join_on"), op.Mode.KEY_BY, right_key)
-        joined = _join(left, right, where, how, strategy, settings)
+        joined, kind = _join(left, right, where, how, strategy, settings)
         lefts, rights = field(joined.row, 0, 1), field(joined.row, 1, 1)
-        return self._then(op.Project(joined, lefts if joined.how.only_left else make(lefts, rights)))
+        return self._then(op.Project(joined, lefts if kind.only_left else make(lefts, rights)))
 
 
 def _join(
     left: op.Node, right: op.Node, where: Step, how: str, strategy: str | None, settings: JoinSettings
-) -> op.Join:
-    """Both sides give pairs."""
+) -> tuple[op.Node, op.How]:
+    """Both sides give pairs, and the join's rows have one of each."""
     kind = choice(f"{where}: how", op.How, how)
     name = _CRUNCH_NAMES.get(strategy, strategy)
     chosen = None if name is None else choice(f"{where}: strategy", op.JoinStrategy, name)
@@ -231,14 +231,38 @@ def _join(
         raise PlanError(f"{where} cannot broadcast either side of a full outer join; omit strategy")
     if chosen is op.JoinStrategy.SHARDED and kind is op.How.OUTER:
         raise PlanError(f"{where} cannot shard a full outer join; omit strategy")
+    if chosen is op.JoinStrategy.SHARDED and callable(count := settings.get("shards")):
+        _options(where, strategy, settings | {"shards": 1})
+        return _sharded_by_key(left, right, where, kind, count), kind
     keys, options = (field(left.row, 0), field(right.row, 0)), _options(where, strategy, settings)
     holds_left = strategy == "map_side" and kind.can_copy(0)  # as Crunch does
     hints = Hints(ship=(Ship.BROADCAST, None)) if holds_left else NO_HINTS
-    return op.Join(left, right, *keys, kind, strategy=chosen, options=options, steps=(where,), hints=hints)
+    return op.Join(
+        left, right, *keys, kind, strategy=chosen, options=options, steps=(where,), hints=hints
+    ), kind
+
+
+def _sharded_by_key(
+    left: op.Node, right: op.Node, where: Step, how: op.How, count: Callable[[Any], int]
+) -> op.Node:
+    """A join on `(key, shard)`: one side's pairs are dealt among their key's shards, and the other's copied."""
+    parts = {"count": count, "checked": plumbing.shard_count}
+    dealing = Formula("lambda row: ((row[0][0], row[1] % checked(count(row[0][0]))), row[0])", **parts)
+    copying = Formula("lambda pair: [((pair[0], n), pair) for n in range(checked(count(pair[0])))]", **parts)
+    copied = 0 if how is op.How.RIGHT else 1
+    sides = [
+        applied(node, where, op.Mode.FLAT_MAP, copying)
+        if side == copied
+        else applied(op.Number(node, steps=(where,)), where, op.Mode.MAP, dealing)
+        for side, node in enumerate((left, right))
+    ]
+    joined = op.Join(sides[0], sides[1], field(sides[0].row, 0), field(sides[1].row, 0), how, steps=(where,))
+    lefts = field(joined.row, 0, 1)
+    return op.Project(joined, make(lefts, NULL if how.only_left else field(joined.row, 1, 1)))
 
 
 def _options(where: Step, strategy: str | None, settings: JoinSettings) -> op.JoinOptions:
-    options = op.JoinOptions(**settings)
+    options = op.JoinOptions(**settings)  # type: ignore[arg-type]
     for name in settings:
         if strategy != (needed := "sharded" if name == "shards" else "bloom"):
             raise PlanError(f'{where} takes {name}= only with strategy="{needed}"')

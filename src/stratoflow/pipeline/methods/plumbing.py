@@ -62,6 +62,12 @@ def partition_within(partition: Any, count: int) -> int:
     return int(partition)
 
 
+def shard_count(count: Any) -> int:
+    if not isinstance(count, int) or count < 1:
+        raise ValueError(f"shards gave {count!r}, and not a whole number of at least 1")
+    return count
+
+
 def count_and_value(counted: Any) -> Any:
     return counted[0][0], (counted[1], counted[0][1])
 
