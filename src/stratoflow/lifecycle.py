@@ -54,7 +54,7 @@ class RunningTask:
         """Shared, and so checked for changes after each task."""
         if name not in self.kept:
             value = self.shared(name, load)
-            self.shared(_GUARDED, list).append((label, value, _digest(value)))
+            self.kept.setdefault(_GUARDED, []).append((label, value, _digest(value)))
         return cast(T, self.kept[name])
 
     def check_side_inputs(self) -> None:

@@ -117,9 +117,9 @@ def _is_flat(value: object) -> bool:
     return plain and _IMMUTABLE.issuperset(map(type, vars(value).values()))
 
 
-def as_yielded(items: Any) -> Any:
+def as_yielded(items: Iterable[T]) -> Iterable[T]:
     """A user's generator may change what it has yielded, so each item is taken as it is then."""
-    if type(items) is not GeneratorType:
+    if not isinstance(items, GeneratorType):
         return items
     code = items.gi_code
     return (

@@ -253,3 +253,25 @@ def test_ordered_files(tmp_path):
 def test_a_wrong_order_is_refused(tmp_path, options, problem):
     with pytest.raises(sf.PlanError, match=problem):
         write(pact.CsvOutput(tmp_path / "out"), **options)
+
+
+@pytest.mark.parametrize("ending", ["\n", ";;"])
+def test_bad_lines_go_to_rejects_once(tmp_path, ending):
+    path, p = saved(tmp_path, ending.join(["1,a", "x,b", "3", "4,d"])), sf.Pipeline(workers=0)
+    format = pact.CsvInput(path, [int, str], delimiter=",", record_delimiter=ending)
+    source = pact.Source(format, rejects=(rejects := p.rejects()))
+    for parallelism in 1, 2:
+        sink = pact.Sink(pact.CsvOutput(tmp_path / f"out{parallelism}"), source)
+        pact.Plan(sink, parallelism=parallelism).run()
+    assert (tmp_path / "out1").read_text() == "1,a\n4,d\n"
+    assert [reject.record.removesuffix(ending) for reject in rejects.collect()] == ["x,b", "3"]
+    assert all(reject.place.startswith(str(path)) for reject in rejects.collect())
+
+
+def test_lines_that_parse_fails_on_go_to_rejects(tmp_path):
+    format = pact.TextInput(saved(tmp_path, b"1\nx\n\xff\n"), lambda line: (int(line),))
+    rejects = sf.Pipeline(workers=0).rejects()
+    assert pact.Source(format, rejects=rejects).to_collection().collect() == [(1,)]
+    assert sorted(reject.record for reject in rejects.collect()) == ["\\xff", "x"]
+    with pytest.raises(sf.PlanError, match="only for a format that is read from files"):
+        pact.Source([1], rejects=rejects)

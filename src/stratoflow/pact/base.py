@@ -28,6 +28,7 @@ class Contract(abc.ABC):
 
     _is_index = False  # a solution set, which is looked up by its key and never scanned
     _reads_index = False
+    _runner: Runner | None = None  # of the pipeline that it is tied to, through a collection
 
     def __init__(self, name: str | None, default_name: str = "") -> None:
         self.name = default_name if name is None else name
@@ -71,10 +72,10 @@ class _Elements(Contract):
     def __init__(self, collection: Collection[Any], consumer: Step) -> None:
         super().__init__(None)
         self.step = Step(f"the input of {consumer.name}", consumer.file, consumer.line, has_function=True)
-        self.collection = collection
+        self._runner, self._elements = collection._runner, collection._node
 
     def _lower(self, lowering: Lowering) -> op.Node:
-        return as_records(self.collection._node, self.step)
+        return as_records(self._elements, self.step)
 
 
 def as_records(node: op.Node, where: Step) -> op.Node:
@@ -102,10 +103,10 @@ def walk(roots: Sequence[Contract]) -> Iterator[Contract]:
 def pipeline_of(roots: Sequence[Contract], given: Pipeline | None) -> Pipeline:
     runner: Runner | None = None if given is None else given._runner
     for each in walk(roots):
-        if isinstance(each, _Elements):
-            if runner not in (None, each.collection._runner):
-                raise PlanError(f"{each.step} is a collection of another pipeline")
-            runner = each.collection._runner
+        if each._runner is not None:
+            if runner not in (None, each._runner):
+                raise PlanError(f"{each.step} has a collection of another pipeline")
+            runner = each._runner
     return given or (Pipeline() if runner is None else Pipeline._around(runner))
 
 

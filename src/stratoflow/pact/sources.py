@@ -17,11 +17,13 @@ from stratoflow.formats.files.listing import Listing, Paths, ShallowListing
 from stratoflow.pact.annotations import RecordHints, hints_of
 from stratoflow.pact.base import Contract, Lowering, as_records
 from stratoflow.pact.stubs import name_of
+from stratoflow.pipeline.rejects import Rejects, checked_rejects, sifted, tolerantly
 from stratoflow.pipeline.steps import applied, check_function
 from stratoflow.pipeline.user_formats import InputFormat, UserReader
 from stratoflow.plan import operators as op
 from stratoflow.plan.endpoints import Reader
 from stratoflow.plan.hinting import hinted
+from stratoflow.plan.hints import NO_HINTS
 from stratoflow.plan.steps import Step
 from stratoflow.records import Emitting, Record, snapshot
 
@@ -37,7 +39,7 @@ class FileInput(abc.ABC):
     @abc.abstractmethod
     def _reader(self, files: Listing) -> Reader: ...
 
-    def _records(self, rows: op.Node, where: Step) -> op.Node:
+    def _records(self, rows: op.Node, where: Step, rejects: Rejects | None) -> op.Node:
         return as_records(rows, where)
 
 
@@ -62,11 +64,14 @@ class TextInput(FileInput):
             return TextReader(files, encoding=self.encoding)
         return SeparatedReader(files, self.delimiter, self.encoding)
 
-    def _records(self, rows: op.Node, where: Step) -> op.Node:
+    def _records(self, rows: op.Node, where: Step, rejects: Rejects | None) -> op.Node:
         if self.parse is None:
             return as_records(rows, where)
         check_function(where, self.parse)
-        return applied(rows, where, op.Mode.FLAT_MAP, Emitting(self.parse, name_of(self.parse)))
+        parse = Emitting(self.parse, name_of(self.parse))
+        if rejects is None:
+            return applied(rows, where, op.Mode.FLAT_MAP, parse)
+        return tolerantly(rows, where, op.Mode.FLAT_MAP, parse, NO_HINTS, rejects)
 
 
 @dataclass(frozen=True)
@@ -126,7 +131,7 @@ class ParquetInput(FileInput):
 
         return ParquetReader(files, None)
 
-    def _records(self, rows: op.Node, where: Step) -> op.Node:
+    def _records(self, rows: op.Node, where: Step, rejects: Rejects | None) -> op.Node:
         return applied(rows, where, op.Mode.MAP, Formula("lambda row: tuple(row.values())"))
 
 
@@ -198,13 +203,17 @@ class _DealtReader(UserReader):
 
 
 class Source(Contract):
-    """The records of a format, or of a list. An `InputFormat` gives None for a record to skip."""
+    """The records of a format, or of a list. An `InputFormat` gives None for a record to skip.
+
+    With `rejects`, the lines of a file that cannot be read go to that collection, and the job goes on.
+    """
 
     def __init__(
         self,
         format: FileInput | InputFormat[Any] | Sequence[Any],
         *,
         name: str | None = None,
+        rejects: Rejects | None = None,
         **hints: Unpack[RecordHints],
     ) -> None:
         super().__init__(name)
@@ -214,6 +223,14 @@ class Source(Contract):
             self._reader = self._opened(format)
         except (InputError, PlanError) as error:
             raise type(error)(f"{self.step}: {error}") from None
+        self._sifted: op.Node | None = None
+        if rejects is not None:  # now, so that its rejects are there once, however many plans it is in
+            self._runner = getattr(rejects, "_runner", None)
+            checked_rejects(self.step, rejects, self._runner)
+            if getattr(format, "lenient", False):
+                raise PlanError(f"{self.step}: lenient skips the lines that rejects= is for; leave one out")
+            rows = sifted(self._reader, self.step, rejects, self._hints.parallelism)
+            self._sifted = self._parsed(rows, rejects)
 
     def _opened(self, format: object) -> Reader:
         if isinstance(format, FileInput):
@@ -227,17 +244,21 @@ class Source(Contract):
         return ValuesReader(map(_as_record, format))
 
     def _lower(self, lowering: Lowering) -> op.Node:
-        where, reader, partitions = self.step, self._reader, lowering.parallelism(self)
+        if self._sifted is not None:
+            return self._sifted
+        reader, partitions = self._reader, lowering.parallelism(self)
         if isinstance(reader, _DealtReader):
             reader = copy.copy(reader)
             partitions = max(
                 partitions or 1, reader.deal(partitions or Options().overridden().settings().width)
             )
-        node: op.Node = op.Source(reader, partitions=partitions, steps=(where,))
+        return self._parsed(op.Source(reader, partitions=partitions, steps=(self.step,)))
+
+    def _parsed(self, node: op.Node, rejects: Rejects | None = None) -> op.Node:
         # A step of its own, so that a reader that must give Python rows does not keep this from being lifted.
-        parsing = Step(where.name, where.file, where.line, has_function=True)
+        parsing = Step(self.step.name, self.step.file, self.step.line, has_function=True)
         if isinstance(self._format, FileInput):
-            node = self._format._records(node, parsing)
+            node = self._format._records(node, parsing, rejects)
         elif isinstance(self._format, InputFormat):
             valid = Formula("lambda row: [] if row is None else [record(row)]", record=_as_record)
             valid.__name__ = ""

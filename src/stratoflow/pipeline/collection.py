@@ -151,7 +151,7 @@ class Collection(
 
         where = step("map_batches")
         if rejects is not None:
-            self._node_of(where, checked_rejects(where, rejects))
+            checked_rejects(where, rejects, self._runner)
         return self._then(in_batches(self._node, where, f, size, format, setup, rejects))
 
     def aggregate_by(

@@ -16,7 +16,6 @@ from stratoflow.plan.hints import MOST_PARTITIONS
 from stratoflow.plan.operators import Source
 
 if TYPE_CHECKING:
-    from stratoflow.formats.files.reader import FileReader
     from stratoflow.pipeline.rejects import Rejects
     from stratoflow.pipeline.user_formats import InputFormat
 
@@ -54,15 +53,13 @@ class Reading:
     def _source(self, name: str, reader: Reader, partitions: int | None = None) -> Collection[Any]:
         return Collection(self._runner, Source(reader, partitions=partitions, steps=(step(name),)))
 
-    def _files(self, name: str, reader: FileReader, rejects: Rejects | None) -> Collection[Any]:
+    def _files(self, name: str, reader: Reader, rejects: Rejects | None) -> Collection[Any]:
         if rejects is None:
             return self._source(name, reader)
-        from stratoflow.formats.sifting import SiftingReader
-        from stratoflow.pipeline.rejects import checked_rejects
+        from stratoflow.pipeline.rejects import checked_rejects, sifted
 
-        outcomes, where = self._source(name, SiftingReader(reader)), step(name)
-        outcomes._node_of(where, checked_rejects(where, rejects))
-        return outcomes._then(rejects._divide(outcomes._node, where))
+        where = step(name)
+        return Collection(self._runner, sifted(reader, where, checked_rejects(where, rejects, self._runner)))
 
     def create(self, values: Iterable[T], partitions: int | None = None) -> Collection[T]:
         """The values as they are now."""
@@ -81,17 +78,16 @@ class Reading:
     def empty(self) -> Collection[Never]:
         return self.create(())
 
-    def read(self, format: InputFormat[T] | Reader) -> Collection[T]:
-        """The elements of an `InputFormat` of your own."""
+    def read(self, format: InputFormat[T] | Reader, *, rejects: Rejects | None = None) -> Collection[T]:
+        """The elements of an `InputFormat` of your own, or of one of the engine's readers."""
         from stratoflow.pipeline.user_formats import InputFormat, UserReader
 
         if not isinstance(format, InputFormat | Reader):
             raise PlanError(
                 f"read takes an InputFormat, not {shorten(format)}. For files, use read_text or the like"
             )
-        return self._source(
-            "read", format if isinstance(format, Reader) else UserReader(format, step("read"))
-        )
+        reader = format if isinstance(format, Reader) else UserReader(format, step("read"))
+        return self._files("read", reader, rejects)
 
     @overload
     def read_text(

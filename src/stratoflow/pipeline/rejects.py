@@ -22,6 +22,7 @@ from stratoflow.pipeline.runner import Runner
 from stratoflow.pipeline.steps import applied, capture_value, check_function
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
+from stratoflow.plan.endpoints import Reader
 from stratoflow.plan.graph import walk
 from stratoflow.plan.hints import Hints
 from stratoflow.plan.shapes import UNKNOWN, Shape
@@ -176,9 +177,21 @@ def tolerantly_in_batches(batches: op.Node, where: Step, function: object, rejec
     return rejects._divide(applied(batches, where, op.Mode.FLAT_MAP, tolerant), where)
 
 
-def checked_rejects(where: Step, rejects: object) -> Rejects:
+def sifted(reader: Reader, where: Step, rejects: Rejects, partitions: int | None = None) -> op.Node:
+    """The rows that a reader of files can make."""
+    from stratoflow.formats.files.reader import FileReader
+    from stratoflow.formats.sifting import SiftingReader
+
+    if not isinstance(reader, FileReader):
+        raise PlanError(f"{where} takes rejects= only for a format that is read from files")
+    return rejects._divide(op.Source(SiftingReader(reader), partitions=partitions, steps=(where,)), where)
+
+
+def checked_rejects(where: Step, rejects: object, runner: Runner | None) -> Rejects:
     if not isinstance(rejects, Rejects):
         raise PlanError(f"{where} needs what Pipeline.rejects() gives as rejects=, not {shorten(rejects)}")
+    if rejects._runner is not runner:
+        raise PlanError(f"{where} was given a collection of another pipeline")
     return rejects
 
 

@@ -18,7 +18,7 @@ from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.description import PlanData
 from stratoflow.plan.operators import Node, Sink
 from stratoflow.plan.steps import Step
-from stratoflow.runtime.failures import function_error
+from stratoflow.runtime.failures import blaming
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -28,14 +28,6 @@ class _Barrier(NamedTuple):
     deferred: weakref.WeakSet[Deferred[Any]]
     step: Step
     action: Callable[[], object]
-
-    def act(self) -> None:
-        try:
-            self.action()
-        except StratoflowError:
-            raise
-        except Exception as error:
-            raise function_error(self.step, error)  # noqa: B904
 
 
 class Phase(NamedTuple):
@@ -130,7 +122,8 @@ class Runner:
             total.absorb(self.resolve(deferred, sinks))
             if barrier is not None:
                 check()
-                barrier.act()
+                with blaming(barrier.step):
+                    barrier.action()
         if total.stages:
             self.last_report = total
         return total

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
-from stratoflow.errors import StratoflowError
 from stratoflow.pipeline.steps import capture_value
 from stratoflow.plan.endpoints import UNKNOWN_SIZE, Reader, Records, Staging, Statistics, Target
 from stratoflow.plan.shapes import UNKNOWN, Shape
 from stratoflow.plan.steps import Misfit, Step
 from stratoflow.records import as_yielded
-from stratoflow.runtime.failures import function_error
+from stratoflow.runtime.failures import blaming
 
 T_co = TypeVar("T_co", covariant=True)
 T_contra = TypeVar("T_contra", contravariant=True)
@@ -59,16 +57,6 @@ class OutputFormat(abc.ABC, Generic[T_contra]):
         """Called in the driver instead of `commit`, or after one that failed."""
 
 
-@contextmanager
-def _blaming(where: Step) -> Iterator[None]:
-    try:
-        yield
-    except StratoflowError:
-        raise
-    except Exception as error:
-        raise function_error(where, error)  # noqa: B904
-
-
 class UserReader(Reader):
     def __init__(self, format: InputFormat[Any], where: Step) -> None:
         self._format = capture_value(where, format)
@@ -83,12 +71,12 @@ class UserReader(Reader):
         return self._name
 
     def statistics(self) -> Statistics:
-        with _blaming(self._step):
+        with blaming(self._step):
             size = self._format.copy().size()
         return UNKNOWN_SIZE if size is None else Statistics(size / _TYPICAL_ROW, size)
 
     def version(self) -> object:
-        with _blaming(self._step):
+        with blaming(self._step):
             version = self._format.copy().version()
         return None if version is None else (self._format, version)
 
@@ -96,7 +84,7 @@ class UserReader(Reader):
         return self.shared(self.listed(count), count)
 
     def listed(self, count: int) -> list[Any]:
-        with _blaming(self._step):
+        with blaming(self._step):
             return list(self._format.copy().splits(count))
 
     @staticmethod
@@ -111,7 +99,7 @@ class UserReader(Reader):
 
     def rows(self, split: list[Any]) -> Iterator[Any]:
         own = self._format.copy()
-        with _blaming(self._step):
+        with blaming(self._step):
             for each in split:
                 yield from as_yielded(own.read(each))
 
@@ -137,7 +125,7 @@ class UserTarget(Target):
         return
 
     def stage(self) -> Staging:
-        with _blaming(self._step):
+        with blaming(self._step):
             self._format.begin()
         return _UserStaging(self._format, self._step)
 
@@ -160,7 +148,7 @@ class _UserStaging(Staging):
                 raise
 
         try:
-            with _blaming(self._step):
+            with blaming(self._step):
                 return self._format.write(partition, elements())
         finally:
             if upstream:  # whatever the format made of it
@@ -170,11 +158,11 @@ class _UserStaging(Staging):
         self._receipts = list(receipts)
 
     def commit(self) -> None:
-        with _blaming(self._step):
+        with blaming(self._step):
             self._format.commit(self._receipts)
         self._committed = True
 
     def close(self) -> None:
         if not self._committed:
-            with _blaming(self._step):
+            with blaming(self._step):
                 self._format.abort()

@@ -6,7 +6,8 @@ import errno
 import inspect
 import pickle
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
 from types import FrameType, FunctionType, TracebackType
@@ -97,6 +98,17 @@ def function_error(step: Step | None, cause: BaseException, record: Any = _NO_RE
     error = FunctionError("\n".join(lines))
     error.__cause__ = cause
     return error
+
+
+@contextmanager
+def blaming(step: Step) -> Iterator[None]:
+    """Around a call of the user's code that is not for one record."""
+    try:
+        yield
+    except StratoflowError:
+        raise
+    except Exception as error:
+        raise function_error(step, error)  # noqa: B904
 
 
 def explained(error: BaseException, scratch: str) -> BaseException:

@@ -22,6 +22,7 @@ from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.schemas import BadRow, Field, field_of
 from stratoflow.formats.separated import Separator
+from stratoflow.formats.sifting import Sifted, sift_blocks
 from stratoflow.formats.spelling import Spelling
 from stratoflow.formats.text import lines_of
 from stratoflow.immutable import immutable
@@ -119,6 +120,11 @@ class PositionalReader(FileReader):
                 batch = self._by_arrow(layout, block, self.shape) if self.shape.known else None
                 yield self._rows(layout, block) if batch is None else batch.rows()
 
+    def _sifted(self, piece: Piece) -> Sifted:
+        if layout := self._layout(piece.file):
+            blocks = layout.text.blocks(piece, PYTHON_BLOCK, layout.first_record)
+            yield from sift_blocks(blocks, partial(self._rows, layout, advise=False))
+
     def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
         if layout := self._layout(piece.file):
             for block in layout.text.blocks(piece, size, layout.first_record):
@@ -174,7 +180,7 @@ class PositionalReader(FileReader):
                 yield line, text.split(layout.delimiter)
             line += text.count("\n") + between
 
-    def _rows(self, layout: _Layout, block: Block) -> list[tuple[Any, ...]]:
+    def _rows(self, layout: _Layout, block: Block, advise: bool = True) -> list[tuple[Any, ...]]:
         parsers = [(x.index, x.parser()) if x else (0, lambda _: None) for x in self._columns]
         rows = []
         for line, cells in self._cells(layout, block):
@@ -187,9 +193,10 @@ class PositionalReader(FileReader):
                     increment("stratoflow", "skipped lines")
                     continue
                 problem = str(error) if index < len(cells) else f"the row {shorten(cells)} has no such column"
-                advice = "Pass header=True if it names the columns" if not (block.offset or line) else ""
-                raise block.error(
-                    line, f"{problem}. {advice or 'Pass lenient=True to skip such lines'}", index + 1
-                ) from error
+                if advise and (block.offset or line):
+                    problem += ". Pass lenient=True to skip such lines, or give the Source rejects="
+                elif advise:
+                    problem += ". Pass header=True if it names the columns"
+                raise block.error(line, problem, index + 1) from error
             rows.append(tuple(values))
         return rows

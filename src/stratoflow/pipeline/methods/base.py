@@ -39,7 +39,7 @@ class Base(Generic[T_co]):
             return self._then(applied(self._node, where, mode, function, hints))
         from stratoflow.pipeline.rejects import checked_rejects, tolerantly
 
-        self._node_of(where, checked_rejects(where, rejects))
+        rejects = checked_rejects(where, rejects, self._runner)
         return self._then(tolerantly(self._node, where, mode, function, hints, rejects))
 
     def _node_of(self, where: Step, other: object) -> Node:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from stratoflow.errors import PlanError, StratoflowError, shorten
+from stratoflow.errors import PlanError, shorten
 from stratoflow.pipeline import steps
 from stratoflow.pipeline.deferred import Deferred
 from stratoflow.plan import iterations
 from stratoflow.plan.iterations import Outcome, Placeholder
 from stratoflow.plan.physical import Stored
 from stratoflow.plan.steps import Step
-from stratoflow.runtime.failures import function_error
+from stratoflow.runtime.failures import blaming
 
 if TYPE_CHECKING:
     from stratoflow.pipeline.collection import Collection
@@ -101,6 +101,7 @@ def stopping_test(
 ) -> iterations.Test | None:
     from stratoflow.pipeline.collection import Collection
 
+    @blaming(where)
     def holds(outcome: Outcome) -> bool:
         if converged is not None and converged(outcome.aggregates):
             return True
@@ -115,12 +116,4 @@ def stopping_test(
             )
         return bool(verdict.get() if isinstance(verdict, Deferred) else verdict)
 
-    def test(outcome: Outcome) -> bool:
-        try:
-            return holds(outcome)
-        except StratoflowError:
-            raise
-        except Exception as error:
-            raise function_error(where, error)  # noqa: B904
-
-    return None if until is None and converged is None else test
+    return None if until is None and converged is None else holds
