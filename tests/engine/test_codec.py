@@ -87,3 +87,11 @@ def test_wide_rows_after_narrow_ones_do_not_pile_up():
     batches = list(encode_all(rows))
     assert sum(map(len, batches)) == 22_000
     assert max(batch.nbytes for batch in batches) < 12e6
+
+
+@pytest.mark.parametrize("odd", [None, 1.5, (1, 2)])
+def test_a_rare_value_widens_its_batch_and_does_not_cut_it(odd):
+    rows = [odd if number % 5000 == 0 else number for number in range(100_000)]
+    batches = list(encode_all(rows))
+    assert list(decode_all(batches)) == rows
+    assert len(batches) < 10

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
@@ -12,11 +13,12 @@ import pyarrow as pa
 from stratoflow.columns import codec
 from stratoflow.columns.layout import FILLER, schema
 from stratoflow.immutable import immutable
-from stratoflow.plan.shapes import Shape, Struct
+from stratoflow.plan.shapes import Shape, Struct, widen_all
 
 # Python objects are several times the size of their columns, and quickest while they stay in the cache.
-_PYTHON_ROWS = 16_384
+_PYTHON_ROWS = 2048
 _PYTHON_BYTES = 1 << 20
+_JOINED_ROWS = 1 << 15  # what follows the encoder pays by the batch
 _STRIDE = 127  # one row in so many is sized up; a prime, so that rows which take turns all get theirs
 _MOST_ITEMS = 32
 
@@ -43,7 +45,7 @@ class Batch:
     def __len__(self) -> int:
         return int(self.data.num_rows)
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return int(self.data.nbytes)
 
@@ -96,12 +98,13 @@ def _rough_bytes(value: Any, depth: int = 4) -> int:
 def _take(rows: Iterator[Any], count: int) -> list[Any]:
     """Fewer, if they turn out far wider than those that the count was chosen for."""
     taken: list[Any] = []
-    size = 0
-    while (wanted := min(_STRIDE, 1 + 4 * len(taken), count - len(taken))) and size < 4 * _PYTHON_BYTES:
-        if not (some := list(islice(rows, wanted))):
+    size = length = 0
+    while length < count and size < 4 * _PYTHON_BYTES:
+        taken += islice(rows, min(_STRIDE, 1 + 4 * length, count - length))
+        if len(taken) == length:
             break
-        taken += some
-        size += len(some) * _rough_bytes(some[-1])
+        size += (len(taken) - length) * _rough_bytes(taken[-1])
+        length = len(taken)
     return taken
 
 
@@ -109,8 +112,25 @@ def encode_all(rows: Iterable[Any], shape: Shape | None = None) -> Iterator[Batc
     """Encode a stream. Batches start small and follow the rows' width, so wide rows never pile up."""
     rows = iter(rows)
     count = 16
-    while taken := _take(rows, count):
-        batch = Batch.of_rows(taken, shape)
-        count = max(1, min(_PYTHON_ROWS, count * 8, len(taken) * _PYTHON_BYTES // max(1, batch.nbytes)))
-        del taken
+    while parts := list(_parts(rows, count, shape)):
+        widest = widen_all(part.shape for part in parts)
+        batch = concatenate([part.converted(widest) for part in parts])
+        count = max(1, min(_JOINED_ROWS, count * 8, len(batch) * _PYTHON_BYTES // max(1, batch.nbytes)))
+        del parts
         yield batch
+
+
+def _parts(rows: Iterator[Any], count: int, shape: Shape | None) -> Iterator[Batch]:
+    """The next `count` rows, or fewer if they turn out wide, encoded while they are in the cache."""
+    size = 0
+    while size < _PYTHON_BYTES and (taken := _take(rows, min(count, _PYTHON_ROWS))):
+        part = Batch.of_rows(taken, shape)
+        del taken
+        count, size = count - len(part), size + part.nbytes
+        yield part
+
+
+def concatenate(batches: Sequence[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    return Batch(batches[0].shape, pa.concat_batches([batch.data for batch in batches]))

@@ -7,9 +7,9 @@ checked first, a column at a time.
 import datetime
 import pickle
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
-from itertools import accumulate, chain, compress, pairwise, repeat
+from itertools import accumulate, chain, compress, groupby, islice, pairwise, repeat
 from operator import attrgetter, itemgetter
 from types import NoneType
 from typing import Any
@@ -75,8 +75,14 @@ def _inside(values: Sequence[Any], outer: Levels) -> Levels:
     return *outer, values
 
 
+def _distinct(trait: Callable[[Any], Any], values: Sequence[Any]) -> set[Any]:
+    """Mostly all are alike, and comparing each with the one before is quicker than hashing it."""
+    first_two = [found for found, _ in islice(groupby(values, trait), 2)]
+    return set(first_two if len(first_two) < 2 else map(trait, values))
+
+
 def _encode(values: Sequence[Any], outer: Levels) -> Encoded:
-    types = set(map(type, values))
+    types = _distinct(type, values)
     nullable = NoneType in types
     types.discard(NoneType)
     if not types:
@@ -127,18 +133,18 @@ def _encode_structs(values: Sequence[Any], cls: type, outer: Levels) -> Encoded 
     names: tuple[str, ...] | None
     getters: list[Any]
     if cls is tuple:
-        if len(set(map(len, values))) > 1:
+        if len(_distinct(len, values)) > 1:
             return None
         names, getters = None, [itemgetter(index) for index in range(len(values[0]))]
     elif cls is dict:
         names = tuple(values[0])
-        if len(set(map(tuple, values))) > 1 or any(type(name) is not str for name in names):
+        if len(_distinct(tuple, values)) > 1 or any(type(name) is not str for name in names):
             return None
         getters = [itemgetter(name) for name in names]
     else:
         if (names := record_fields(cls)) is None:
             return None
-        if cls.__dictoffset__ and set(map(tuple, map(vars, values))) != {names}:
+        if cls.__dictoffset__ and _distinct(tuple, list(map(vars, values))) != {names}:
             return None  # some have attributes besides their fields
         getters = [attrgetter(name) for name in names]
     if len(getters) > _MOST_FIELDS:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any, BinaryIO, Protocol, Self
@@ -82,12 +82,6 @@ def _opened(path: str) -> Iterator[Callable[[int, int], Any]]:
 
     with pa.OSFile(path) as file:  # not mapped: mapped pages count as the process's memory
         yield read
-
-
-def concatenate(batches: Sequence[Batch]) -> Batch:
-    if len(batches) == 1:
-        return batches[0]
-    return Batch(batches[0].shape, pa.concat_batches([batch.data for batch in batches]))
 
 
 def copy_of(batch: Batch) -> Batch:

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from stratoflow.columns.batches import Batch, decode_all
+from stratoflow.columns.batches import Batch, concatenate, decode_all
 from stratoflow.columns.layout import pack
 from stratoflow.counters import increment
 from stratoflow.functions.keys import key_parts
@@ -24,12 +24,13 @@ from stratoflow.plan import expressions as e
 from stratoflow.plan.datasets import Block
 from stratoflow.plan.operators import Group, Node, Project, SortKey
 from stratoflow.plan.shapes import INT, Struct, widen_all
-from stratoflow.runtime.blocks import BlockFile, concatenate, read_blocks
+from stratoflow.runtime.blocks import BlockFile, read_blocks
 from stratoflow.runtime.context import TaskContext
 from stratoflow.runtime.sorting import sort
 
 # The items of the rows that are sorted. `_FORM` is the key's canonical form, where it needs one.
 _KEY, _FORM, _ORDER, _SIDE, _VALUES = range(5)
+_ROWS_AT_ONCE = 1 << 15
 
 
 class SpilledGroup(UserList[Any]):
@@ -135,7 +136,7 @@ class Grouping:
     def _groups(self, spill: bool) -> Iterator[Batch | tuple[Any, ...]]:
         unfinished = _Run(self, spill)
         previous: Batch | None = None
-        for batch in chain.from_iterable(batch.pieces() for batch in self._sorted):
+        for batch in chain.from_iterable(batch.pieces(most_rows=_ROWS_AT_ONCE) for batch in self._sorted):
             self._context.check()
             starts = self._starts(previous, batch)
             previous = batch.slice(len(batch) - 1, 1)

@@ -5,8 +5,7 @@ For `map(f).filter(g).flat_map(h)` it is, give or take the checks:
     for x0 in rows:
         x1 = f0(x0)
         if not f1(x1): continue
-        for x3 in f2(x1):
-            yield x3
+        yield f2(x1)  # a run of results
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -22,6 +21,8 @@ from stratoflow.runtime.instances import Instance
 
 _AS_PAIR = "{x} if type({x}) is tuple and len({x}) == 2 else pair({x})"
 _EACH_ITEM = "for {y} in items if type(items) is list else iterable(items):"
+# After the last step, a list is given whole, since `chain` takes it apart far quicker than a generator would.
+_EACH_RUN = "for {y} in (items,) if type(items) is list else zip(iterable(items)):"
 # {x} is a step's record and {y} its result. What follows a line that ends in a colon is nested in it.
 _STATEMENTS = {
     Mode.MAP: ["{y} = {f}({x})"],
@@ -49,23 +50,28 @@ def run_steps(steps: Sequence[Instance], rows: Iterable[Any]) -> Iterator[Any]:
     return chain.from_iterable(_loops(fused, rows))
 
 
-def _loops(steps: Sequence[Instance], rows: Iterable[Any]) -> Iterator[Iterator[Any]]:
+def _loops(steps: Sequence[Instance], rows: Iterable[Any]) -> Iterator[Iterable[Any]]:
     """The loop over the rows, and then one over each step's last results, through the steps after it."""
     nodes, functions = [step.node for step in steps], [step.start() for step in steps]
-    yield _fuse(nodes, functions, rows)
+    yield from _fuse(nodes, functions, rows)
     for after, step in enumerate(steps, start=1):
         if step.has_last_results:
-            yield _fuse(nodes[after:], functions[after:], step.finish())
+            yield from _fuse(nodes[after:], functions[after:], step.finish())
 
 
-def _fuse(steps: Sequence[Apply], functions: Sequence[object], rows: Iterable[Any]) -> Iterator[Any]:
+def _fuse(
+    steps: Sequence[Apply], functions: Sequence[object], rows: Iterable[Any]
+) -> Iterable[Iterable[Any]]:
+    """The results, in runs."""
     if not steps:
-        return iter(rows)
+        return [rows]
     lines = ["def loop(rows):", " try:", "  for x0 in rows:"]
     owners: dict[int, int] = {}  # by line number, the step that the line belongs to
     indent = "   "
     for index, step in enumerate(steps):
         for statement in _STATEMENTS[step.mode]:
+            if statement == _EACH_ITEM and index == len(steps) - 1:
+                statement = _EACH_RUN
             lines.append(indent + statement.format(x=f"x{index}", y=f"x{index + 1}", f=f"f{index}"))
             owners[len(lines)] = index
             indent += " " * statement.endswith(":")
@@ -88,7 +94,7 @@ def _fuse(steps: Sequence[Apply], functions: Sequence[object], rows: Iterable[An
     namespace.update(__name__=__name__, fail=fail, iterable=_iterable, pair=_pair)
     exec(compile("\n".join(lines), "<stratoflow loop>", "exec"), namespace)
     loop: Callable[[Iterable[Any]], Iterator[Any]] = namespace["loop"]
-    return loop(rows)
+    return loop(rows) if _EACH_ITEM in _STATEMENTS[steps[-1].mode] else [loop(rows)]
 
 
 def results_of(mode: Mode, function: Callable[..., Any] | None) -> Callable[[Any], list[Any]]:

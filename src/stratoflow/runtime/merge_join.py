@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stratoflow.columns.batches import Batch
+from stratoflow.columns.batches import Batch, concatenate
 from stratoflow.optimizer.properties import ascending, parts_of
 from stratoflow.plan import expressions as e
 from stratoflow.plan.operators import How, Join
 from stratoflow.plan.shapes import BOOL, BYTES, tuple_of
-from stratoflow.runtime.blocks import concatenate, read_blocks
+from stratoflow.runtime.blocks import read_blocks
 from stratoflow.runtime.context import TaskContext
 from stratoflow.runtime.groups import changes
 from stratoflow.runtime.shuffle import comparable

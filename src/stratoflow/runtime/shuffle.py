@@ -9,13 +9,13 @@ from itertools import accumulate
 import numpy as np
 import pyarrow as pa
 
-from stratoflow.columns.batches import Batch, decode_all
+from stratoflow.columns.batches import Batch, concatenate, decode_all
 from stratoflow.functions.keys import PARTITION_NUMBER
 from stratoflow.immutable import immutable
 from stratoflow.plan.datasets import Block
 from stratoflow.plan.operators import SortKey
 from stratoflow.plan.shapes import BYTES, INT, Shape, tuple_of
-from stratoflow.runtime.blocks import BlockFile, concatenate, in_chunks
+from stratoflow.runtime.blocks import BlockFile, in_chunks
 from stratoflow.runtime.context import TaskContext
 from stratoflow.runtime.sql.expressions import ExpressionCompiler
 from stratoflow.runtime.sql.queries import QueryBuilder, names
@@ -28,6 +28,7 @@ _SAMPLED_ROWS = 1024
 _FEWEST_SAMPLED = 64
 _SAMPLED_IN_ALL = 1 << 20
 _SAMPLED_BYTES = 4 << 20
+_BLOCK_BYTES = 256 << 10  # larger blocks gain nothing, and rows are scattered quickest within the cache
 
 
 def direction(key: SortKey) -> str:
@@ -84,7 +85,7 @@ class Partitioner:
     ) -> list[list[Block]]:
         """Write each bucket's rows, in the order they came."""
         blocks: list[list[Block]] = [[] for _ in range(self.buckets)]
-        for chunk in in_chunks(assigned, context.limits.buffer_bytes):
+        for chunk in in_chunks(assigned, min(context.limits.buffer_bytes, self.buckets * _BLOCK_BYTES)):
             context.check()
             *columns, labels = concatenate(chunk).columns
             chunk.clear()

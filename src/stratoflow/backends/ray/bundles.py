@@ -17,11 +17,11 @@ import ray
 from ray.exceptions import RayError
 
 from stratoflow import shipping
-from stratoflow.columns.batches import Batch
+from stratoflow.columns.batches import Batch, concatenate
 from stratoflow.errors import DataLost
 from stratoflow.formats.files import storage
 from stratoflow.plan.datasets import Block
-from stratoflow.runtime.blocks import BlockFile, Buckets, concatenate, in_chunks, read_blocks
+from stratoflow.runtime.blocks import BlockFile, Buckets, in_chunks, read_blocks
 from stratoflow.runtime.context import Limits
 
 MOST_BYTES = 16 << 20
