@@ -11,19 +11,23 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from stratoflow.columns.batches import Batch
+from stratoflow.columns.batches import Batch, concatenate
 from stratoflow.counters import increment
-from stratoflow.plan.expressions import Expr, compose, field, row
+from stratoflow.plan.expressions import Expr, compose, field, path_of, row
 from stratoflow.plan.operators import SortKey
 from stratoflow.plan.shapes import INT, Shape, Struct, tuple_of
+from stratoflow.runtime import ranking
 from stratoflow.runtime.blocks import read_blocks
 from stratoflow.runtime.context import TaskContext
+from stratoflow.runtime.picking import Picking
 from stratoflow.runtime.shuffle import Partitioner, RowSampler, boundaries_of, direction
 from stratoflow.runtime.sql.queries import QueryBuilder, names
 from stratoflow.runtime.sql.text import select_list
 
 _ROW_OVERHEAD = 32  # bytes that DuckDB adds to a row it sorts
 _MOST_RANGES = 256  # in one pass; a range that is still too large is cut again
+_RANKING_THREADS = 2  # ranking uses only one, so with more DuckDB catches up
+_RANKED_BYTES = 1 << 30  # an Arrow column holds 2 GB of text
 
 
 def numbered(batches: Iterable[Batch], start: int = 0) -> Iterator[Batch]:
@@ -80,8 +84,27 @@ class _Sorter:
                     return
                 held = list(self._in_memory(held, self._numbered))
                 size = sum(map(_weight, held))
-        if held:
+        if held and (column := self._column_to_rank(held)) is not None:
+            yield from self._by_rank(concatenate(list(_drained(held))), column)
+        elif held:
             yield from self._in_memory(held, self._shape)
+
+    def _column_to_rank(self, held: list[Batch]) -> int | None:
+        """The column that is the whole key, if its values repeat enough."""
+        if len(self._keys) != 2 or self._limit is not None or self._context.limits.threads > _RANKING_THREADS:
+            return None
+        key = self._keys[0].value
+        if path_of(key) is None or len(columns := Picking(key).columns or ()) != 1:
+            return None
+        keys = pa.chunked_array([batch.data.column(columns[0]) for batch in held])
+        return columns[0] if sum(map(_weight, held)) < _RANKED_BYTES and ranking.pays(keys) else None
+
+    def _by_rank(self, whole: Batch, column: int) -> Iterator[Batch]:
+        order = ranking.order_by(whole.data.column(column), self._keys[0].descending)
+        rows = whole.item(0)
+        step = max(1, len(rows) * self._context.limits.batch_bytes // whole.nbytes)
+        for start in range(0, len(rows), step):
+            yield Batch(rows.shape, rows.data.take(order.slice(start, step)))
 
     def _in_memory(self, held: list[Batch], wanted: Shape) -> Iterator[Batch]:
         query = QueryBuilder(self._context)
