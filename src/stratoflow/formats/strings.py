@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from stratoflow.plan.shapes import Kind, Scalar, Shape
 
@@ -27,13 +28,26 @@ def as_text(column: pa.Array) -> pa.Array:
     if column.type != pa.float64():
         return text
     # Both print the shortest digits that read back, but they turn to exponents at different sizes.
-    size = pc.abs(column)
-    usual = pc.or_(pc.and_(pc.greater_equal(size, 1e-4), pc.less(size, 1e10)), pc.equal(size, 0))
-    text = pc.binary_join_element_wise(text, pc.if_else(pc.equal(pc.floor(size), size), ".0", ""), "")
-    unusual = pc.invert(usual).fill_null(False)
-    if not unusual.true_count:
+    size = pc.abs(column).to_numpy(zero_copy_only=False)  # NULL becomes NaN
+    usual = ((size >= 1e-4) & (size < 1e10)) | (size == 0)
+    text = _with_suffix(text, usual & (np.floor(size) == size), b".0")
+    if np.count_nonzero(usual) + column.null_count == len(column):
         return text
+    unusual = pc.and_(pa.array(~usual), column.is_valid())
     return pc.replace_with_mask(text, unusual, pa.array(map(repr, column.filter(unusual).to_pylist())))
+
+
+def _with_suffix(texts: pa.Array, chosen: NDArray[np.bool_], suffix: bytes) -> pa.Array:
+    """`texts` is no slice."""
+    if not chosen.any():
+        return texts
+    present, offsets, _ = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(texts) + 1).copy()
+    ends = bounds[1:][chosen]
+    added = np.frombuffer(suffix * len(ends), np.uint8)
+    data = np.insert(np.frombuffer(text_bytes(texts), np.uint8), ends.repeat(len(suffix)), added)
+    bounds[1:] += len(suffix) * np.cumsum(chosen, dtype=np.int32)
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(bounds), pa.py_buffer(data), present)
 
 
 def text_bytes(column: pa.Array) -> pa.Buffer:
@@ -51,3 +65,19 @@ def as_lines(columns: list[pa.Array], separator: str = "") -> pa.Buffer:
 
     last = pc.binary_join_element_wise(columns[-1], "", "\n")
     return text_bytes(pc.binary_join_element_wise(*columns[:-1], last, separator) if columns[1:] else last)
+
+
+def plain_lines(columns: list[pa.Array], separator: str) -> pa.Buffer | None:
+    """The same as `as_lines` in a third of the time, with nothing for NULL.
+
+    None if a text holds the separator, a quote or a line end.
+    """
+    from pyarrow import csv
+
+    sink = pa.BufferOutputStream()
+    try:
+        options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
+        csv.write_csv(pa.RecordBatch.from_arrays(columns, names=[""] * len(columns)), sink, options)
+    except ValueError:
+        return None
+    return sink.getvalue()

@@ -145,11 +145,14 @@ class CsvWriter(LineWriter):
             return streams.utf8("".join(rendered(rows, self._line)))
         import pyarrow.compute as pc
 
-        columns = [strings.as_text(column).fill_null("") for column in batch.columns]
-        blank = pc.equal(pc.ascii_trim(columns[0], " \t"), "")
-        for column in columns[1:]:
-            if blank.true_count:
-                blank = pc.and_(blank, pc.equal(pc.ascii_trim(column, " \t"), ""))
+        columns = list(map(strings.as_text, batch.columns))
+        # A row of nothing but spaces would be skipped by readers, unless it is quoted.
+        never_blank = any(x.type != pa.string() and not x.null_count for x in batch.columns)
+        blank = None if never_blank else reduce(pc.and_, map(_is_blank, columns))
+        plain = blank is None or not blank.true_count
+        if plain and (lines := strings.plain_lines(columns, self._delimiter)) is not None:
+            return lines
+        columns = [column.fill_null("") for column in columns]
         quoted = [self._quoted_column(c, blank if i == 0 else None) for i, c in enumerate(columns)]
         return strings.as_lines(quoted, self._delimiter)
 
@@ -163,6 +166,12 @@ class CsvWriter(LineWriter):
             return cells
         quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
         return pc.if_else(reduce(pc.or_, masks), quoted, cells)
+
+
+def _is_blank(cells: pa.Array) -> pa.Array:
+    import pyarrow.compute as pc
+
+    return pc.equal(pc.ascii_trim(cells.fill_null(""), " \t"), "")
 
 
 def _text(value: Any) -> str:

@@ -97,7 +97,10 @@ class DelimitedWriter(BytesWriter):
             return pa.py_buffer(b"".join([self.delimiter.join(row) + self.ending for row in rows]))
         import pyarrow.compute as pc
 
-        texts = [(x.cast(pa.string()) if x.type == pa.int64() else x).view(pa.binary()) for x in columns]
+        texts = [x.cast(pa.string()) if x.type == pa.int64() else x.view(pa.string()) for x in columns]
+        if self.ending == b"\n" and (plain := strings.plain_lines(texts, self.delimiter.decode("latin-1"))):
+            return plain
+        texts = [text.view(pa.binary()) for text in texts]
         # A delimiter follows every field, and the last of each line is then overwritten.
         nothing = pa.nulls(len(texts[0]), pa.binary())
         lines = pc.binary_join_element_wise(*texts, nothing, self.delimiter, null_handling="replace")
