@@ -1,21 +1,20 @@
-"""The laws, the random pipelines and the Pig cases, as they are written for one machine."""
+"""The laws, the random programs and the Pig cases, as they are written for one machine."""
 
 import pytest
 
 import stratoflow as sf
-from stratoflow.driver.options import overriding
 from tests.laws import (
     test_errors,
     test_functions,
     test_memory,
     test_one_answer,
     test_output,
-    test_random_pipelines,
     test_samples,
     test_values_and_keys,
 )
 from tests.pig import test_conformance
 from tests.pig.test_conformance import in_utc, inputs  # noqa: F401
+from tests.support import fuzz
 
 CONFIGURATIONS = {"default": {}, "unoptimized-tiny": {"optimize": False, "memory": "80KB"}}
 LAWS = (
@@ -53,10 +52,11 @@ def small(on_cluster):
     return on_cluster(memory="400KB")
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_a_random_pipeline(seed, cluster):
-    with overriding(cluster=cluster.address, workers=None):
-        test_random_pipelines.test_a_random_pipeline(seed)
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", fuzz.KINDS)
+def test_a_random_program(kind, seed, cluster, tmp_path):
+    ways = list(fuzz.RAY_WAYS.values())
+    fuzz.run(kind, seed, tmp_path, {"cluster": cluster.address, **ways[seed % len(ways)]})
 
 
 @pytest.mark.parametrize("name", list(test_conformance.CASES)[::10])

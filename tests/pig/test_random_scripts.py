@@ -1,8 +1,10 @@
+"""A few random scripts. `python -m tests.support.fuzz` runs any number."""
+
 import pytest
 
-from tests.pig.random_scripts import difference
+from tests.support.fuzz import run
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_no_way_of_running_changes_the_answer(seed, tmp_path):
-    assert difference(seed, tmp_path) is None
+    run("pig", seed, tmp_path)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import stratoflow as sf
 from tests.support.model import canonical, grouped, joined
-from tests.support.values import opaque
+from tests.support.values import bag, exact, opaque
 
 # Equal keys are also identical here, so it does not matter which of them stands for a group.
 KEYS = [
@@ -338,3 +338,24 @@ STEPS = [
 ]
 STEPS += [reduce_by_key, fold_by_key, group_by_key, cogroup, join, join, join, cross]
 STEPS += [sort_records, group_records, join_records, join_three, join_three, sample, limit]
+
+
+class Pairs:
+    large = False
+
+    def __init__(self, seed):
+        self.cases = random_cases(seed)
+
+    def __str__(self):
+        return "\n".join(f"{case.text}: {len(case.rows)} rows, {case.rows[:3]}" for case in self.cases)
+
+
+def check(pairs, options, folder):
+    last, built = pairs.cases[-1], []
+    with sf.Pipeline(**options) as p:
+        for case in pairs.cases:
+            built.append(case.build(p, built))
+        found, form = built[-1].collect(), exact if last.ordered else bag
+        if last.ordered:
+            assert exact(built[-1].take(3)) == exact(last.rows[:3])
+    assert form(found) == form(last.rows)
