@@ -1,8 +1,9 @@
 """What the driver asks of a backend."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
+from stratoflow.plan.operators import Node
 from stratoflow.runtime.task import Task, TaskResult
 
 # Called several times a second with the tasks finished and the rows that the running ones have read.
@@ -22,3 +23,15 @@ class Backend(Protocol):
 
     def close(self) -> None:
         """The job is over."""
+
+
+class Cluster(Protocol):
+    """A module in `CLUSTERS`."""
+
+    def offers(self, address: str) -> Sequence[Mapping[str, float]]:
+        """Join the cluster, and give each node's "CPU" and perhaps its "memory". It is called first."""
+
+    def open_backend(
+        self, roots: Sequence[Node], tasks_per_node: int | None, most_nodes: int | None, recovery: str | None
+    ) -> Backend:
+        """For one job."""

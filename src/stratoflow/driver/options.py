@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from stratoflow.arguments import check_count
+from stratoflow.backends import cluster_at
 from stratoflow.backends.machine import machine_memory, usable_cores
 from stratoflow.errors import PlanError
 from stratoflow.immutable import immutable
@@ -66,9 +67,7 @@ class Options:
         """Every node is taken to be as small as the smallest, since a task may land on any."""
         if self.workers == 0:
             raise PlanError("workers=0 keeps a job in this process, so it cannot be given a cluster too")
-        from stratoflow.backends.ray.connection import connect
-
-        offers = [node.resources for node in connect(address)]
+        offers = cluster_at(address).offers(address)
         cores = max(1, int(min((offer["CPU"] for offer in offers), default=1)))
         least = min((offer.get("memory", 0) / offer["CPU"] for offer in offers), default=0) or _UNSEEN_CORE
         memory = int(least * cores * _DEFAULT_SHARE) if self.memory is None else parse_size(self.memory)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 
+from stratoflow.backends import cluster_at
 from stratoflow.backends.base import Backend
 from stratoflow.backends.local import LocalBackend
 from stratoflow.driver.options import Options
@@ -41,9 +42,8 @@ def open_backend(roots: Sequence[Node], options: Options, settings: Settings) ->
             return _Borrowed(lent[0])
         helping = not options.workers
         return LocalBackend(settings.slots - helping, helping)
-    from stratoflow.backends.ray.backend import RayBackend
-
-    return RayBackend(roots, options.workers, options.max_nodes, options.recovery)
+    cluster = cluster_at(options.cluster)
+    return cluster.open_backend(roots, options.workers, options.max_nodes, options.recovery)
 
 
 def share_of(stage: Stage, settings: Settings, scratch: str) -> tuple[Limits, Resources]:

@@ -20,7 +20,7 @@ from stratoflow.plan.operators import Node
 
 Rule = Callable[[Sequence[Node], Estimator], list[Node]]
 
-RULES: tuple[Rule, ...] = (
+RULES: list[Rule] = [
     attach_before_grouping,
     expose_groups,
     unnest_groups,
@@ -35,4 +35,4 @@ RULES: tuple[Rule, ...] = (
     send_errands,
     prune_columns,
     inform_readers,
-)
+]
