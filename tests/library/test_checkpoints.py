@@ -175,3 +175,25 @@ def test_an_input_that_keeps_its_size_and_date_is_seen_to_change(local, tmp_path
         local.read_text(tmp_path / "in.txt").write_text(tmp_path / "out.txt", mode="checkpoint")
         local.run()
         assert (tmp_path / "out.txt").read_text() == text
+
+
+def test_the_files_and_environment_variables_that_a_function_names_are_watched(job, tmp_path, monkeypatch):
+    rate, log = tmp_path / "rate", tmp_path / "log"
+
+    def note(line):
+        log.write_text(line)
+
+    def convert(line):
+        note(line)
+        return int(line) * int(rate.read_text()) + int(os.environ.get("SURCHARGE", 0))
+
+    def first():
+        ran, rows = job(1, convert)
+        return ran, rows[0][0]
+
+    rate.write_text("2")
+    assert [first(), first()] == [(True, 2), (False, 2)]
+    rate.write_text("30")
+    assert first() == (True, 30)
+    monkeypatch.setenv("SURCHARGE", "1")
+    assert [first(), first()] == [(True, 31), (False, 31)]

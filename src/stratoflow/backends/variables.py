@@ -39,8 +39,10 @@ def _installed() -> tuple[str, ...]:
 
 def is_own(name: str, path: object) -> bool:
     """Whether a module is the program's, and not one that a package manager installed."""
-    ours = name.partition(".")[0] == "stratoflow"
-    return isinstance(path, str) and bool(path) and not ours and not path.startswith(_installed())
+    if not isinstance(path, str) or not path or name.partition(".")[0] == "stratoflow":
+        return False
+    is_packaged = not {"site-packages", "dist-packages"}.isdisjoint(path.split("/"))
+    return not is_packaged and not path.startswith(_installed())
 
 
 def _own_module(name: object) -> ModuleType | None:

@@ -15,22 +15,23 @@ import importlib.util
 import inspect
 import os
 import sys
-import sysconfig
 from collections.abc import Iterator, MappingView
 from contextlib import suppress
+from pathlib import PurePath
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 from stratoflow import shipping
+from stratoflow.backends.variables import is_own
 from stratoflow.plan.endpoints import Reader
 from stratoflow.plan.graph import walk
 from stratoflow.plan.operators import Node
 from stratoflow.plan.steps import Captured, Step
 
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 # What Python keeps in a class for its own purposes, or adds to it later.
 _BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "__doc__", "_abc_impl"}
 _NAMING = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"}
+_WRITING = {"print", "touch", "write", "write_bytes", "write_text", "writelines"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -133,16 +134,10 @@ def _installed(name: str) -> tuple[object, ...] | None:
     file = getattr(sys.modules.get(name), "__file__", None)
     if file is None:
         return (name,) if package in sys.stdlib_module_names else None
-    if package != "stratoflow" and not _is_installed(file):
+    if is_own(name, file):
         return None
     status = os.stat(file) if os.path.exists(file) else None
     return name, status and (status.st_size, status.st_mtime_ns)
-
-
-def _is_installed(file: str) -> bool:
-    return file.startswith(_STANDARD_LIBRARY) or not {"site-packages", "dist-packages"}.isdisjoint(
-        file.split(os.sep)
-    )
 
 
 def _function(function: FunctionType) -> Any:
@@ -163,8 +158,22 @@ def _function(function: FunctionType) -> Any:
             raise _Unversioned
         if instruction.opname == "LOAD_GLOBAL" and instruction.argval in ("globals", "eval", "exec"):
             held.append([item for item in namespace.items() if not item[0].startswith("__")])
+    held += list(_fetched(code, [*held, *(function.__defaults__ or ())]))
     held += _imported(code, namespace.get("__package__"))
     return code, function.__defaults__, function.__kwdefaults__, vars(function), held
+
+
+def _fetched(code: CodeType, held: list[object]) -> Iterator[object]:
+    """The state of the environment variables and the files that a function names, and may read for itself."""
+    instructions = list(_instructions(code))
+    names = {each.argval for each in instructions if each.opname in _NAMING}
+    values = [*held, *(each.argval for each in instructions if each.opname == "LOAD_CONST")]
+    for text in (os.fspath(x) for x in values if isinstance(x, str | PurePath)):
+        if names & {"environ", "getenv"}:
+            yield os.environ.get(text)
+        if names and not names & _WRITING and os.path.isfile(text):  # its log is no input
+            status = os.stat(text)
+            yield status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -185,7 +194,7 @@ def _imported(code: CodeType, package: str | None) -> Iterator[object]:
             top = importlib.util.find_spec(name.partition(".")[0])
             if top is None or top.name in sys.stdlib_module_names:
                 continue
-            if top.origin and (top.name == "stratoflow" or _is_installed(top.origin)):
+            if top.origin and not is_own(top.name, top.origin):
                 yield top.origin, os.stat(top.origin).st_mtime_ns
             else:
                 yield __import__(name, fromlist=names.argval or ())  # for `import a.b`, all of `a`

@@ -237,18 +237,17 @@ def _join(
     keys, options = (field(left.row, 0), field(right.row, 0)), _options(where, strategy, settings)
     holds_left = strategy == "map_side" and kind.can_copy(0)  # as Crunch does
     hints = Hints(ship=(Ship.BROADCAST, None)) if holds_left else NO_HINTS
-    return op.Join(
-        left, right, *keys, kind, strategy=chosen, options=options, steps=(where,), hints=hints
-    ), kind
+    joined = op.Join(left, right, *keys, kind, strategy=chosen, options=options, steps=(where,), hints=hints)
+    return joined, kind
 
 
 def _sharded_by_key(
     left: op.Node, right: op.Node, where: Step, how: op.How, count: Callable[[Any], int]
 ) -> op.Node:
-    """A join on `(key, shard)`: one side's pairs are dealt among their key's shards, and the other's copied."""
-    parts = {"count": count, "checked": plumbing.shard_count}
-    dealing = Formula("lambda row: ((row[0][0], row[1] % checked(count(row[0][0]))), row[0])", **parts)
-    copying = Formula("lambda pair: [((pair[0], n), pair) for n in range(checked(count(pair[0])))]", **parts)
+    """A join on `(key, shard)`: one side is dealt among its keys' shards, and the other copied to each."""
+    shards = Formula("lambda key: checked(count(key))", count=count, checked=plumbing.shard_count)
+    dealing = Formula("lambda row: ((row[0][0], row[1] % shards(row[0][0])), row[0])", shards=shards)
+    copying = Formula("lambda pair: [((pair[0], n), pair) for n in range(shards(pair[0]))]", shards=shards)
     copied = 0 if how is op.How.RIGHT else 1
     sides = [
         applied(node, where, op.Mode.FLAT_MAP, copying)
