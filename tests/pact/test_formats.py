@@ -36,13 +36,17 @@ def files(folder):
     return [[tuple(map(int, line.split(","))) for line in (folder / x).read_text().split()] for x in names]
 
 
-def test_a_folder_is_read_without_its_hidden_files_and_other_folders(tmp_path):
+def test_a_folder_is_read_without_its_hidden_files_and_other_folders(tmp_path, caplog):
     for name in "b", "a", "_log", ".swap":
         saved(tmp_path, f"{name}\r\n", name)
     for folder in "deeper", "year=2020":
         (tmp_path / folder).mkdir()
         saved(tmp_path / folder, folder)
+    assert sorted(read(pact.TextInput(tmp_path / "**"))) == [("a",), ("b",), ("deeper",), ("year=2020",)]
+    assert not caplog.messages
     assert read(pact.TextInput(tmp_path)) == [("a",), ("b",), ("year=2020",)]
+    [message] = caplog.messages
+    assert f"no subfolders, such as {tmp_path / 'deeper'}" in message
 
 
 @pytest.mark.parametrize("delimiter", [";", "<end>", "¶\n", "||", "aba"])

@@ -13,9 +13,10 @@ from stratoflow.arguments import check_count
 from stratoflow.composing import Formula
 from stratoflow.driver.options import Options
 from stratoflow.errors import InputError, PlanError, shorten
-from stratoflow.formats.files.listing import Listing, Paths, ShallowListing
+from stratoflow.formats.files.listing import Listing, Paths
 from stratoflow.pact.annotations import RecordHints, hints_of
 from stratoflow.pact.base import Contract, Lowering, as_records
+from stratoflow.pact.folders import ShallowListing
 from stratoflow.pact.stubs import name_of
 from stratoflow.pipeline.rejects import Rejects, checked_rejects, sifted, tolerantly
 from stratoflow.pipeline.steps import applied, check_function

@@ -118,16 +118,6 @@ class Listing:
         return [_existing(os.sep.join(names), (), names[fixed:]) for names in kept]
 
 
-class ShallowListing(Listing):
-    """Leaves out a folder's own folders, unless they are the `column=value` folders of a dataset."""
-
-    def _files_in(self, match: Entry) -> Iterator[Entry]:
-        for file in files_under(match):
-            between = file.path.removeprefix(match.path).strip("/").split("/")[:-1]
-            if len(partitions.values_in(between)) == len(between):
-                yield file
-
-
 def files_under(entry: Entry, above: tuple[str, ...] = ()) -> Iterator[Entry]:
     """A file itself, or the files at any depth in a folder, leaving out hidden names."""
     if entry.is_file:
