@@ -18,13 +18,12 @@ from stratoflow.pact.annotations import RecordHints, hints_of
 from stratoflow.pact.base import Contract, Lowering, as_records
 from stratoflow.pact.folders import ShallowListing
 from stratoflow.pact.stubs import name_of
-from stratoflow.pipeline.rejects import Rejects, checked_rejects, sifted, tolerantly
+from stratoflow.pipeline.rejects import Rejects, checked_rejects
 from stratoflow.pipeline.steps import applied, check_function
 from stratoflow.pipeline.user_formats import InputFormat, UserReader
 from stratoflow.plan import operators as op
 from stratoflow.plan.endpoints import Reader
 from stratoflow.plan.hinting import hinted
-from stratoflow.plan.hints import NO_HINTS
 from stratoflow.plan.steps import Step
 from stratoflow.records import Emitting, Record, snapshot
 
@@ -72,7 +71,7 @@ class TextInput(FileInput):
         parse = Emitting(self.parse, name_of(self.parse))
         if rejects is None:
             return applied(rows, where, op.Mode.FLAT_MAP, parse)
-        return tolerantly(rows, where, op.Mode.FLAT_MAP, parse, NO_HINTS, rejects)
+        return rejects._tolerating(rows, where, op.Mode.FLAT_MAP, parse)
 
 
 @dataclass(frozen=True)
@@ -230,7 +229,7 @@ class Source(Contract):
             checked_rejects(self.step, rejects, self._runner)
             if getattr(format, "lenient", False):
                 raise PlanError(f"{self.step}: lenient skips the lines that rejects= is for; leave one out")
-            rows = sifted(self._reader, self.step, rejects, self._hints.parallelism)
+            rows = rejects._sifting(self._reader, self.step, self._hints.parallelism)
             self._sifted = self._parsed(rows, rejects)
 
     def _opened(self, format: object) -> Reader:

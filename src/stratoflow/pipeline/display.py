@@ -3,12 +3,14 @@
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stratoflow.errors import StratoflowError, shorten
 from stratoflow.formats.records import named_fields
 from stratoflow.optimizer.explain import explain
-from stratoflow.pipeline.methods.results import Results
+
+if TYPE_CHECKING:
+    from stratoflow.pipeline.methods.results import Results
 
 _ROWS = 10
 _MOST_COLUMNS = 40

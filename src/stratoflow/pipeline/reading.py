@@ -56,10 +56,10 @@ class Reading:
     def _files(self, name: str, reader: Reader, rejects: Rejects | None) -> Collection[Any]:
         if rejects is None:
             return self._source(name, reader)
-        from stratoflow.pipeline.rejects import checked_rejects, sifted
+        from stratoflow.pipeline.rejects import checked_rejects
 
         where = step(name)
-        return Collection(self._runner, sifted(reader, where, checked_rejects(where, rejects, self._runner)))
+        return Collection(self._runner, checked_rejects(where, rejects, self._runner)._sifting(reader, where))
 
     def create(self, values: Iterable[T], partitions: int | None = None) -> Collection[T]:
         """The values as they are now."""

@@ -24,7 +24,7 @@ from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.endpoints import Reader
 from stratoflow.plan.graph import walk
-from stratoflow.plan.hints import Hints
+from stratoflow.plan.hints import NO_HINTS, Hints
 from stratoflow.plan.shapes import UNKNOWN, Shape
 from stratoflow.plan.steps import Step
 from stratoflow.runtime.loop import results_of
@@ -64,6 +64,25 @@ class Rejects(Collection[Reject]):
         self._gathering = _Gathering(steps=(where,))
         self._ceilings = max_share, max_count
         super().__init__(runner, self._gathering)
+
+    def _tolerating(
+        self, node: op.Node, where: Step, mode: op.Mode, function: object, hints: Hints = NO_HINTS
+    ) -> op.Node:
+        check_function(where, function)
+        tolerant = _Tolerant(function, mode, str(where))
+        return self._divide(applied(node, where, op.Mode.MAP, tolerant, hints), where)
+
+    def _tolerating_batches(self, batches: op.Node, where: Step, function: object) -> op.Node:
+        tolerant = _TolerantOfBatches(function, op.Mode.FLAT_MAP, str(where))
+        return self._divide(applied(batches, where, op.Mode.FLAT_MAP, tolerant), where)
+
+    def _sifting(self, reader: Reader, where: Step, partitions: int | None = None) -> op.Node:
+        from stratoflow.formats.files.reader import FileReader
+        from stratoflow.formats.sifting import SiftingReader
+
+        if not isinstance(reader, FileReader):
+            raise PlanError(f"{where} takes rejects= only for a format that is read from files")
+        return self._divide(op.Source(SiftingReader(reader), partitions=partitions, steps=(where,)), where)
 
     def _divide(self, outcomes: op.Node, where: Step) -> op.Node:
         """Takes the rejects among a step's outcomes, and gives its results."""
@@ -172,21 +191,6 @@ class _TolerantOfBatches(_Tolerant):
         return outcomes
 
 
-def tolerantly_in_batches(batches: op.Node, where: Step, function: object, rejects: Rejects) -> op.Node:
-    tolerant = _TolerantOfBatches(function, op.Mode.FLAT_MAP, str(where))
-    return rejects._divide(applied(batches, where, op.Mode.FLAT_MAP, tolerant), where)
-
-
-def sifted(reader: Reader, where: Step, rejects: Rejects, partitions: int | None = None) -> op.Node:
-    """The rows that a reader of files can make."""
-    from stratoflow.formats.files.reader import FileReader
-    from stratoflow.formats.sifting import SiftingReader
-
-    if not isinstance(reader, FileReader):
-        raise PlanError(f"{where} takes rejects= only for a format that is read from files")
-    return rejects._divide(op.Source(SiftingReader(reader), partitions=partitions, steps=(where,)), where)
-
-
 def checked_rejects(where: Step, rejects: object, runner: Runner | None) -> Rejects:
     if not isinstance(rejects, Rejects):
         raise PlanError(f"{where} needs what Pipeline.rejects() gives as rejects=, not {shorten(rejects)}")
@@ -202,11 +206,3 @@ def has_rejects(node: op.Node) -> bool:
         and node.function is not None
         and isinstance(node.function.value, _Tolerant)
     )
-
-
-def tolerantly(
-    node: op.Node, where: Step, mode: op.Mode, function: object, hints: Hints, rejects: Rejects
-) -> op.Node:
-    check_function(where, function)
-    outcomes = applied(node, where, op.Mode.MAP, _Tolerant(function, mode, str(where)), hints)
-    return rejects._divide(outcomes, where)

@@ -37,10 +37,10 @@ class Base(Generic[T_co]):
         function, hints = lowered(where, mode, function, self._runner.configuration)
         if rejects is None:
             return self._then(applied(self._node, where, mode, function, hints))
-        from stratoflow.pipeline.rejects import checked_rejects, tolerantly
+        from stratoflow.pipeline.rejects import checked_rejects
 
         rejects = checked_rejects(where, rejects, self._runner)
-        return self._then(tolerantly(self._node, where, mode, function, hints, rejects))
+        return self._then(rejects._tolerating(self._node, where, mode, function, hints))
 
     def _node_of(self, where: Step, other: object) -> Node:
         if not isinstance(other, Base):

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stratoflow.arguments import check_count
 from stratoflow.columns.batches import Batch, decode_all, encode_all
 from stratoflow.errors import PlanError, shorten
 from stratoflow.lifecycle import Context, Stateful
-from stratoflow.pipeline.rejects import Rejects, tolerantly_in_batches
 from stratoflow.pipeline.steps import applied, capture_value, check_function
 from stratoflow.plan.operators import Apply, Mode, Node
 from stratoflow.plan.shapes import widen_all
 from stratoflow.plan.steps import Step
+
+if TYPE_CHECKING:
+    from stratoflow.pipeline.rejects import Rejects
 
 
 def in_batches(
@@ -38,7 +40,7 @@ def in_batches(
     if rejects is None:
         return applied(lists, where, Mode.FLAT_MAP, _OverLists(f, setup))
     caller = _OverLists(f, setup) if format == "list" else _OverListsAsTables(f, setup, size)
-    return tolerantly_in_batches(lists, where, caller, rejects)
+    return rejects._tolerating_batches(lists, where, caller)
 
 
 def _lists(size: int, rows: Iterator[Any]) -> Iterator[list[Any]]:

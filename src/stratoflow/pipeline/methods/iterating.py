@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from stratoflow.errors import PlanError, shorten
 from stratoflow.pipeline import steps
 from stratoflow.pipeline.deferred import Deferred
+from stratoflow.pipeline.methods.base import Base
 from stratoflow.plan import iterations
 from stratoflow.plan.iterations import Outcome, Placeholder
 from stratoflow.plan.physical import Stored
@@ -99,8 +100,6 @@ def stopping_test(
     until: Callable[..., object] | None = None,
     origin: Collection[Any] | None = None,
 ) -> iterations.Test | None:
-    from stratoflow.pipeline.collection import Collection
-
     @blaming(where)
     def holds(outcome: Outcome) -> bool:
         if converged is not None and converged(outcome.aggregates):
@@ -110,7 +109,7 @@ def stopping_test(
         verdict = until(
             *(origin._then(Stored(x, x.shape, steps=(where,))) for x in (outcome.previous, outcome.next))
         )
-        if isinstance(verdict, Collection):
+        if isinstance(verdict, Base):
             raise PlanError(
                 f"{where}: until must give true or false; to go on until a collection is empty, use while_any"
             )
