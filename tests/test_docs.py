@@ -1,10 +1,12 @@
 """Every Python example in the docs runs. The blocks of a page share a process and an empty folder."""
 
+import importlib
 import re
 from pathlib import Path
 
 import pytest
 
+import stratoflow as sf
 from tests.support import processes
 
 ROOT = Path(__file__).parent.parent
@@ -26,3 +28,15 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"^```.*?^```$|`[^`\n]*`", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("module", ["", ".aggregators", ".pact", ".pig", ".testing", ".compute", ".client"])
+def test_the_reference_has_every_public_name(module):
+    listed = re.findall(r"`(\w+)", (ROOT / "docs/api.md").read_text())
+    assert set(importlib.import_module(f"stratoflow{module}").__all__) - set(listed) == set()
+
+
+def test_the_manual_has_every_method_of_pipelines_and_collections():
+    named = re.findall(r"[`.](\w+)", " ".join(page.read_text() for page in PAGES))
+    methods = {name for cls in (sf.Pipeline, sf.Grouped) for name in dir(cls) if not name.startswith("_")}
+    assert methods - set(named) == set()
