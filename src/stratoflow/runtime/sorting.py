@@ -19,6 +19,7 @@ from stratoflow.plan.shapes import INT, Shape, Struct, tuple_of
 from stratoflow.runtime import ranking
 from stratoflow.runtime.blocks import read_blocks
 from stratoflow.runtime.context import TaskContext
+from stratoflow.runtime.narrowing import narrowed
 from stratoflow.runtime.picking import Picking
 from stratoflow.runtime.shuffle import Partitioner, RowSampler, boundaries_of, direction
 from stratoflow.runtime.sql.queries import QueryBuilder, names
@@ -112,8 +113,8 @@ class _Sorter:
         # A constant would be taken for the number of a column.
         keys = [key for key in self._keys if key.value.variables]
         parts = [compiler.scalar(key.value) for key in keys]
-        if all(batch.columns[-1].to_numpy().max(initial=0) < 1 << 32 for batch in held):
-            parts[-1] += "::UINTEGER"  # the position; DuckDB is quicker with a narrower key
+        if self._limit is None:  # with one, DuckDB keeps a heap and does not sort
+            parts = narrowed(parts, held)
         order = ", ".join(f"{part} {direction(key)}" for part, key in zip(parts, keys, strict=True))
         source = compiler.source(query.scan(self._numbered, _drained(held)))
         limit = "" if self._limit is None else f" LIMIT {self._limit}"
