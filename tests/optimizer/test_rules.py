@@ -205,3 +205,11 @@ def test_a_chain_of_two_thousand_steps_runs():
     for _ in range(1000):
         pairs = pairs.map(with_effects)
     assert sorted(pairs.reduce_by_key(max).collect()) == [(i, -i) for i in range(10)]
+
+
+def test_unnesting_the_best_of_each_key_builds_no_list():
+    def build(p):
+        best = p.create(ORDERS).key_by(lambda x: x.customer).top_by_key(2, lambda x: x.amount)
+        return best.flat_map(lambda pair: pair[1])
+
+    assert not checked(build).all("group")

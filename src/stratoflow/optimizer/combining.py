@@ -9,13 +9,11 @@ from typing import Any
 from stratoflow import shipping, udf
 from stratoflow.errors import PlanError
 from stratoflow.optimizer.lifting import lift_apply
+from stratoflow.optimizer.partials import merged
 from stratoflow.optimizer.rules.aggregate_groups import as_aggregate
 from stratoflow.plan.combiners import Combiner
 from stratoflow.plan.expressions import (
-    Convert,
     Expr,
-    Make,
-    Reducer,
     Reduction,
     attribute_to,
     field,
@@ -27,7 +25,7 @@ from stratoflow.plan.group_reducers import GroupReducer
 from stratoflow.plan.hints import Local
 from stratoflow.plan.operators import Aggregate, Apply, Group, Kept, Mode, Node, Project, Reduce
 from stratoflow.plan.physical import Input
-from stratoflow.plan.shapes import INT, NONE, Kind, ListOf, Shape, Struct
+from stratoflow.plan.shapes import NONE, Kind, ListOf, Shape, Struct
 from stratoflow.plan.steps import Captured
 
 
@@ -135,20 +133,6 @@ def combiner_for(template: Aggregate | Reduce | Combiner, shape: Shape, lift: bo
         return lift_reduce(node) if lift else reduce_in_python(node), rows
     except udf.Unliftable:
         return reduce_in_python(node), rows
-
-
-def merged(node: Aggregate, partials: Node) -> tuple[Aggregate, Expr]:
-    """The second half of an aggregate, and the expression that gives its rows the shape of the whole's."""
-    reductions = []
-    for index, reduction in enumerate(node.reductions):
-        reducer = Reducer.SUM if reduction.reducer is Reducer.COUNT else reduction.reducer
-        reductions.append(Reduction(reducer, field(partials.row, 1, index)))
-    final = Aggregate(partials, field(partials.row, 0), tuple(reductions), steps=node.steps, hints=node.hints)
-    totals = [field(final.row, 1, index) for index in range(len(reductions))]
-    for index, reduction in enumerate(node.reductions):
-        if reduction.reducer is Reducer.COUNT:
-            totals[index] = Convert(totals[index], INT)
-    return final, make(field(final.row, 0), Make(tuple(totals)))
 
 
 def second_half(node: Aggregate | Reduce, partials: Node) -> Node:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from stratoflow.functions.keys import always_comparable, key_parts
 from stratoflow.optimizer import costs, shipping
 from stratoflow.optimizer.candidates import Builder, Candidate
-from stratoflow.optimizer.combining import merged
 from stratoflow.optimizer.interests import Interest, passed_down
+from stratoflow.optimizer.partials import merged
 from stratoflow.optimizer.properties import after, as_item, ascending, order_of, parts_of, starts_with
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op

@@ -66,6 +66,8 @@ class Function:
     helpers: tuple[int, ...] = ()
     # How a reader that gives the first argument could spare the call. The definition gives None for None.
     errand: Errand | None = None
+    # For a function of a text: whether cutting that at its spaces, and joining the results, gives the same.
+    wordwise: bool = False
 
     def __call__(self, *arguments: Expr) -> Call:
         return Call(self, arguments)

@@ -62,8 +62,17 @@ LENGTH = strict("SIZE", INTEGERS, _length, "length({0})", in_plane("{0}"))
 BYTE_LENGTH = strict("SIZE", INTEGERS, len, "octet_length({0})")
 SIZE_OF_ANY = strict("SIZE", INTEGERS, _size)
 
-LOWER = strict("LOWER", TEXT, str.lower, "lower({0})", "NOT contains({0}, 'İ') AND NOT contains({0}, 'Σ')")
-UPPER = strict("UPPER", TEXT, str.upper, "upper({0})", f"{_ASCII} OR NOT regexp_matches({{0}}, {_EXPANDING})")
+LOWER = strict(
+    "LOWER", TEXT, str.lower, "lower({0})", "NOT contains({0}, 'İ') AND NOT contains({0}, 'Σ')", wordwise=True
+)
+UPPER = strict(
+    "UPPER",
+    TEXT,
+    str.upper,
+    "upper({0})",
+    f"{_ASCII} OR NOT regexp_matches({{0}}, {_EXPANDING})",
+    wordwise=True,
+)
 
 
 def _one_case(change: Callable[[str], str], character: str) -> str:
@@ -188,7 +197,7 @@ def _tokenizer(delimiters: str | None) -> Function:
             f"string_split({replacing_each('{0}', delimiters[1:], delimiters[0])}, {quoted(delimiters[0])})"
         )
         sql = f"list_filter({pieces}, lambda token: token <> '')"
-    return strict("TOKENIZE", _TOKENS, _tokenize, sql)
+    return strict("TOKENIZE", _TOKENS, _tokenize, sql, wordwise=sql is not None and " " in str(delimiters))
 
 
 def tokenize(text: Expr, delimiters: Expr) -> Expr:

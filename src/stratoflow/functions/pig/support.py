@@ -51,9 +51,11 @@ def strict(
     sql: str | None = None,
     guard: str | None = None,
     total: bool = True,
+    wordwise: bool = False,
 ) -> e.Function:
     """A function that is null where an argument is, as `sql` must be. A null `guard` counts as true."""
-    return e.Function(name, result, Strict(definition), sql, guard and f"({guard}) IS NOT FALSE", total)
+    guard = guard and f"({guard}) IS NOT FALSE"
+    return e.Function(name, result, Strict(definition), sql, guard, total, wordwise=wordwise)
 
 
 def _no_hint(*_: object) -> None:

@@ -24,8 +24,8 @@ _UPPER_GUARD = _lacks(r"ßŉǰΐΰև\x{1e96}-\x{1e9a}\x{1f50}-\x{1ffc}\x{fb00}-\
 # Unicode 16, in Python 3.14, pairs letters that DuckDB's tables do not.
 _NEW_LETTERS = _lacks(r"\x{19b}\x{264}\x{1c89}-\x{1c8f}\x{a7c0}-\x{a7ff}\x{10000}-\x{1efff}")
 _ALSO = f" AND {_NEW_LETTERS}" if sys.version_info >= (3, 14) else ""
-LOWER = Function("lower", STR, str.lower, "lower({0})", _LOWER_GUARD + _ALSO)
-UPPER = Function("upper", STR, str.upper, "upper({0})", _UPPER_GUARD + _ALSO)
+LOWER = Function("lower", STR, str.lower, "lower({0})", _LOWER_GUARD + _ALSO, wordwise=True)
+UPPER = Function("upper", STR, str.upper, "upper({0})", _UPPER_GUARD + _ALSO, wordwise=True)
 
 _RARE_SPACES = (
     "\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
@@ -45,7 +45,7 @@ def _pieces(text: str) -> list[str]:
 
 
 # What `split()` gives, with an empty string wherever two spaces meet.
-PIECES = Function("split", _WORDS, _pieces, f"string_split({_BLANKED}, ' ')")
+PIECES = Function("split", _WORDS, _pieces, f"string_split({_BLANKED}, ' ')", wordwise=True)
 SPLIT = Function("split", _WORDS, str.split, "string_split({0}, {1})")  # at a separator that is not empty
 CHARACTERS = Function("list", _WORDS, list, "string_split({0}, '')[:length({0})]")
 # SQL reverses letters with their accents, and CR LF as one.

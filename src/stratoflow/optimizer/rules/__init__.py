@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from stratoflow.optimizer.estimates import Estimator
 from stratoflow.optimizer.rules.aggregate_groups import aggregate_groups
 from stratoflow.optimizer.rules.attach_before_grouping import attach_before_grouping
+from stratoflow.optimizer.rules.count_words_first import count_words_first
 from stratoflow.optimizer.rules.expose_groups import expose_groups
 from stratoflow.optimizer.rules.inform_readers import inform_readers
 from stratoflow.optimizer.rules.limit_sorts import limit_sorts
@@ -30,6 +31,7 @@ RULES: list[Rule] = [
     unnest_first,
     push_filters,
     merge_projections,
+    count_words_first,
     order_joins,
     limit_sorts,
     send_errands,

@@ -25,9 +25,12 @@ def unnest_groups(roots: Sequence[op.Node], estimator: Estimator) -> list[op.Nod
 def _cancelled(node: op.Node) -> op.Node | None:
     match node:
         case op.Project(input=op.Unnest(input=op.Project() as before) as unnest):
-            found = filtered_group(before.input)
+            pass
+        case op.Project(input=op.Unnest() as unnest):
+            before = op.Project(unnest.input, unnest.input.row)
         case _:
             return None
+    found = filtered_group(before.input)
     if found is None or found[1].hints.strategies or (need := needed_of(node.value, ALL)) is ALL:
         return None
     filters, group = found

@@ -1,0 +1,19 @@
+"""Finishing an aggregate whose groups have been reduced in parts."""
+
+from stratoflow.plan.expressions import Convert, Expr, Make, Reducer, Reduction, field, make
+from stratoflow.plan.operators import Aggregate, Node
+from stratoflow.plan.shapes import INT
+
+
+def merged(node: Aggregate, partials: Node) -> tuple[Aggregate, Expr]:
+    """The second half of an aggregate, and the expression that gives its rows the shape of the whole's."""
+    reductions = []
+    for index, reduction in enumerate(node.reductions):
+        reducer = Reducer.SUM if reduction.reducer is Reducer.COUNT else reduction.reducer
+        reductions.append(Reduction(reducer, field(partials.row, 1, index)))
+    final = Aggregate(partials, field(partials.row, 0), tuple(reductions), steps=node.steps, hints=node.hints)
+    totals = [field(final.row, 1, index) for index in range(len(reductions))]
+    for index, reduction in enumerate(node.reductions):
+        if reduction.reducer is Reducer.COUNT:
+            totals[index] = Convert(totals[index], INT)
+    return final, make(field(final.row, 0), Make(tuple(totals)))
