@@ -15,6 +15,7 @@ from stratoflow.pig.syntax import Parameters
 from stratoflow.runtime.sql.expressions import ExpressionCompiler
 from tests.pig.conformance.run import compare
 from tests.pig.random_values import CONSTANTS, FORMS, FUNCTIONS, NESTED, TEXTS, UNTYPED
+from tests.support import thresholds
 
 LARGE = 2600  # past one of DuckDB's vectors, and where readers and writers turn to Arrow
 CSV = "org.apache.pig.piggybank.storage.CSVExcelStorage()"
@@ -322,7 +323,7 @@ def _by_definitions():
 
 def _answer(script, options, folder):
     folder.mkdir()
-    with chdir(folder):
+    with chdir(folder), thresholds.applied(options) as options:
         Session(Setup(Options(**options))).run(str(script), "s.pig", Parameters(str))
     outputs = {}
     for part in sorted(folder.glob("out/*/part-*")):

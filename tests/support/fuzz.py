@@ -24,16 +24,23 @@ from pathlib import Path
 from tests.pig import random_scripts
 from tests.support import random_pipelines, random_programs
 from tests.support.configurations import CONFIGURATIONS
+from tests.support.thresholds import FAST_PATHS, SMALL_BATCHES
 
 KINDS = {
     "pairs": (random_pipelines.Pairs, random_pipelines.check),
     "records": (random_programs.Program, random_programs.check),
     "pig": (random_scripts.Script, random_scripts.check),
 }
-WAYS = CONFIGURATIONS | {"partitioned": {"workers": 0, "partitions": 3}}
+WAYS = CONFIGURATIONS | {
+    "partitioned": {"workers": 0, "partitions": 3},
+    "fast-paths": {"workers": 0, "thresholds": FAST_PATHS},
+    "fast-paths-partitioned": {"workers": 0, "partitions": 2, "thresholds": FAST_PATHS},
+    "small-batches": {"workers": 0, "thresholds": FAST_PATHS | SMALL_BATCHES},
+}
 RAY_WAYS = {"ray": {}, "ray-unoptimized": {"optimize": False}, "ray-tiny-budget": {"memory": "80KB"}}
 # The dearer a way, the smaller its share of the seeds.
-SHARES = {"default": 9, "in-process": 1, "partitioned": 5, "unoptimized": 2, "tiny-budget": 4, "workers": 2}
+SHARES = {"default": 5, "in-process": 1, "partitioned": 2, "unoptimized": 1.5, "tiny-budget": 3, "workers": 2}
+SHARES |= {"fast-paths": 4, "fast-paths-partitioned": 2, "small-batches": 4}
 SHARES |= {"unoptimized-workers": 0.5, "tiny-budget-workers": 0.5}
 PATIENCE = 60  # seconds for one run
 
@@ -50,8 +57,9 @@ def run(kind, seed, folder, options=None):
 
 
 def _suited(program, options):
-    """A budget that is tiny for a large input still holds some hundreds of its rows."""
-    return options | {"memory": "600KB"} if program.large and "memory" in options else options
+    """What is tiny for a large input still holds some hundreds of its rows."""
+    larger = {"memory": "600KB", "thresholds": FAST_PATHS} if program.large else {}
+    return {name: larger.get(name, value) for name, value in options.items()}
 
 
 def _failure(check, program, options):

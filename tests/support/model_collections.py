@@ -37,6 +37,8 @@ def _none_first(key):
 
 
 def _column(column):
+    if column is None:
+        return lambda row: row
     if isinstance(column, list):
         return lambda row: tuple(_column(each)(row) for each in column)
     if callable(column):
@@ -104,7 +106,7 @@ class Rows:
         return self._kept(self.rows[:n])
 
     def sort(self, key=None, reverse=False):
-        key, rows = _column(key or (lambda row: row)), self.rows
+        key, rows = _column(key), self.rows
         if isinstance(reverse, list):
             for index, way in reversed(list(enumerate(reverse))):
                 rows = _sorted(rows, lambda row, index=index: key(row)[index], way)
@@ -120,7 +122,7 @@ class Rows:
         return self.sort(key).limit(n)
 
     def distinct(self, key=None):
-        groups = self.key_by(_column(key or (lambda row: row)))._groups()
+        groups = self.key_by(_column(key))._groups()
         return self._shuffled(values[0] for _, values in groups)
 
     def frequencies(self):

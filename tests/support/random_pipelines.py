@@ -11,6 +11,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import stratoflow as sf
+from tests.support import thresholds
 from tests.support.model import canonical, grouped, joined
 from tests.support.values import bag, exact, opaque
 
@@ -352,7 +353,7 @@ class Pairs:
 
 def check(pairs, options, folder):
     last, built = pairs.cases[-1], []
-    with sf.Pipeline(**options) as p:
+    with thresholds.applied(options) as options, sf.Pipeline(**options) as p:
         for case in pairs.cases:
             built.append(case.build(p, built))
         found, form = built[-1].collect(), exact if last.ordered else bag

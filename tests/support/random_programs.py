@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import stratoflow as sf
 from stratoflow import aggregators
 from tests.support import random_files as files
+from tests.support import thresholds
 from tests.support.model_collections import AGGREGATORS, ARRIVALS, Rows, Unfit
 from tests.support.random_functions import PRELUDE, VALUES, definition, expression
 from tests.support.values import bag, exact
@@ -98,7 +99,7 @@ class Program:
         return {"__name__": "__main__", "p": p, "agg": agg, "inputs": self.inputs}
 
     def model(self, arrive):
-        def read(path, schema=None):
+        def read(path, schema=None, decimal=None):
             rows = self.inputs[path]
             return Rows((schema(**row) for row in rows) if schema else rows, arrive)
 
@@ -218,6 +219,8 @@ class Program:
         if format == "csv" and not has_schema:
             self.inputs[name] = [row | {"z": "unused"} for row in rows]
             return self.projected(f"p.read_csv('{name}')", table.fields())
+        if format == "csv":  # beside semicolons, a point could also group thousands
+            return f"p.read_csv('{name}', {table.cls}, decimal='.')", table
         return f"p.read_{format}('{name}'{f', {table.cls}' if has_schema else ''})", table
 
     def map(self, table):
@@ -407,7 +410,7 @@ def check(program, options, folder: Path):
             (folder / name / part).write_bytes(content)
     name = str(folder / "program.py")
     Path(name).write_text(program.text)
-    with chdir(folder), sf.Pipeline(**options) as p:
+    with chdir(folder), thresholds.applied(options) as options, sf.Pipeline(**options) as p:
         exec(compile(program.text, name, "exec"), space := program.namespace(p, aggregators))
         waiting = [_started(space[table.name], sink, folder / table.name) for table, sink in program.outputs]
         p.run()
