@@ -21,7 +21,7 @@ from stratoflow.plan.shapes import STR
 from stratoflow.runtime.shuffle import RowSampler
 
 BYTES, ROW_BYTES = 100e12, 100
-SETTINGS = Settings(cores=32, slots=32, memory=128 << 30, nodes=100)
+SETTINGS = Settings(cores=32, slots=32, memory=128 << 30, cluster_nodes=100)
 RAY_BYTES_AN_OBJECT = 3000  # Ray's own estimate of what an object costs its owner
 BYTES_A_SAMPLED_KEY = 130  # a short `bytes` and its weight, in a tuple
 

@@ -16,6 +16,7 @@ from stratoflow.plan.operators import Mode
 
 Pattern = Literal["pointwise", "all_to_all"]
 ChannelName = Literal["memory", "network", "file"]
+CompressionName = Literal["lz4", "zstd"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ class Edge:
     receiver: Vertex
     channel: ChannelName
     key: Callable[[Any], Any] | None  # of an all-to-all edge
+    compression: CompressionName | None
 
 
 class JobGraph:
@@ -62,6 +64,7 @@ class JobGraph:
         *,
         key: Callable[[Any], Any] | None = None,
         channel: ChannelName = "network",
+        compression: CompressionName | None = None,
     ) -> None:
         """Pointwise, each task feeds the one beside it; all to all, a record's `key` picks the task."""
         if pattern not in ("pointwise", "all_to_all") or (pattern == "all_to_all") != (key is not None):
@@ -70,7 +73,7 @@ class JobGraph:
             raise PlanError("an edge must join two vertices of this graph")
         if sender.kind == "output" or receiver.kind == "input" or (key and receiver.kind == "output"):
             raise PlanError(f"no {pattern} edge can lead from {sender.name} to {receiver.name}")
-        self.edges.append(Edge(sender, receiver, channel, key))
+        self.edges.append(Edge(sender, receiver, channel, key, compression))
 
     def pipeline(self) -> Pipeline:
         """With the graph's writes pending, to be run or explained."""
@@ -100,7 +103,10 @@ class JobGraph:
         if len({edge.key is None for edge in edges}) > 1:
             raise PlanError(f"the edges into {vertex.name} must all be pointwise, or all be all to all")
         sent = ((made[edge.sender].key_by(edge.key) if edge.key else made[edge.sender]) for edge in edges)
-        first, *others = (rows.via(edge.channel) for rows, edge in zip(sent, edges, strict=True))
+        first, *others = (
+            rows.via(edge.channel, compression=edge.compression)
+            for rows, edge in zip(sent, edges, strict=True)
+        )
         merged = first.union(*others) if others else first
         if edges[0].key is None:
             return merged

@@ -11,7 +11,7 @@ from stratoflow.plan.endpoints import UNKNOWN_SIZE, Reader, Statistics
 from stratoflow.plan.shapes import Shape
 
 MB, GB, TB = 10**6, 10**9, 10**12
-CLUSTER = Settings(cores=8, slots=8, memory=64 * GB, nodes=16)
+CLUSTER = Settings(cores=8, slots=8, memory=64 * GB, cluster_nodes=16)
 
 
 @dataclass(frozen=True)

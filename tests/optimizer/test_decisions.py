@@ -209,12 +209,12 @@ def test_no_stage_on_a_cluster_is_narrower_than_the_cluster():
     plan = planned(totals.sort(key=lambda pair: pair[1]), pairs.group_by_key().map_values(stub))
     assert min(stage["tasks"] for stage in plan.stages) >= CLUSTER.width
     assert plan.ships(plan.one("sort")) == ["range"]
-    assert len(planned(totals, settings=replace(CLUSTER, nodes=1)).stages) == 1
+    assert len(planned(totals, settings=replace(CLUSTER, cluster_nodes=0)).stages) == 1
 
 
 def test_a_broadcast_costs_by_its_receivers():
     join = match(source("large", 100 * GB, INT, STR), source("small", 200 * MB, INT, STR))
-    few, many = (planned(join, settings=replace(CLUSTER, nodes=nodes)) for nodes in (4, 1000))
+    few, many = (planned(join, settings=replace(CLUSTER, cluster_nodes=nodes)) for nodes in (4, 1000))
     assert few.ships(few.one("join")) == ["forward", "broadcast"]
     assert few.one("join")["costs"]["own"]["network"] == pytest.approx(
         3 * few.all("source")[0]["estimates"]["bytes"]

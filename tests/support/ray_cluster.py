@@ -98,7 +98,7 @@ class RayCluster:
         ray = sys.modules.get("ray")
         if ray and ray.is_initialized() and ray.get_runtime_context().gcs_address == self.address:
             ray.shutdown()  # Ray ends a driver that outlives its cluster
-        self._keeper.communicate()
+        self._keeper.communicate(timeout=120)
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def __enter__(self):

@@ -1,9 +1,10 @@
 """What the driver asks of a backend."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from stratoflow.plan.operators import Node
+from stratoflow.plan.resources import RecoveryPoints
 from stratoflow.runtime.task import Task, TaskResult
 
 # Called several times a second with the tasks finished and the rows that the running ones have read.
@@ -25,13 +26,21 @@ class Backend(Protocol):
         """The job is over."""
 
 
+class Terms(NamedTuple):
+    """What a user has asked of a job on a cluster."""
+
+    tasks_per_node: int | None
+    most_nodes: int | None
+    retries: int
+    recovery: str | None
+    recovery_points: RecoveryPoints
+
+
 class Cluster(Protocol):
     """A module in `CLUSTERS`."""
 
     def offers(self, address: str) -> Sequence[Mapping[str, float]]:
         """Join the cluster, and give each node's "CPU" and perhaps its "memory". It is called first."""
 
-    def open_backend(
-        self, roots: Sequence[Node], tasks_per_node: int | None, most_nodes: int | None, recovery: str | None
-    ) -> Backend:
+    def open_backend(self, roots: Sequence[Node], terms: Terms) -> Backend:
         """For one job."""

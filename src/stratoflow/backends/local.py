@@ -19,7 +19,6 @@ from stratoflow.errors import ResourceError
 from stratoflow.runtime.failures import Failure
 from stratoflow.runtime.task import Task, TaskResult
 
-_ATTEMPTS = 3
 _TICK = 0.05
 _CLEAN_UP = 1.0  # seconds that a stopped task gets
 # A worker takes about this long to start, so only a job that has run as long, or is sure to, gets any.
@@ -35,7 +34,8 @@ class LocalBackend:
     With `helping`, this process runs Python tasks too, and the workers join in if the job is large or slow.
     """
 
-    def __init__(self, workers: int, helping: bool) -> None:
+    def __init__(self, workers: int, helping: bool, retries: int) -> None:
+        self._retries = retries
         self._wanted = workers
         self._helping = helping
         self._thread = ThreadSlot()
@@ -84,8 +84,8 @@ class LocalBackend:
                     if isinstance(future.exception(), WorkerDied):
                         self._dismiss(slot)
                         losses[index] += 1
-                        if losses[index] == _ATTEMPTS:
-                            raise _lost(future)
+                        if losses[index] > self._retries:
+                            raise _lost(future, losses[index])
                         waiting.appendleft(index)
                     else:
                         results[index] = _result(future.result())
@@ -134,9 +134,10 @@ def _result(outcome: bytes | TaskResult | Failure) -> TaskResult:
     return result
 
 
-def _lost(future: Future[Any]) -> ResourceError:
+def _lost(future: Future[Any], deaths: int) -> ResourceError:
+    times = f" {deaths} times" if deaths > 1 else ""
     return ResourceError(
-        f"a worker process died {_ATTEMPTS} times on the same task. A function may crash the interpreter "
+        f"a worker process died{times} on one task. A function may crash the interpreter "
         "or use more memory than the machine has; workers=0 runs it in this process. "
         f"The last one {future.exception()}."
     )

@@ -14,6 +14,16 @@ from stratoflow.errors import StratoflowError
 Command = Callable[..., None]
 
 _INTERRUPTED = 130
+_JOB_OPTIONS = (
+    "workers",
+    "memory",
+    "partitions",
+    "cluster",
+    "max_nodes",
+    "retries",
+    "recovery",
+    "recovery_points",
+)
 
 JOB_FLAGS = (
     click.option(
@@ -23,6 +33,17 @@ JOB_FLAGS = (
     click.option("--cluster", metavar="ADDRESS", help="Run on the Ray cluster at HOST:PORT, or auto."),
     click.option("--max-nodes", type=int, metavar="N", help="The most nodes of the cluster to use."),
     click.option("--partitions", type=int, metavar="N", help="Tasks a stage."),
+    click.option(
+        "--retries", type=int, metavar="N", help="Reruns of a task whose worker dies; by default 2."
+    ),
+    click.option(
+        "--recovery", metavar="FOLDER", help="A shared folder or URI for a cluster's recovery points."
+    ),
+    click.option(
+        "--recovery-points",
+        type=click.Choice(["never", "network", "always", "adaptive"]),
+        help="Which stages' rows are saved there.",
+    ),
 )
 NO_OPTIMIZE = click.option("--no-optimize", is_flag=True, help="Lift and rewrite nothing.")
 VERBOSE = click.option("--verbose", "-v", is_flag=True, help="Show an error's whole traceback.")
@@ -59,9 +80,7 @@ def job_flags(command: Callable[..., None]) -> Callable[..., None]:
     def overridden(no_optimize: bool, verbose: bool, **arguments: Any) -> None:
         from stratoflow.driver.options import overriding
 
-        given = {
-            name: arguments.pop(name) for name in ("workers", "memory", "partitions", "cluster", "max_nodes")
-        }
+        given = {name: arguments.pop(name) for name in _JOB_OPTIONS}
         given["optimize"] = False if no_optimize else None
         with reported(verbose), overriding(**{name: x for name, x in given.items() if x is not None}):
             command(**arguments)

@@ -23,8 +23,6 @@ from stratoflow.plan.description import PlanData
 from stratoflow.plan.operators import Cache, Node, Sink
 from stratoflow.runtime.blocks import read_blocks
 
-_MOST_RESTARTS = 2
-
 # The rows of cached nodes. It belongs to the front end, and a job adds to it.
 Caches = MutableMapping[Node, Dataset]
 
@@ -76,7 +74,7 @@ def _run(
 
 def _finish_or_restart(rounds: Rounds, caches: Caches) -> None:
     """Rows that cannot be rebuilt as they were may be at odds with all that was made of them."""
-    for _ in range(_MOST_RESTARTS):
+    for _ in range(rounds.site.options.retries):
         with suppress(DataLost):
             return rounds.finish()
         rounds.forget()

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
-from stratoflow.arguments import check_count
+from stratoflow.arguments import check_count, choice
 from stratoflow.backends import cluster_at
 from stratoflow.backends.machine import machine_memory, usable_cores
 from stratoflow.errors import PlanError
 from stratoflow.immutable import immutable
 from stratoflow.optimizer.settings import Settings
 from stratoflow.plan.hints import MOST_PARTITIONS
-from stratoflow.plan.resources import parse_size
+from stratoflow.plan.resources import RecoveryPoints, parse_size
 
 _DEFAULT_SHARE = 0.5  # of the machine's memory
 _UNSEEN_CORE = 2 << 30  # the memory that goes with a core of a node yet to be started
@@ -36,6 +37,8 @@ class Options:
     cluster: str | None = None  # a Ray address; `workers` and `memory` are then those of each node
     max_nodes: int | None = None
     recovery: str | None = None  # a folder that all nodes share, for file channels
+    recovery_points: str = "never"  # a value of `RecoveryPoints`
+    retries: int = 2  # of a task whose worker dies
 
     def __post_init__(self) -> None:
         if self.workers is not None:
@@ -46,6 +49,8 @@ class Options:
             parse_size(self.memory)
         if self.max_nodes is not None:
             check_count("max_nodes", self.max_nodes, 1)
+        choice("recovery_points", RecoveryPoints, self.recovery_points)
+        check_count("retries", self.retries, 0, 1000)
 
     def overridden(self) -> Options:
         """With what the command line asked for, if this program was started from it."""
@@ -72,8 +77,11 @@ class Options:
         least = min((offer.get("memory", 0) / offer["CPU"] for offer in offers), default=0) or _UNSEEN_CORE
         memory = int(least * cores * _DEFAULT_SHARE) if self.memory is None else parse_size(self.memory)
         # A cluster of one node, or none, may grow to meet the work.
-        nodes = max(2, min(len(offers), self.max_nodes or len(offers)))
-        return Settings(cores, self.workers or cores, memory, self.partitions, self.optimize, nodes=nodes)
+        nodes = min(max(2, len(offers)), self.max_nodes or math.inf)
+        settings = Settings(cores, self.workers or cores, memory, self.partitions, self.optimize)
+        return replace(
+            settings, cluster_nodes=int(nodes), recovery_points=RecoveryPoints(self.recovery_points)
+        )
 
 
 @contextmanager

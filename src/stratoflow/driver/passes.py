@@ -7,13 +7,13 @@ rows once, and keeps their order.
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 from stratoflow.optimizer.stages import Stage
 from stratoflow.plan.datasets import Block
 from stratoflow.plan.physical import Input
 from stratoflow.runtime.blocks import Buckets
-from stratoflow.runtime.context import Limits
 from stratoflow.runtime.evaluator import Slice
 from stratoflow.runtime.shuffle import Partitioner
 from stratoflow.runtime.task import Task, TaskResult, work_for
@@ -45,8 +45,9 @@ class Pass:
         stride: int,
         groups: Buckets,
         folder: str,
-        limits: Limits,
+        model: Task,
     ) -> None:
+        """Its tasks are like `model`, but for their work and inputs."""
         share = max(1, sum(block.size for block in chain(*groups)) // stage.layout.partitions)
         self._cuts = [list(_runs(group, share)) for group in groups]
         self.tasks: list[Task] = []
@@ -54,7 +55,7 @@ class Pass:
             work = work_for(
                 Input(stage.root.shape), folder, partitioner=whole.part(index * span, span, stride)
             )
-            self.tasks += [Task(work, 0, {0: Slice(run)}, limits, channel=stage.channel) for run in runs]
+            self.tasks += [replace(model, work=work, inputs={0: Slice(run)}) for run in runs]
 
     def buckets(self, results: Sequence[TaskResult]) -> Buckets:
         each = iter(results)

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 
 from stratoflow.backends import cluster_at
-from stratoflow.backends.base import Backend
+from stratoflow.backends.base import Backend, Terms
 from stratoflow.backends.local import LocalBackend
 from stratoflow.driver.options import Options
 from stratoflow.optimizer.settings import Settings
@@ -41,9 +41,11 @@ def open_backend(roots: Sequence[Node], options: Options, settings: Settings) ->
         if (lent := _lent.get()) is not None and lent[1] == options:
             return _Borrowed(lent[0])
         helping = not options.workers
-        return LocalBackend(settings.slots - helping, helping)
-    cluster = cluster_at(options.cluster)
-    return cluster.open_backend(roots, options.workers, options.max_nodes, options.recovery)
+        return LocalBackend(settings.slots - helping, helping, options.retries)
+    terms = Terms(
+        options.workers, options.max_nodes, options.retries, options.recovery, settings.recovery_points
+    )
+    return cluster_at(options.cluster).open_backend(roots, terms)
 
 
 def share_of(stage: Stage, settings: Settings, scratch: str) -> tuple[Limits, Resources]:

@@ -38,6 +38,15 @@ def task_inputs(stage: Stage, outputs: dict[Stage, Dataset]) -> list[dict[int, A
     ]
 
 
+def task_hosts(stage: Stage, inputs: Sequence[dict[int, Any]]) -> list[Sequence[str]]:
+    """For each task, the machines that have its splits."""
+    readers = {at: node.reader for at, node in enumerate(walk([stage.root])) if isinstance(node, Source)}
+    return [
+        [host for at, reader in readers.items() for split in own.get(at, ()) for host in reader.hosts(split)]
+        for own in inputs
+    ]
+
+
 def _splits(source: Source) -> list[list[Any]]:
     count = source.partitions or 1
     splits = source.reader.splits(count)

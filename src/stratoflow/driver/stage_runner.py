@@ -11,11 +11,11 @@ from typing import Any
 from stratoflow.accumulators import Tally
 from stratoflow.driver.measuring import measured
 from stratoflow.driver.placing import share_of
-from stratoflow.driver.routing import Piped, task_inputs
+from stratoflow.driver.routing import Piped, task_hosts, task_inputs
 from stratoflow.driver.scheduling import is_gathered
 from stratoflow.driver.site import Site
 from stratoflow.lifecycle import Superstep
-from stratoflow.optimizer.channels import is_piped
+from stratoflow.optimizer.channels import channel_of, compression_of, is_piped
 from stratoflow.optimizer.chart import Chart
 from stratoflow.optimizer.planner import JobGraph
 from stratoflow.optimizer.stages import Stage
@@ -61,7 +61,7 @@ class StageRunner:
         partitions = [result.buckets[0] for result in results]
         shape = refine(spool.declared, widen_all(block.shape for block in chain(*partitions)))
         sample = [batch for result in results[:: 1 + len(results) // 8] for batch in result.sample]
-        return Dataset(shape, partitions, stage.layout, sample, owner)
+        return Dataset(shape, partitions, stage.layout, sample, owner, compression_of(stage))
 
     def keep(self, stage: Stage, output: Dataset) -> None:
         """A revised plan reads the stage's output as stored rows."""
@@ -89,7 +89,9 @@ class StageRunner:
             partitions = passes.gathered(self._run_tasks(stage, work, outputs, job))
             for span, stride in pairwise(strides):
                 limits, _ = share_of(stage, self._site.settings, self._site.scratch.path)
-                again = passes.Pass(stage, whole, span, stride, partitions, folder, limits)
+                channel = channel_of(stage, self._site.settings)
+                model = Task(b"", 0, {}, limits, channel=channel, compression=compression_of(stage))
+                again = passes.Pass(stage, whole, span, stride, partitions, folder, model)
                 watch = lambda *_: self._site.bulletin.post(partial(self._chart.planned, job))
                 partitions = again.buckets(self._site.backend.run(again.tasks, False, watch))
         elif is_piped(stage, job.stages, job.settings):
@@ -108,8 +110,11 @@ class StageRunner:
     def _tasks(self, stage: Stage, work: bytes, outputs: dict[Stage, Dataset]) -> list[Task]:
         limits, resources = share_of(stage, self._site.settings, self._site.scratch.path)
         inputs = task_inputs(stage, outputs)
-        rest = limits, len(inputs), self._superstep, resources, stage.channel
-        return [Task(work, partition, own, *rest) for partition, own in enumerate(inputs)]
+        settings = self._site.settings
+        hosts = task_hosts(stage, inputs) if settings.on_cluster else [()] * len(inputs)
+        edge = channel_of(stage, settings), compression_of(stage)
+        rest = limits, len(inputs), self._superstep, resources, *edge
+        return [Task(work, at, own, *rest, hosts=hosts[at]) for at, own in enumerate(inputs)]
 
     def _run_tasks(
         self, stage: Stage, work: bytes, outputs: dict[Stage, Dataset], job: JobGraph

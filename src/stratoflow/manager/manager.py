@@ -15,7 +15,17 @@ from stratoflow.manager.jobs import Jobs
 from stratoflow.manager.looks import Looks
 from stratoflow.manager.uploads import Uploads
 
-_OPTIONS = ("workers", "memory", "partitions", "optimize", "cluster", "max_nodes", "recovery")
+_OPTIONS = (
+    "workers",
+    "memory",
+    "partitions",
+    "optimize",
+    "cluster",
+    "max_nodes",
+    "retries",
+    "recovery",
+    "recovery_points",
+)
 
 
 class Manager:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from stratoflow.errors import PlanError
 from stratoflow.optimizer.settings import Settings
 from stratoflow.optimizer.stages import Stage
-from stratoflow.plan.operators import Node, Number, Sink
-from stratoflow.plan.physical import Exchange, Ship, Spool
-from stratoflow.plan.resources import Channel
+from stratoflow.plan.operators import Node, Number, Project, Sink
+from stratoflow.plan.physical import Exchange, Ship, Spool, Stored
+from stratoflow.plan.resources import Channel, Compression, RecoveryPoints
 
 
 def ends_stage(node: Node, settings: Settings) -> bool:
@@ -26,10 +26,30 @@ def check_channels(stages: Sequence[Stage]) -> None:
             )
 
 
+def channel_of(stage: Stage, settings: Settings) -> Channel | None:
+    """What the user asked for its output, or what the policy for recovery points makes of that."""
+    output, policy = stage.output, settings.recovery_points
+    shipped = isinstance(output, Exchange) and output.ship is not Ship.FORWARD
+    crosses = shipped or stage.channel is Channel.NETWORK
+    saved = policy is RecoveryPoints.ALWAYS or (policy is RecoveryPoints.NETWORK and crosses)
+    return Channel.FILE if saved and not isinstance(output, Sink) else stage.channel
+
+
+def compression_of(stage: Stage) -> Compression | None:
+    """An edge may take several stages, which only store its rows and pass them on."""
+    node = stage.output.input
+    while not node.hints.compression and (
+        isinstance(node, Exchange | Spool) or (isinstance(node, Project) and not node.steps)
+    ):
+        node = node.input
+    return node.dataset.compression if isinstance(node, Stored) else node.hints.compression
+
+
 def is_piped(stage: Stage, stages: Sequence[Stage], settings: Settings) -> bool:
     """Whether its tasks run beside those that read them, which start on the first blocks."""
     output = stage.output
-    if stage.channel is not Channel.NETWORK or not settings.on_cluster or not isinstance(output, Exchange):
+    over_network = settings.on_cluster and channel_of(stage, settings) is Channel.NETWORK
+    if not over_network or not isinstance(output, Exchange):
         return False
     # The reader keeps all but its cores while it waits, so the two must not compete for anything else.
     later = (each.resources.amounts() for each in stages[stages.index(stage) + 1 :])

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 from stratoflow.immutable import immutable
 from stratoflow.optimizer import labels
-from stratoflow.optimizer.channels import is_piped
+from stratoflow.optimizer.channels import channel_of, is_piped
 from stratoflow.optimizer.costs import Cost
 from stratoflow.optimizer.planner import JobGraph
 from stratoflow.optimizer.stages import Stage
@@ -209,7 +209,9 @@ class Chart:
             sheet.ends[edge.source] = self._add(sheet, stored, [])
             _note_choices(sheet.nodes[-1], stored, job)
         sender = edge.source if isinstance(edge.source, Stage) else None
-        in_files = not job.settings.on_cluster or (sender and sender.channel is Channel.FILE)
+        in_files = not job.settings.on_cluster or (
+            sender and channel_of(sender, job.settings) is Channel.FILE
+        )
         planned = planned.inputs[0] if edge.shards else planned
         ship, keys = edge.ship.value, list(map(labels.key_name, getattr(planned, "keys", ())))
         if edge.ship is Ship.FORWARD:  # a revised plan reads the buckets of the plan before it

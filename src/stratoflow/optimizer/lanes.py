@@ -84,6 +84,14 @@ def _of_keys(node: Node) -> Hints:
     return Hints(hints.distinct, hints.rows_per_key, hints.unique) if hints else hints
 
 
+def _before_channel(check: Apply) -> Apply:
+    """The check that rows are pairs is no step of the user's, so the edge that was meant comes after it."""
+    hints = check.input.hints
+    sender = replace(check.input, hints=replace(hints, channel=None, compression=None))
+    edge = Hints(channel=hints.channel, compression=hints.compression)
+    return replace(check.with_inputs([sender]), hints=check.hints | edge)
+
+
 class _Assigner:
     def __init__(self, roots: Sequence[Node], knowledge: Knowledge, optimize: bool) -> None:
         self.lanes: list[Lane] = []
@@ -155,7 +163,9 @@ class _Assigner:
                 sides = [self._read(side, needs_shape=True) for side in node.inputs[1:]]
                 # Only rows of a known shape can be hashed on their way to more or fewer tasks.
                 moves = node.hints.parallelism not in (None, node.input.hints.parallelism)
-                planned = node.with_inputs([self._read(node.input, needs_shape=moves), *sides])
+                # But storing them to learn it would keep a channel from being pipelined.
+                source = self._read(node.input, needs_shape=moves and not node.input.hints.channel)
+                planned = node.with_inputs([source, *sides])
                 if self._optimize and node.mode is Mode.FILTER:
                     planned = with_skipping(planned)
                 return self._apply(replace(planned, keeps=kept_fields(planned, node.input)))
@@ -179,6 +189,8 @@ class _Assigner:
     def _apply(self, node: Apply) -> Node:
         if node.mode is Mode.PAIR and is_pair(node.input.shape):
             return node.input
+        if node.mode is Mode.PAIR and isinstance(node.input, Apply) and node.input.hints.channel:
+            node = _before_channel(node)
         name = node.function.name if node.function else ""
         plan = self._lifted_or(node, name, lambda: lift_apply(node), lambda why: replace(node, unlifted=why))
         if not isinstance(plan, Apply) or not self._optimize or node.steps[0] in self._knowledge.misfits:

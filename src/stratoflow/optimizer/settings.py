@@ -1,6 +1,7 @@
 """What a job may use."""
 
 from stratoflow.immutable import immutable
+from stratoflow.plan.resources import RecoveryPoints
 
 
 @immutable
@@ -14,13 +15,18 @@ class Settings:
     optimize: bool = True
     # How often the job has run out of memory. Each time, data is taken to be larger than estimated.
     shortages: int = 0
-    # With more than one, every stage that can be is cut into at least `width` tasks, which run `slots` to a
-    # machine whether or not they hold Python, and rows that are shipped cross the network.
-    nodes: int = 1
+    # On a cluster every stage that can be is cut into at least `width` tasks, which run `slots` to a machine
+    # whether or not they hold Python, and rows that are shipped cross the network.
+    cluster_nodes: int = 0
+    recovery_points: RecoveryPoints = RecoveryPoints.NEVER
 
     @property
     def on_cluster(self) -> bool:
-        return self.nodes > 1
+        return self.cluster_nodes > 0
+
+    @property
+    def nodes(self) -> int:
+        return self.cluster_nodes or 1
 
     @property
     def width(self) -> int:

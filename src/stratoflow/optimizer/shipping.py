@@ -30,7 +30,7 @@ def as_asked(b: Builder, node: op.Node, side: int, source: Candidate) -> Iterato
 def _as_wanted_later(
     b: Builder, node: op.Node, side: int, source: Candidate, count: int
 ) -> Iterator[Candidate]:
-    if count > 1 and b.settings.optimize and not in_python_lane(source.node):
+    if count > 1 and b.settings.optimize and not in_python_lane(b.uncut(source).node):
         for interest in b.interests[node.inputs[side]]:
             if interest.keys:
                 yield b.ship(source, Ship.HASH, count, ascending(interest.keys))

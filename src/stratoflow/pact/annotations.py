@@ -38,6 +38,7 @@ class CallHints(RecordHints, total=False):
     gpus: float
     resources: Mapping[str, float]
     channel: str  # of the edges that leave it
+    compression: str
 
 
 class OneInputHints(CallHints, total=False):

@@ -20,14 +20,13 @@ from stratoflow.pact.folders import ShallowListing
 from stratoflow.pact.stubs import name_of
 from stratoflow.pipeline.rejects import Rejects, checked_rejects
 from stratoflow.pipeline.steps import applied, check_function
-from stratoflow.pipeline.user_formats import InputFormat, UserReader
+from stratoflow.pipeline.user_formats import DealtReader, InputFormat
 from stratoflow.plan import operators as op
 from stratoflow.plan.endpoints import Reader
 from stratoflow.plan.hinting import hinted
 from stratoflow.plan.steps import Step
 from stratoflow.records import Emitting, Record, snapshot
 
-_MOST_TASKS = 1024  # more splits than this share tasks
 _RECORDS_A_STREAM = 1024
 
 
@@ -188,20 +187,6 @@ class CommandInput(InputFormat[str]):
             raise CalledProcessError(process.returncode, split)
 
 
-class _DealtReader(UserReader):
-    """Asks its format for splits once. Each is a task of its own, which the next free worker takes."""
-
-    def deal(self, least: int) -> int:
-        self._splits = self.listed(least)
-        return min(len(self._splits), _MOST_TASKS)
-
-    def splits(self, count: int) -> Sequence[Any]:
-        return self.shared(self._splits, count)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_splits"}
-
-
 class Source(Contract):
     """The records of a format, or of a list. An `InputFormat` gives None for a record to skip.
 
@@ -236,7 +221,7 @@ class Source(Contract):
         if isinstance(format, FileInput):
             return format._reader(ShallowListing(format.path))
         if isinstance(format, InputFormat):
-            return _DealtReader(format, self.step)
+            return DealtReader(format, self.step)
         if isinstance(format, str | bytes) or not isinstance(format, Iterable):
             raise PlanError(f"give it a format, such as TextInput(path), or records, not {shorten(format)}")
         from stratoflow.formats.values import ValuesReader
@@ -247,7 +232,7 @@ class Source(Contract):
         if self._sifted is not None:
             return self._sifted
         reader, partitions = self._reader, lowering.parallelism(self)
-        if isinstance(reader, _DealtReader):
+        if isinstance(reader, DealtReader):
             reader = copy.copy(reader)
             partitions = max(
                 partitions or 1, reader.deal(partitions or Options().overridden().settings().width)

@@ -33,6 +33,8 @@ class Pipeline(Reading):
     at once, and `memory` the budget on each node.
     `max_nodes`: the most nodes of the cluster that a stage uses.
     `recovery`: a folder or URI that every node can write, for what goes through a file channel.
+    `recovery_points`: which other rows go there: "never", "network", "always", "adaptive".
+    `retries`: how often a task runs again after its worker has died.
     `optimize`: if false, nothing is lifted or rewritten and every join is a repartition.
     `partitions`: the number of tasks a stage; by default it follows the data's size and the cores.
     `configuration`: entries of your own, for every `DoFn`.
@@ -48,9 +50,12 @@ class Pipeline(Reading):
         partitions: int | None = None,
         max_nodes: int | None = None,
         recovery: str | os.PathLike[str] | None = None,
+        recovery_points: Literal["never", "network", "always", "adaptive"] = "never",
+        retries: int = 2,
         configuration: Mapping[str, Any] | None = None,
     ) -> None:
         options = Options(workers, memory, partitions, optimize, cluster=cluster, max_nodes=max_nodes)
+        options = replace(options, recovery_points=recovery_points, retries=retries)
         if recovery is not None:
             options = replace(options, recovery=os.fspath(recovery))
         super().__init__(Runner(options.overridden()))

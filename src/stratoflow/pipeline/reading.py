@@ -80,11 +80,21 @@ class Reading:
 
     def read(self, format: InputFormat[T] | Reader, *, rejects: Rejects | None = None) -> Collection[T]:
         """The elements of an `InputFormat` of your own, or of one of the engine's readers."""
-        from stratoflow.pipeline.user_formats import InputFormat, UserReader
+        from stratoflow.pipeline.user_formats import DealtReader, InputFormat, UserReader
 
         if not isinstance(format, InputFormat | Reader):
             raise PlanError(
                 f"read takes an InputFormat, not {shorten(format)}. For files, use read_text or the like"
+            )
+        if (
+            isinstance(format, InputFormat)
+            and type(format).hosts is not InputFormat.hosts
+            and rejects is None
+        ):
+            # Splits that shared a task could not each be read where they are.
+            options, dealt = self._runner.options, DealtReader(format, step("read"))
+            return self._source(
+                "read", dealt, dealt.deal(options.partitions or options.settings().width) or 1
             )
         reader = format if isinstance(format, Reader) else UserReader(format, step("read"))
         return self._files("read", reader, rejects)

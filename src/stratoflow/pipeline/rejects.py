@@ -26,7 +26,7 @@ from stratoflow.plan.endpoints import Reader
 from stratoflow.plan.graph import walk
 from stratoflow.plan.hints import NO_HINTS, Hints
 from stratoflow.plan.shapes import UNKNOWN, Shape
-from stratoflow.plan.steps import Step
+from stratoflow.plan.steps import Captured, Step
 from stratoflow.runtime.loop import results_of
 
 
@@ -199,10 +199,15 @@ def checked_rejects(where: Step, rejects: object, runner: Runner | None) -> Reje
     return rejects
 
 
-def has_rejects(node: op.Node) -> bool:
-    """Whether it calls a function for a step and for that step's rejects, which a copy would call again."""
-    return (
-        isinstance(node, op.Apply)
-        and node.function is not None
-        and isinstance(node.function.value, _Tolerant)
-    )
+def outcomes_behind(results: op.Node) -> op.Node | None:
+    """If these are the results of a step that has rejects, the node that gives both."""
+    from stratoflow.formats.sifting import SiftingReader
+
+    match results:
+        case op.Project(input=op.Attach() as approved) if not results.steps:
+            return outcomes_behind(approved.inputs[0])
+        case op.Project(input=op.Unnest(input=op.Source(reader=SiftingReader()) as outcomes)):
+            return outcomes
+        case op.Project(input=op.Unnest(input=op.Apply(function=Captured(value=_Tolerant())) as calls)):
+            return calls
+    return None

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import abc
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
+from stratoflow.errors import PlanError, shorten
 from stratoflow.pipeline.steps import capture_value
 from stratoflow.plan.endpoints import UNKNOWN_SIZE, Reader, Records, Staging, Statistics, Target
 from stratoflow.plan.shapes import UNKNOWN, Shape
@@ -18,6 +20,7 @@ T_co = TypeVar("T_co", covariant=True)
 T_contra = TypeVar("T_contra", contravariant=True)
 
 _TYPICAL_ROW = 100  # bytes
+_MOST_TASKS = 1024  # more splits than this share tasks
 
 
 class InputFormat(abc.ABC, Generic[T_co]):
@@ -30,6 +33,10 @@ class InputFormat(abc.ABC, Generic[T_co]):
     @abc.abstractmethod
     def read(self, split: Any) -> Iterable[T_co]:
         """A split's elements. It is called again if its task is retried."""
+
+    def hosts(self, split: Any) -> Iterable[str]:
+        """The names or addresses of the machines that have a split. Each node takes its own first."""
+        return ()
 
     def size(self) -> int | None:
         """About how many bytes there are, if that is known."""
@@ -94,6 +101,18 @@ class UserReader(Reader):
         bounds = (len(splits) * index // count for index in range(count + 1))
         return [splits[start:end] for start, end in pairwise(bounds)]
 
+    def hosts(self, split: list[Any]) -> Sequence[str]:
+        """Those that have the most of a task's splits."""
+        counts: Counter[str] = Counter()
+        with blaming(self._step):
+            for hosts in map(self._format.value.hosts, split):
+                names = [] if isinstance(hosts, str) else list(hosts)
+                if isinstance(hosts, str) or not all(isinstance(name, str) for name in names):
+                    raise PlanError(f"{self._step}: hosts must give a list of names, not {shorten(hosts)}")
+                counts.update(names)
+        most = max(counts.values(), default=0)
+        return [host for host, count in counts.items() if count == most]
+
     def batches(self, *arguments: Any, **options: Any) -> Iterator[Any]:
         raise Misfit(f"the rows of {self._name} have no fixed shape")
 
@@ -102,6 +121,20 @@ class UserReader(Reader):
         with blaming(self._step):
             for each in split:
                 yield from as_yielded(own.read(each))
+
+
+class DealtReader(UserReader):
+    """Asks its format for splits once. Each is a task of its own, which the next free worker takes."""
+
+    def deal(self, least: int) -> int:
+        self._splits = self.listed(least)
+        return min(len(self._splits), _MOST_TASKS)
+
+    def splits(self, count: int) -> Sequence[Any]:
+        return self.shared(self._splits, count)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_splits"}
 
 
 class UserTarget(Target):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from stratoflow.immutable import immutable
 from stratoflow.plan.expressions import Expr
 from stratoflow.plan.operators import SortKey
+from stratoflow.plan.resources import Compression
 from stratoflow.plan.shapes import Shape
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Block(NamedTuple):
     shape: Shape
     rows: int
     skip: int = 0
+    packed: int = 0  # the bytes that it takes if it is compressed; `size` is what it has once read
 
 
 Parts = tuple[Expr, ...]  # a key, as `key_parts` gives it
@@ -119,6 +121,7 @@ class Dataset:
     layout: Layout
     sample: Sequence[Batch] = ()
     owner: object = field(default=None, repr=False)  # the files last as long as this does
+    compression: Compression | None = None
 
     @cached_property
     def rows(self) -> int:

@@ -92,6 +92,10 @@ class Reader(abc.ABC):
     def splits(self, count: int) -> Sequence[Any]:
         """From 1 to `count` picklable parts of similar size, which in order make up the whole input."""
 
+    def hosts(self, split: Any) -> Sequence[str]:
+        """The machines on which a split is cheapest to read."""
+        return ()
+
     @abc.abstractmethod
     def batches(
         self, split: Any, shape: Shape, conditions: Sequence[Condition], threads: int, batch_bytes: int

@@ -20,7 +20,7 @@ from typing import Any, Literal
 from stratoflow.arguments import check_count, choice
 from stratoflow.errors import PlanError
 from stratoflow.immutable import immutable
-from stratoflow.plan.resources import Channel, Resources, parse_resources
+from stratoflow.plan.resources import Channel, Compression, Resources, parse_resources
 
 MOST_PARTITIONS = 100_000
 
@@ -80,6 +80,7 @@ class Hints:
     # Where it runs. Like hints about rows, these belong on the node that gives the step's rows.
     resources: Resources | None = None
     channel: Channel | None = None  # of the edges that leave it
+    compression: Compression | None = None
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None and value != ()}
@@ -145,6 +146,7 @@ def parse_hints(
     resources: Mapping[str, float] | None = None,
     tasks_per_node: int | None = None,
     channel: Channel | str | None = None,
+    compression: Compression | str | None = None,
 ) -> Hints:
     """Hints as a user spells them (see `parse_fields`). Errors name `where`, a step or a contract.
 
@@ -158,6 +160,8 @@ def parse_hints(
             raise ValueError("unique needs at least one field")
         if parallelism is not None:
             check_count("parallelism", parallelism, 1, MOST_PARTITIONS)
+        if compression is not None and channel in (None, "memory", Channel.MEMORY):
+            raise ValueError('compression is for the channels "network" and "file"')
         ships = () if ship is None else ship if isinstance(ship, list | tuple) else (ship,)
         return Hints(
             _counts("distinct", distinct),
@@ -173,6 +177,7 @@ def parse_hints(
             None if local is None else choice("local", Local, local),
             resources=parse_resources(cores, memory, gpus, resources, tasks_per_node),
             channel=None if channel is None else choice("channel", Channel, channel),
+            compression=None if compression is None else choice("compression", Compression, compression),
         )
     except (ValueError, PlanError) as error:
         raise PlanError(f"{where}: {error}") from None

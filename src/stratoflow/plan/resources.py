@@ -20,6 +20,20 @@ class Channel(enum.Enum):
     FILE = "file"  # stored whole before it is read, where it outlives the node that wrote it
 
 
+class RecoveryPoints(enum.Enum):
+    """Which stages of a job on a cluster give their rows to a file channel without being asked."""
+
+    NEVER = "never"
+    NETWORK = "network"  # those whose rows are shuffled, broadcast or sent through a network channel
+    ALWAYS = "always"
+    ADAPTIVE = "adaptive"  # those whose rows turn out much dearer to make again than to save
+
+
+class Compression(enum.Enum):
+    LZ4 = "lz4"
+    ZSTD = "zstd"
+
+
 @immutable
 class Resources:
     """For each task. `a | b` is enough for both, as steps that share a task need."""

@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from stratoflow.columns.batches import Batch
 from stratoflow.columns.layout import schema
-from stratoflow.plan.datasets import Block
+from stratoflow.plan.datasets import Block, Place
+from stratoflow.plan.resources import Compression
 
 Buckets = list[list[Block]]
 
@@ -33,7 +34,8 @@ class Store(Protocol):
 class BlockFile:
     """A new file in a folder. It is made when the first block is written."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, compression: Compression | None = None) -> None:
+        self._compression = compression
         self._path = os.path.join(folder, f"{os.urandom(8).hex()}.arrow")
         self._file: BinaryIO | None = None
         self.size = 0
@@ -41,10 +43,10 @@ class BlockFile:
     def write(self, batch: Batch) -> Block:
         if self._file is None:
             self._file = open(self._path, "xb")  # noqa: SIM115
-        message = batch.data.serialize()
+        block, message = as_block(batch, self._path, self.size, self._compression)
         self._file.write(message)
         self.size += message.size
-        return Block(self._path, self.size - message.size, message.size, batch.shape, len(batch))
+        return block
 
     def scatter(self, fill: Callable[[BlockFile], Buckets]) -> Buckets:
         return fill(self)
@@ -66,11 +68,28 @@ class BlockFile:
         self.close()
 
 
+def as_block(
+    batch: Batch, place: str | Place, offset: int, compression: Compression | None
+) -> tuple[Block, pa.Buffer]:
+    """The bytes to store there, and the way back to them. A message says itself how it is compressed."""
+    if compression is None:
+        message = batch.data.serialize()
+        return Block(place, offset, message.size, batch.shape, len(batch)), message
+    options = pa.ipc.IpcWriteOptions(compression=compression.value, use_threads=False)
+    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), batch.data.schema, options=options) as stream:
+        stream.write_batch(batch.data)
+    *_, last = pa.ipc.MessageReader.open_stream(sink.getvalue())
+    message, size = last.serialize(), pa.ipc.get_record_batch_size(batch.data)
+    return Block(place, offset, size, batch.shape, len(batch), packed=message.size), message
+
+
 def read_blocks(blocks: Iterable[Block]) -> Iterator[Batch]:
     for place, together in groupby(blocks, key=lambda block: block.place):
         with _opened(place) if isinstance(place, str) else place.open() as read:
             for block in together:
-                data = pa.ipc.read_record_batch(read(block.size, block.offset), schema(block.shape))
+                data = pa.ipc.read_record_batch(
+                    read(block.packed or block.size, block.offset), schema(block.shape)
+                )
                 yield Batch(block.shape, data.slice(block.skip, block.rows))
 
 

@@ -21,7 +21,7 @@ from stratoflow.plan.datasets import Block
 from stratoflow.plan.endpoints import Staging
 from stratoflow.plan.graph import walk
 from stratoflow.plan.operators import Apply, Node, SortKey
-from stratoflow.plan.resources import ONE_CORE, Channel, Resources
+from stratoflow.plan.resources import ONE_CORE, Channel, Compression, Resources
 from stratoflow.plan.shapes import Shape
 from stratoflow.plan.steps import Misfit
 from stratoflow.runtime.blocks import BlockFile, Store, copy_of
@@ -62,6 +62,8 @@ class Task:
     superstep: Superstep | None = None
     resources: Resources = ONE_CORE
     channel: Channel | None = None  # for what it stores
+    compression: Compression | None = None
+    hosts: Sequence[str] = ()  # of the machines that have its input
     store: Store | None = None  # given by the worker, if blocks do not go to the work's folder
 
 
@@ -135,7 +137,7 @@ def _deliver(work: Work, task: Task, context: TaskContext, evaluator: Evaluator)
         receipt = work.staging.write(task.partition, records)
         evaluator.flow.setdefault(root, (next(records.rows_given), None))
         return TaskResult(receipt=receipt, head=records.head.rows)
-    with task.store or BlockFile(work.folder) as file:
+    with task.store or BlockFile(work.folder, task.compression) as file:
         if work.partitioner is not None:
             query = QueryBuilder(context)
             assigned = work.partitioner.assign(query, evaluator.relation(query, root), root.shape)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from stratoflow.backends.base import Backend
+    from stratoflow.backends.base import Backend, Terms
     from stratoflow.plan.operators import Node
 
 
@@ -16,9 +16,7 @@ def offers(address: str) -> list[Mapping[str, float]]:
     return [node.resources for node in connect(address)]
 
 
-def open_backend(
-    roots: Sequence[Node], tasks_per_node: int | None, most_nodes: int | None, recovery: str | None
-) -> Backend:
+def open_backend(roots: Sequence[Node], terms: Terms) -> Backend:
     from stratoflow.backends.ray.backend import RayBackend
 
-    return RayBackend(roots, tasks_per_node, most_nodes, recovery)
+    return RayBackend(roots, terms)

@@ -6,7 +6,7 @@ import abc
 import os
 import weakref
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple, Self
@@ -21,7 +21,8 @@ from stratoflow.columns.batches import Batch, concatenate
 from stratoflow.errors import DataLost
 from stratoflow.formats.files import storage
 from stratoflow.plan.datasets import Block
-from stratoflow.runtime.blocks import BlockFile, Buckets, in_chunks, read_blocks
+from stratoflow.plan.resources import Compression
+from stratoflow.runtime.blocks import BlockFile, Buckets, as_block, in_chunks, read_blocks
 from stratoflow.runtime.context import Limits
 
 MOST_BYTES = 16 << 20
@@ -38,6 +39,22 @@ class Content(NamedTuple):
     padding: bytes
 
 
+class Lineage(NamedTuple):
+    """What it would take to make some rows again, from the sources or the last recovery points."""
+
+    seconds: float = 0
+    needs: frozenset[str] = frozenset()  # the resources, other than cores
+
+    @staticmethod
+    def of_all(lineages: Iterable[Lineage]) -> Lineage:
+        each = set(lineages)
+        needs = frozenset(name for x in each for name in x.needs)
+        return Lineage(max((x.seconds for x in each), default=0), needs)
+
+
+_UNMADE = Lineage()
+
+
 @dataclass(eq=False)
 class Bundle:
     """One of the objects that a task gave. A block's offset is its place among the messages."""
@@ -48,6 +65,7 @@ class Bundle:
     # These stay behind when it is pickled: Ray must see every reference that travels, to count it.
     ref: Any = field(default=None, repr=False)
     fetch: Callable[[], object] | None = field(default=None, repr=False)
+    lineage: Lineage = _UNMADE
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Bundle, (self.number, self.size, self.digest)
@@ -56,14 +74,17 @@ class Bundle:
         if not ray.is_initialized():
             raise lost("this process has left the cluster that held them")
         try:
-            content = ray.get(self.ref) if self.fetch is None else self.fetch()
+            content = self.verified(ray.get(self.ref) if self.fetch is None else self.fetch())
         except RayError as error:
             raise lost(error) from None
-        # Rows that came out differently the second time cannot be mixed with those of the first.
-        if not isinstance(content, Content) or content.digest != self.digest:
-            raise lost("the task that made them gave other rows when it was run again")
         # A copy, so that the rows a task keeps do not hold whole objects in the store.
         return nullcontext(lambda size, offset: pa.py_buffer(content.messages[offset].copy()))
+
+    def verified(self, content: object) -> Content:
+        """Rows that came out differently the second time cannot be mixed with those of the first."""
+        if not isinstance(content, Content) or content.digest != self.digest:
+            raise lost("the task that made them gave other rows when it was run again")
+        return content
 
 
 def lost(reason: object) -> DataLost:
@@ -95,8 +116,8 @@ class SharedFolder:
 
 
 class _Store(abc.ABC):
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+    def __init__(self, limits: Limits, compression: Compression | None) -> None:
+        self._limits, self._compression = limits, compression
 
     @abc.abstractmethod
     def write(self, batch: Batch) -> Block: ...
@@ -121,16 +142,18 @@ class _Store(abc.ABC):
 class ObjectStore(_Store):
     """With `piped`, a reader is waiting, so every block is sent at once and says what shape it has."""
 
-    def __init__(self, limits: Limits, send: Callable[[Content], None], piped: bool) -> None:
-        super().__init__(limits)
+    def __init__(
+        self, limits: Limits, compression: Compression | None, send: Callable[[Content], None], piped: bool
+    ) -> None:
+        super().__init__(limits, compression)
         self._send, self._piped = send, piped
         self._bundle = Bundle(0)
         self._messages: list[Any] = []
 
     def write(self, batch: Batch) -> Block:
-        message, bundle = np.frombuffer(batch.data.serialize(), np.uint8), self._bundle
-        block = Block(bundle, len(self._messages), message.size, batch.shape, len(batch))
-        self._messages.append(message)
+        bundle = self._bundle
+        block, packed = as_block(batch, bundle, len(self._messages), self._compression)
+        self._messages.append(message := np.frombuffer(packed, np.uint8))
         bundle.size += message.size
         bundle.digest = zlib.crc32(message.data, bundle.digest)
         if self._piped or bundle.size >= MOST_BYTES:
@@ -152,16 +175,16 @@ class ObjectStore(_Store):
 
 
 class FileStore(_Store):
-    def __init__(self, limits: Limits, folder: str) -> None:
-        super().__init__(limits)
+    def __init__(self, limits: Limits, compression: Compression | None, folder: str) -> None:
+        super().__init__(limits, compression)
         self._place = SharedFile(os.path.join(folder, f"{os.urandom(8).hex()}.arrow"))
         self._file: BinaryIO | None = None
 
     def write(self, batch: Batch) -> Block:
         self._file = self._file or storage.create(self._place.path)
-        offset, message = self._file.tell(), batch.data.serialize()
+        block, message = as_block(batch, self._place, self._file.tell(), self._compression)
         self._file.write(message)
-        return Block(self._place, offset, message.size, batch.shape, len(batch))
+        return block
 
     def _end_bucket(self) -> None:
         """A reader takes only its own bytes of the file."""

@@ -29,6 +29,7 @@ _MUST_MATCH = ("stratoflow", "duckdb", "pyarrow", "cloudpickle")
 # What local times and URIs mean. The rest of the driver's environment, with its secrets, stays there.
 _SHARED = ("TZ", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
 _KNOCK_SECONDS = 10
+_NAMES = ("NodeManagerAddress", "NodeManagerHostname", "NodeName")
 
 T = TypeVar("T")
 
@@ -38,11 +39,18 @@ _addresses: dict[str, str] = {}  # as given, and as Ray spells it
 _checked: set[str] = set()  # the ids of nodes
 
 
-@immutable
+@immutable(eq=False)
 class ClusterNode:
     id: str
     host: str
     resources: Mapping[str, float]
+    names: frozenset[str]  # by which a split may name it, as `host_key` spells them
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ClusterNode) and self.id == other.id
 
     def __str__(self) -> str:
         return f"node {self.id[:8]} at {self.host}"
@@ -94,7 +102,19 @@ def working_nodes() -> list[ClusterNode]:
 
     known = ray.nodes()  # type: ignore[no-untyped-call]
     living = (node for node in known if node["Alive"] and node["Resources"].get("CPU"))
-    return [ClusterNode(node["NodeID"], node["NodeManagerAddress"], node["Resources"]) for node in living]
+    return [
+        ClusterNode(
+            x["NodeID"], x["NodeManagerAddress"], x["Resources"], frozenset(host_key(x[y]) for y in _NAMES)
+        )
+        for x in living
+    ]
+
+
+def host_key(host: str) -> str:
+    """The same for a machine's name with and without its domain."""
+    with suppress(ValueError):
+        return str(ipaddress.ip_address(host))
+    return host.lower().partition(".")[0]
 
 
 def on_each_node(

@@ -1,41 +1,43 @@
-"""Where a stage's tasks may run. Ray decides, unless the user limited the nodes or the tasks on each."""
+"""Where a stage's tasks may run.
 
+Limits travel with each task as things that Ray enforces, so they also hold when Ray runs it again. The nodes
+are a label selector. A seat is a share of an implicit resource, of which Ray takes every node to have one.
+"""
+
+import math
+import os
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import ray
+from ray._raylet import IMPLICIT_RESOURCE_PREFIX  # type: ignore[attr-defined]
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from stratoflow.backends.ray.connection import ClusterNode
 from stratoflow.plan.resources import Resources
 
-ANYWHERE = ""
 # Tasks that wait in Ray's queues are the autoscaler's demand, so many more are sent than can run.
 _LEAST_SENT = 1024
+_LEAST_SCOUTS = 4
+_GRAINS = 10_000  # into which Ray cuts one unit of a resource
 
 
 class Placement:
     def __init__(self, resources: Resources, most_nodes: int | None, eager: bool) -> None:
-        """If not `eager`, tasks are sent only as there is room for them."""
+        """Unless it is `eager` and free to use any node, tasks are sent only as there is room for them."""
         self.resources = resources
-        self.fits = True  # whether any node could run a task
-        self._most_nodes, self._eager = most_nodes, eager
-        self._rooms: dict[str, int] = {}
-        self._sent: Counter[str] = Counter()
+        self.rooms: dict[ClusterNode, int] = {}  # the tasks that each of its nodes can run at once
+        self._most_nodes = most_nodes
+        self._eager = eager and most_nodes is None
+        self._seat = IMPLICIT_RESOURCE_PREFIX + os.urandom(8).hex()
+        self._sent: Counter[ClusterNode | None] = Counter()
+        self._scouts: list[Any] = []
 
     def update(self, nodes: Sequence[ClusterNode]) -> None:
         """`nodes` come in the same order each time, so a job keeps to the same ones."""
-        rooms = {node.id: room for node in nodes if (room := self._room_on(node))}
-        self.fits = bool(rooms)
-        may_grow = self._most_nodes is None or len(rooms) < self._most_nodes
-        if rooms and (self.resources.tasks_per_node or not may_grow):
-            self._rooms = dict(list(rooms.items())[: self._most_nodes])
-        elif self.resources.tasks_per_node or not self._eager:
-            self._rooms = {ANYWHERE: max(1, sum(rooms.values()))}
-        elif self._most_nodes:
-            self._rooms = {ANYWHERE: self._most_nodes * max(rooms.values(), default=1)}
-        else:
-            self._rooms = {ANYWHERE: max(_LEAST_SENT, 2 * sum(rooms.values()))}
+        rooms = [(node, room) for node in nodes if (room := self._room_on(node))]
+        self.rooms = dict(rooms[: self._most_nodes])
 
     def _room_on(self, node: ClusterNode) -> int:
         room = min(int(node.resources.get(name, 0) / x) for name, x in self.resources.amounts().items())
@@ -43,19 +45,58 @@ class Placement:
 
     @property
     def has_room(self) -> bool:
-        return any(self._sent[node] < room for node, room in self._rooms.items())
+        room = sum(self.rooms.values())
+        return self._sent.total() < (max(_LEAST_SENT, 2 * room) if self._eager else room)
 
-    def take(self) -> str:
-        node = min(self._rooms, key=lambda node: self._sent[node] / self._rooms[node])
+    @property
+    def free_nodes(self) -> list[ClusterNode]:
+        """The least busy first."""
+        free = (node for node, room in self.rooms.items() if self._sent[node] < room)
+        return sorted(free, key=lambda node: self._sent[node] / self.rooms[node])
+
+    def take(self, node: ClusterNode | None) -> None:
         self._sent[node] += 1
-        return node
 
-    def give_back(self, node: str) -> None:
+    def give_back(self, node: ClusterNode | None) -> None:
         self._sent[node] -= 1
 
-    def options(self, node: str) -> dict[str, Any]:
+    def options(self, node: ClusterNode | None) -> dict[str, Any]:
+        """For a task that is to run on this node or, given None, on whichever Ray likes."""
+        seats = self.resources.tasks_per_node or (None if self._eager else _GRAINS)
+        # The least share of which one more would not fit, and half a grain against rounding.
+        options = self._needs(seats and (_GRAINS // (seats + 1) + 1.5) / _GRAINS) | self.confinement
+        if node:  # soft, so that it can run again elsewhere once the node has died
+            options["scheduling_strategy"] = NodeAffinitySchedulingStrategy(node.id, soft=True)
+        return options
+
+    @property
+    def confinement(self) -> dict[str, Any]:
+        """The options that keep a task to the allowed nodes."""
+        ids = ",".join(node.id for node in self.rooms) if self._most_nodes else ""
+        return {"label_selector": {"ray.io/node-id": f"in({ids})"}} if ids else {}
+
+    def _needs(self, seat: float | None) -> dict[str, Any]:
         asked = self.resources
-        options = {"num_cpus": asked.cores, "num_gpus": asked.gpus, "resources": dict(asked.custom)}
-        # Soft, so that a task can run again elsewhere once its node has died.
-        pin = NodeAffinitySchedulingStrategy(node, soft=True) if node else "DEFAULT"
-        return options | {"memory": asked.memory or None, "scheduling_strategy": pin}
+        custom = dict(asked.custom) | ({self._seat: seat} if seat else {})
+        amounts = {"num_cpus": asked.cores, "num_gpus": asked.gpus, "memory": asked.memory or None}
+        return amounts | {"resources": custom}
+
+    def ask_for_nodes(self, waiting: int) -> None:
+        """Show the autoscaler the tasks that wait in the driver.
+
+        A scout does nothing, but needs all the seats of a node, so it waits for one that has none of ours.
+        """
+        wanted = 0
+        if not self._eager and not self.has_room:
+            allowed = (self._most_nodes or math.inf) - len(self.rooms)
+            useful = math.ceil(waiting / max(self.rooms.values(), default=1))
+            wanted = int(min(allowed, useful, max(_LEAST_SCOUTS, len(self.rooms))))
+        if self._scouts:
+            self._scouts = ray.wait(self._scouts, num_returns=len(self._scouts), timeout=0)[1]
+        while len(self._scouts) > wanted:
+            ray.cancel(self._scouts.pop())
+        while len(self._scouts) < wanted:
+            self._scouts.append(_scout.options(**self._needs(1)).remote())
+
+
+_scout: Any = ray.remote(lambda: None)

@@ -6,7 +6,6 @@ an object, or lend the worker's core to another task while this one waits.
 
 from __future__ import annotations
 
-import gc
 import os
 import queue
 import sys
@@ -20,12 +19,14 @@ from typing import Any
 
 import pyarrow as pa
 import ray
-from ray.exceptions import GetTimeoutError, RayError
+from ray.exceptions import GetTimeoutError, RayError, RayTaskError, TaskUnschedulableError
 
 from stratoflow import shipping
 from stratoflow.backends import variables
-from stratoflow.backends.ray.bundles import Bundle, Content, FileStore, ObjectStore
+from stratoflow.backends.ray.bundles import Bundle, Content, FileStore, ObjectStore, lost
 from stratoflow.backends.ray.connection import Program
+from stratoflow.backends.ray.failures import FeedBroken, is_loss
+from stratoflow.backends.ray.status import Herald
 from stratoflow.backends.thread import ThreadSlot
 from stratoflow.columns.batches import Batch
 from stratoflow.columns.layout import schema
@@ -36,13 +37,12 @@ from stratoflow.runtime.evaluator import Slice
 from stratoflow.runtime.failures import Failure
 from stratoflow.runtime.task import Task, TaskResult
 
-ATTEMPTS = 3
 _TICK = 0.1  # a thread that is blocked cannot be interrupted, so none blocks for longer
 _FETCH_SECONDS = 3  # an object that takes longer may be waiting for a core to be rebuilt on
-
-
-class FeedBroken(Exception):
-    """The task at the other end of a pipelined edge died. Ray then runs both ends again."""
+# Ray 2.61 moves an argument above 100 KB to its store, and may then never free the objects that it refers to.
+# So references travel in small arguments.
+_MOST_INLINE = 16 << 10
+_REFERENCES_AN_ARGUMENT = 200
 
 
 @immutable
@@ -51,7 +51,7 @@ class Order:
 
     program: Any  # these two are references, so that a node gets one copy for all its tasks
     work: Any
-    task: bytes  # sealed, without its work and its feeds
+    task: Any  # sealed, without its work and its feeds; see `carried`
     options: Mapping[str, Any]
     prefetched: Sequence[Any]  # the first bundles that it reads: Ray brings them before it starts
     later: Sequence[Any]  # the rest, which need not fit in the store together
@@ -59,12 +59,18 @@ class Order:
     feeds: Mapping[int, Order]  # by the position of the input
     folder: str | None  # for a file channel
     piped: bool
+    board: bytes  # for its status
+
+    @staticmethod
+    def carried(task: bytes) -> Any:
+        return task if len(task) < _MOST_INLINE else ray.put(task)
 
     def start(self) -> Any:
-        retries = 0 if self.piped else ATTEMPTS - 1
-        return _remote.options(max_retries=retries, **self.options).remote(
-            self.program, self.work, replace(self, prefetched=()), *self.prefetched
-        )
+        rest = replace(self, program=None, work=None, task=None, prefetched=(), later=())
+        size = _REFERENCES_AN_ARGUMENT
+        later = (list(self.later[at : at + size]) for at in range(0, len(self.later), size))
+        remote = _remote.options(**self.options)
+        return remote.remote(self.program, self.work, self.task, rest, *self.prefetched, *later)
 
 
 def bundles_read(task: Task) -> list[Bundle]:
@@ -74,8 +80,9 @@ def bundles_read(task: Task) -> list[Bundle]:
 
 
 def serve(
-    program: Program, stage: tuple[bytes, bytes], order: Order, *prefetched: object
+    program: Program, stage: tuple[bytes, bytes], sealed: bytes, order: Order, *inputs: object
 ) -> Iterator[Content | bytes]:
+    """`inputs` are the contents of the first bundles, and lists of references to the rest."""
     work, snapshot = stage
     with ExitStack() as cleanup:
         try:
@@ -85,37 +92,26 @@ def serve(
             yield shipping.seal(Failure(error))
             return
         cleanup.callback(folder.remove)
-        attendant, task = _Attendant(), shipping.unseal(order.task, newest=True)
+        attendant, task = _Attendant(Herald(order.board, folder.path)), shipping.unseal(sealed, newest=True)
         variables.adopt(snapshot)
-        cleanup.callback(_Fetcher(attendant, bundles_read(task), prefetched, order).let_go)
+        cleanup.callback(_Fetcher(attendant, bundles_read(task), inputs, order.fetch_bytes).let_go)
         feeds = {at: _Feed(attendant, each, cleanup) for at, each in order.feeds.items()}
         limits = replace(task.limits, scratch=folder.path)
         store = (
-            FileStore(limits, order.folder)
+            FileStore(limits, task.compression, order.folder)
             if order.folder
-            else ObjectStore(limits, attendant.ask, order.piped)
+            else ObjectStore(limits, task.compression, attendant.ask, order.piped)
         )
         task = replace(task, work=work, inputs=task.inputs | feeds, limits=limits, store=store)
         outcome = yield from attendant.run(task)
         for feed in feeds.values():
             outcome = feed.settle(outcome)
-    if prefetched or order.later:
-        _collect_garbage()
     sys.stdout.flush()
     sys.stderr.flush()
     yield shipping.seal(outcome)
 
 
 _remote: Any = ray.remote(retry_exceptions=[FeedBroken])(serve)  # type: ignore[call-overload]
-
-
-def _collect_garbage() -> None:
-    """A batch caught in a cycle pins its object in the store, and an idle worker never collects."""
-    gc.collect()
-    _freeze_once()
-
-
-_freeze_once = cache(gc.freeze)  # so that later collections pass over the imported modules
 
 
 def _scratch() -> scratch.Scratch:
@@ -128,7 +124,8 @@ _slot = cache(ThreadSlot)
 
 
 class _Attendant:
-    def __init__(self) -> None:
+    def __init__(self, herald: Herald) -> None:
+        self._herald = herald
         self._requests: queue.SimpleQueue[tuple[Any, Future[Any]] | None] = queue.SimpleQueue()
 
     def ask(self, request: Content | Callable[[], Any]) -> Any:
@@ -161,6 +158,7 @@ class _Attendant:
 
     def _next_request(self) -> tuple[Any, Future[Any]] | None:
         while True:
+            self._herald()
             with suppress(queue.Empty):
                 return self._requests.get(timeout=_TICK)
 
@@ -169,28 +167,26 @@ class _Fetcher:
     """Gives bundles their contents. Those that were not prefetched are brought a few at a time."""
 
     def __init__(
-        self, attendant: _Attendant, bundles: Sequence[Bundle], prefetched: Sequence[object], order: Order
+        self, attendant: _Attendant, bundles: Sequence[Bundle], inputs: Sequence[object], most_bytes: int
     ) -> None:
-        self._attendant, self._order = attendant, order
-        self._sizes = [bundle.size for bundle in bundles[len(prefetched) :]]
-        self._prefetched = prefetched
+        self._attendant, self._most_bytes = attendant, most_bytes
+        self._prefetched = [each for each in inputs if not isinstance(each, list)]
+        self._later = [ref for each in inputs if isinstance(each, list) for ref in each]
+        self._sizes = [bundle.size for bundle in bundles[len(self._prefetched) :]]
         self._held: dict[int, object] = {}
         for index, bundle in enumerate(bundles):
             bundle.fetch = partial(self._content, index)
 
     def let_go(self) -> None:
         """Now, and not when the garbage is next collected, which an idle worker never does."""
-        self._prefetched, self._held = (), {}
-        del self._order
+        self._prefetched, self._later, self._held = [], [], {}
 
     def _content(self, index: int) -> object:
         if (first := index - len(self._prefetched)) < 0:
             return self._prefetched[index]
         if first not in self._held:
             self._held = {}
-            refs = list(
-                self._order.later[first : first + count_within(self._sizes[first:], self._order.fetch_bytes)]
-            )
+            refs = self._later[first : first + count_within(self._sizes[first:], self._most_bytes)]
             try:
                 contents = ray.get(refs, timeout=_FETCH_SECONDS)
             except GetTimeoutError:
@@ -228,6 +224,11 @@ class _Feed:
 
     def settle(self, outcome: TaskResult | Failure) -> TaskResult | Failure:
         """The outcome of both ends together."""
+        cause = self._outcome.cause if isinstance(self._outcome, RayTaskError) else None
+        if (cause and is_loss(cause)) or isinstance(
+            self._outcome, TaskUnschedulableError
+        ):  # not its own death
+            return Failure(lost(cause or self._outcome))
         if isinstance(self._outcome, RayError):
             raise FeedBroken(str(self._outcome))
         if isinstance(self._outcome, TaskResult) and isinstance(outcome, TaskResult):

@@ -10,9 +10,8 @@ from stratoflow.pipeline.methods.base import Base
 from stratoflow.pipeline.steps import applied, step
 from stratoflow.plan import operators as op
 from stratoflow.plan.graph import rebuilt
-from stratoflow.plan.hinting import hinted
+from stratoflow.plan.hinting import add_hints, hinted
 from stratoflow.plan.hints import Hints, parse_hints
-from stratoflow.plan.steps import Step
 
 if TYPE_CHECKING:
     from stratoflow.pipeline.collection import Collection
@@ -48,20 +47,33 @@ class Placing(Base[T_co]):
             gpus=gpus,
             resources=resources,
         )
-        return self._with_node(_throughout_step(where, self._node, hints))  # type: ignore[return-value]
+        from stratoflow.pipeline.rejects import outcomes_behind
+
+        if (outcomes := outcomes_behind(self._node)) is not None:
+            add_hints(outcomes, hints)  # its rejects read it too, and a copy would call the function again
+            return self
+        return self._with_node(_throughout_step(self._node, hints))  # type: ignore[return-value]
 
     def _with_node(self, node: op.Node) -> Collection[T_co]:
         """For the same elements."""
         return self._then(node)
 
-    def via(self, channel: Literal["memory", "network", "file"]) -> Collection[T_co]:
+    def via(
+        self,
+        channel: Literal["memory", "network", "file"],
+        *,
+        compression: Literal["lz4", "zstd"] | None = None,
+    ) -> Collection[T_co]:
         """The same elements, passed on through this channel.
 
         "memory" keeps both steps in one task. "network" gives each its own, and unless rows are shuffled the
         second starts on the first blocks. "file" stores all the rows first, where they outlive any node.
+        `compression` is for the rows that those two send or store.
         """
         where = step("via")
-        hints = parse_hints(where, channel=channel, parallelism=self._node.hints.parallelism)
+        hints = parse_hints(
+            where, channel=channel, compression=compression, parallelism=self._node.hints.parallelism
+        )
         return self._then(applied(self._node, where, op.Mode.MAP, unchanged, hints))
 
 
@@ -69,13 +81,7 @@ def unchanged(element: object) -> object:
     return element
 
 
-def _throughout_step(where: Step, node: op.Node, hints: Hints) -> op.Node:
+def _throughout_step(node: op.Node, hints: Hints) -> op.Node:
     """A step may be several operators."""
-    from stratoflow.pipeline.rejects import has_rejects
-
-    if has_rejects(node):
-        raise PlanError(f"{where} cannot follow a step that has rejects=")
-    inputs = [
-        _throughout_step(where, x, hints) if node.steps and x.steps == node.steps else x for x in node.inputs
-    ]
+    inputs = [_throughout_step(x, hints) if node.steps and x.steps == node.steps else x for x in node.inputs]
     return hinted(rebuilt(node, inputs), hints)

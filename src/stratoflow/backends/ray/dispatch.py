@@ -1,0 +1,216 @@
+"""One stage on a cluster: sends its tasks to Ray as there is room, and gathers what they give."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import ray
+
+from stratoflow import shipping
+from stratoflow.backends import variables
+from stratoflow.backends.base import Watch
+from stratoflow.backends.ray import bundles, recovery
+from stratoflow.backends.ray.backlog import Backlog
+from stratoflow.backends.ray.connection import ClusterNode
+from stratoflow.backends.ray.placement import Placement
+from stratoflow.backends.ray.status import Noticeboard
+from stratoflow.backends.ray.worker import Order, bundles_read, count_within
+from stratoflow.plan.resources import Channel, RecoveryPoints
+from stratoflow.runtime.failures import Failure
+from stratoflow.runtime.task import Task, TaskResult
+
+if TYPE_CHECKING:
+    from stratoflow.backends.ray.backend import RayBackend
+
+_TICK = 0.05
+_LOOK_AROUND = 0.5  # seconds between looks for nodes that have come or gone
+_PATIENCE = 10.0  # seconds for cancelled tasks to stop before their workers are killed
+_STORE_SHARE = 0.25  # of a node's object store, for the inputs that its tasks hold at once
+_MOST_FETCHED = 256 << 20
+
+_log = logging.getLogger("stratoflow")
+
+Seat = tuple[Placement, ClusterNode | None]
+
+
+class _Sent(NamedTuple):
+    place: int  # among the tasks
+    stream: Any
+    seats: list[Seat]
+
+
+class Dispatch:
+    def __init__(self, job: RayBackend, tasks: Sequence[Task], watch: Watch) -> None:
+        self._job, self._tasks, self._watch = job, tasks, watch
+        self._backlog = Backlog(list(map(_hosts, tasks)))
+        self._running: dict[Any, _Sent] = {}
+        self._results: dict[int, TaskResult] = {}
+        # The keys are sealed works.
+        self._works: dict[bytes, Any] = {}
+        self._placements: dict[bytes, Placement] = {}
+        self._inherited = bundles.Lineage()
+        self._board = Noticeboard(tasks[0].limits.scratch)
+        self._began = self._looked = time.monotonic()
+
+    def run(self) -> list[TaskResult]:
+        with ExitStack() as cleanup:
+            cleanup.callback(self._board.close)
+            cleanup.callback(self._stop)
+            while self._backlog or self._running:
+                self._send()
+                self._look_around()
+                self._receive()
+                self._watch(len(self._results), 0)
+        results = [self._results[index] for index in range(len(self._tasks))]
+        self._secure(results)
+        return results
+
+    def _send(self) -> None:
+        while self._backlog and self._has_room(task := self._tasks[index := self._backlog.first()]):
+            node, seats = None, list[Seat]()
+            if self._backlog.has_hosts:
+                index, node = self._backlog.pair(self._placement(task).free_nodes)
+            self._backlog.remove(index)
+            stream = self._order(self._tasks[index], node, seats).start()
+            self._running[stream.completed()] = _Sent(index, stream, seats)
+
+    def _receive(self) -> None:
+        for sent in map(self._running.pop, _finished(list(self._running))):
+            for placement, node in sent.seats:
+                placement.give_back(node)
+            self._results[sent.place] = self._result(list(sent.stream))
+
+    def _look_around(self) -> None:
+        if time.monotonic() - self._looked > _LOOK_AROUND:
+            self._job.find_nodes()
+            self._board.look()
+            for placement in self._placements.values():
+                placement.update(self._job.nodes)
+                placement.ask_for_nodes(len(self._backlog))
+            self._looked = time.monotonic()
+
+    def _has_room(self, task: Task, piped: bool = False) -> bool:
+        feeds = _feeds(task).values()
+        return self._placement(task, piped).has_room and all(self._has_room(x, piped=True) for x in feeds)
+
+    def _placement(self, task: Task, piped: bool = False) -> Placement:
+        key = task.work if piped else b""  # each end of a pipe has its own
+        if key not in self._placements:
+            terms = self._job.terms
+            resources = task.resources | replace(task.resources, tasks_per_node=terms.tasks_per_node)
+            # A task that waits for its feed lends its core, and a task sent early would take that.
+            eager = not _feeds(task) and not self._backlog.has_hosts
+            placement = self._placements[key] = Placement(resources, terms.most_nodes, eager)
+            placement.update(self._job.nodes)
+            if not placement.rooms:
+                _log.warning("Waiting for a node to join the cluster that has %s", resources.amounts())
+        return self._placements[key]
+
+    def _order(self, task: Task, node: ClusterNode | None, seats: list[Seat], piped: bool = False) -> Order:
+        placement = self._placement(task, piped)
+        own = node if node in placement.rooms else None
+        placement.take(own)
+        seats.append((placement, own))
+        if task.work not in self._works:
+            self._works[task.work] = ray.put((task.work, variables.snapshot(task.work, self._job.classes)))
+        feeds = {at: self._order(feed, node, seats, piped=True) for at, feed in _feeds(task).items()}
+        bare = replace(task, work=b"", inputs={at: x for at, x in task.inputs.items() if at not in feeds})
+        read, fetch_bytes = bundles_read(bare), self._fetch_bytes()
+        lineage = bundles.Lineage.of_all(bundle.lineage for bundle in read)
+        held = frozenset(task.resources.amounts().keys() - {"CPU"})
+        self._inherited = bundles.Lineage.of_all([self._inherited, lineage, bundles.Lineage(0, held)])
+        # A task that waits for a lost input lends only its cores, so it must not hold what a rebuild needs.
+        first = len(read) if held & lineage.needs else count_within((x.size for x in read), fetch_bytes)
+        return Order(
+            program=self._job.program,
+            work=self._works[task.work],
+            task=Order.carried(shipping.seal(bare)),
+            options=placement.options(own) | {"max_retries": 0 if piped else self._job.terms.retries},
+            prefetched=[bundle.ref for bundle in read[:first]],
+            later=[bundle.ref for bundle in read[first:]],
+            fetch_bytes=fetch_bytes,
+            feeds=feeds,
+            folder=self._folder.path if task.channel is Channel.FILE else None,
+            piped=piped,
+            board=self._board.key,
+        )
+
+    @cached_property
+    def _folder(self) -> bundles.SharedFolder:
+        return bundles.SharedFolder(self._job.recovery_folder())
+
+    def _fetch_bytes(self) -> int:
+        each = (x.resources.get("object_store_memory", 0) / x.resources["CPU"] for x in self._job.nodes)
+        return min(_MOST_FETCHED, int(min(each, default=0) * _STORE_SHARE))
+
+    def _result(self, refs: Sequence[Any]) -> TaskResult:
+        last = ray.get(refs[-1])
+        outcome = shipping.unseal(last) if isinstance(last, bytes) else None
+        if isinstance(outcome, Failure):
+            raise outcome.error
+        if not isinstance(outcome, TaskResult):
+            raise bundles.lost("a task gave fewer rows when it was run again")
+        for block in chain(*outcome.buckets):
+            if isinstance(block.place, bundles.Bundle):
+                block.place.ref = refs[block.place.number]
+            elif isinstance(block.place, bundles.SharedFile):
+                block.place.folder = self._folder
+        return outcome
+
+    def _secure(self, results: Sequence[TaskResult]) -> None:
+        """Note what it would take to make the rows again, or save them if that is too much."""
+        seconds = self._inherited.seconds + time.monotonic() - self._began
+        lineage, given = self._inherited._replace(seconds=seconds), recovery.bundles_given(results)
+        for bundle in given:
+            bundle.lineage = lineage
+        if given and self._job.terms.recovery_points is RecoveryPoints.ADAPTIVE:
+            placement = self._placements[b""]
+            if recovery.is_worth_saving(seconds, sum(x.size for x in given), len(placement.rooms)):
+                recovery.save(results, self._folder, self._job.program, placement.confinement, self._gather)
+
+    def _gather(self, refs: list[Any]) -> list[Any]:
+        left = refs
+        try:
+            while left := ray.wait(left, num_returns=len(left), timeout=_TICK)[1]:
+                self._watch(len(self._results), 0)
+        finally:
+            _cancel({ref: ref for ref in left})
+        return ray.get(refs)
+
+    def _stop(self) -> None:
+        for placement in self._placements.values():
+            placement.ask_for_nodes(0)
+        _cancel({ref: sent.stream for ref, sent in self._running.items()})
+
+
+def _feeds(task: Task) -> dict[int, Task]:
+    return {at: given for at, given in task.inputs.items() if isinstance(given, Task)}
+
+
+def _hosts(task: Task) -> list[str]:
+    return [*task.hosts, *chain.from_iterable(map(_hosts, _feeds(task).values()))]
+
+
+def _finished(refs: list[Any]) -> list[Any]:
+    if not refs:  # no node can run the tasks yet
+        time.sleep(_TICK)
+        return []
+    ray.wait(refs, timeout=_TICK, fetch_local=False)
+    return ray.wait(refs, num_returns=len(refs), timeout=0, fetch_local=False)[0]
+
+
+def _cancel(running: dict[Any, Any]) -> None:
+    """The tasks are by the references that are ready once they have ended."""
+    for force in False, True:
+        for task in running.values():
+            ray.cancel(task, force=force)
+        if running:
+            left = ray.wait(list(running), num_returns=len(running), timeout=_PATIENCE, fetch_local=False)[1]
+            running = {ref: running[ref] for ref in left}

@@ -1,0 +1,44 @@
+"""What Ray's errors mean for a job."""
+
+from ray import exceptions
+
+from stratoflow.backends.ray.bundles import lost
+from stratoflow.errors import ClusterError, ResourceError, StratoflowError
+
+
+class FeedBroken(Exception):
+    """The task at the other end of a pipelined edge died. Ray then runs both ends again."""
+
+
+def is_loss(error: BaseException) -> bool:
+    """Whether running the same task again cannot help, while starting the job over may."""
+    return isinstance(
+        error,
+        exceptions.ObjectLostError
+        | exceptions.StreamingGeneratorReplayInconsistentError
+        | exceptions.TaskUnschedulableError,  # all the nodes that it was allowed have died
+    )
+
+
+def explained(error: exceptions.RayError, retries: int) -> BaseException:
+    cause = error.cause if isinstance(error, exceptions.RayTaskError) else error
+    match cause:
+        case StratoflowError():
+            return cause
+        case _ if is_loss(cause):
+            return lost(cause)
+        case (
+            exceptions.WorkerCrashedError()
+            | exceptions.NodeDiedError()
+            | exceptions.LocalRayletDiedError()
+            | exceptions.OutOfMemoryError()
+            | FeedBroken()
+        ):
+            times = f" {retries + 1} times" if retries else ""
+            return ResourceError(
+                f"a worker or its node died{times} on one task. A function may crash the "
+                f"interpreter or use more memory than the node has. {cause}"
+            )
+        case exceptions.ObjectStoreFullError() | exceptions.OutOfDiskError():
+            return ResourceError(f"a node has no room left for the rows that Ray stores and spills: {cause}")
+    return ClusterError(f"Ray could not run a task: {error}")

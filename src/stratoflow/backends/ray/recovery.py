@@ -1,0 +1,60 @@
+"""Adaptive recovery points: rows that have cost much more to make than to save are copied to files."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import accumulate, chain
+from typing import Any
+
+import ray
+
+from stratoflow.backends.ray.bundles import Bundle, Content, SharedFile, SharedFolder
+from stratoflow.backends.ray.connection import Program
+from stratoflow.formats.files import storage
+from stratoflow.runtime.task import TaskResult
+
+_BYTES_A_SECOND = 100e6  # that a node is taken to write to the shared folder
+_LEAST_SECONDS = 0.2
+_PAYOFF = 10  # so saving adds at most about a tenth to a job
+
+
+def is_worth_saving(seconds_at_risk: float, size: int, nodes: int) -> bool:
+    return seconds_at_risk > _PAYOFF * (_LEAST_SECONDS + size / _BYTES_A_SECOND / max(1, nodes))
+
+
+def bundles_given(results: Iterable[TaskResult]) -> list[Bundle]:
+    places = dict.fromkeys(block.place for result in results for block in chain(*result.buckets))
+    return [place for place in places if isinstance(place, Bundle)]
+
+
+def save(
+    results: Sequence[TaskResult],
+    folder: SharedFolder,
+    program: Any,
+    options: Mapping[str, Any],
+    gather: Callable[[list[Any]], list[Any]],
+) -> None:
+    """Point the results' blocks at copies in the folder. Ray can then forget how they were made."""
+    given, copy = bundles_given(results), _copy.options(**options)
+    copies = gather([copy.remote(program, folder.path, bundle, bundle.ref) for bundle in given])
+    moved: dict[object, tuple[SharedFile, list[int]]] = {
+        bundle: (SharedFile(path, folder), starts)
+        for bundle, (path, starts) in zip(given, copies, strict=True)
+    }
+    for result in results:
+        result.buckets = [
+            [x._replace(place=moved[x.place][0], offset=moved[x.place][1][x.offset]) for x in blocks]
+            for blocks in result.buckets
+        ]
+
+
+def _copy_to_file(program: Program, folder: str, bundle: Bundle, content: Content) -> tuple[str, list[int]]:
+    """The file, and where each message starts in it."""
+    program.install()
+    messages = bundle.verified(content).messages
+    with storage.create(path := os.path.join(folder, f"{os.urandom(8).hex()}.arrow")) as file:
+        for message in messages:
+            file.write(message.data)
+    return path, list(accumulate((message.size for message in messages), initial=0))
+
+
+_copy: Any = ray.remote(_copy_to_file)
