@@ -4,6 +4,7 @@ from unittest import mock
 
 from stratoflow import shipping
 from stratoflow.columns.batches import Batch, encode_all
+from stratoflow.driver.commits import commit_together
 from stratoflow.formats.records import Rows
 from stratoflow.plan.shapes import widen_all
 
@@ -74,10 +75,14 @@ def prepared(target, *partitions, records=Rows):
     return staging
 
 
+def commit(staging):
+    commit_together([("", staging)])
+
+
 def write(target, *partitions, records=Rows):
     staging = prepared(target, *partitions, records=records)
     try:
-        staging.commit()
+        commit(staging)
     finally:
         staging.close()
 

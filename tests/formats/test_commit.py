@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from stratoflow.errors import OutputError
-from stratoflow.formats.files import storage
+from stratoflow.formats.files import disk
 from stratoflow.formats.records import Rows
 from stratoflow.formats.text import TextReader, text_target
-from tests.formats.support import names, prepared, rows_of, saved, write
+from tests.formats.support import commit, names, prepared, rows_of, saved, write
 
 BOTH = pytest.mark.parametrize("name", ["out.txt", "out"])
 
@@ -65,7 +65,7 @@ def test_only_the_attempts_that_are_handed_in_count(tmp_path):
     _, second = (staging.write(0, Rows([attempt])) for attempt in ("first", "second"))
     staging.prepare([second])
     assert not (tmp_path / "out").exists()
-    staging.commit()
+    commit(staging)
     staging.close()
     assert lines(tmp_path / "out") == ["second"]
 
@@ -81,7 +81,7 @@ def test_a_folder_with_other_things_in_it_is_never_replaced(tmp_path, stranger):
     write(text_target(tmp_path / "out"), ["old"])
     staging = prepared(text_target(tmp_path / "out", mode="overwrite"), ["new"])
     saved(tmp_path / "out", "mine", stranger)
-    for step in (staging.commit, text_target(tmp_path / "out", mode="overwrite").check):
+    for step in (lambda: commit(staging), text_target(tmp_path / "out", mode="overwrite").check):
         with pytest.raises(OutputError, match="not part of a dataset"):
             step()
     staging.close()
@@ -116,7 +116,7 @@ def test_staging_is_private_and_output_has_normal_permissions(tmp_path, name):
     path, normal = tmp_path / name, tmp_path / "normal"
     staging = prepared(text_target(path), ["a"])
     assert list(map(permissions, tmp_path.iterdir())) == [0o700]
-    staging.commit()
+    commit(staging)
     staging.close()
     normal.touch() if path.is_file() else normal.mkdir()
     assert permissions(path) == permissions(normal)
@@ -134,9 +134,9 @@ def test_another_job_commits_in_the_meantime(tmp_path, name, mode, expected):
     write(text_target(tmp_path / name, mode=mode), ["b"])
     if mode == "error":
         with pytest.raises(OutputError, match="already exists"):
-            slow.commit()
+            commit(slow)
     else:
-        slow.commit()
+        commit(slow)
     slow.close()
     assert lines(tmp_path / name) == expected
 
@@ -153,13 +153,13 @@ def test_racing_appends_lose_nothing(tmp_path, name):
 KILLER = """
 import itertools, os, signal, sys
 from signal import SIGKILL
-from stratoflow.formats.files import storage
+from stratoflow.formats.files import disk
 from stratoflow.formats.text import TextReader, text_target
 from tests.formats.support import rows_of, write
 
 path, mode, can_exchange = sys.argv[1:]
 if can_exchange == "False":
-    storage.exchange = lambda one, other: False
+    disk.exchange = lambda one, other: False
 changes = {"open", "os.mkdir", "os.rename", "os.link", "os.remove", "os.rmdir", "ctypes.dlopen"}
 for moment in itertools.count():
     write(text_target(path, mode="overwrite"), ["old"], ["old"], ["old"])
@@ -216,8 +216,8 @@ def test_an_interrupt_between_two_renames_puts_the_old_output_back(tmp_path, mon
             raise KeyboardInterrupt
 
     write(text_target(tmp_path / "out"), ["old"])
-    monkeypatch.setattr(storage, "exchange", lambda one, other: False)
-    monkeypatch.setattr(storage, "rename", rename)
+    monkeypatch.setattr(disk, "exchange", lambda one, other: False)
+    monkeypatch.setattr(disk, "rename", rename)
     with pytest.raises(KeyboardInterrupt):
         write(text_target(tmp_path / "out", mode="overwrite"), ["new"])
     assert names(tmp_path) == ["out", "out/_SUCCESS", "out/part-00000.txt"]

@@ -1,12 +1,12 @@
 """A job's sinks, between their writing and their commit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from stratoflow.driver.watching import Bulletin
-from stratoflow.errors import DataLost, StratoflowError
-from stratoflow.plan.endpoints import Staging
+from stratoflow.errors import DataLost, OutputError, StratoflowError
+from stratoflow.plan.endpoints import Joint, Staging
 
 
 class Commits:
@@ -31,12 +31,43 @@ class Commits:
             for target in targets:
                 self.failures.setdefault(target, error)
 
-    def commit(self, bulletin: Bulletin) -> None:
+    def commit(self, bulletin: Bulletin, locations: Mapping[int, str]) -> None:
         for target, (staging, receipts) in self.written.items():
             with self.failing([target]):
                 staging.prepare(receipts)
-        for target, (staging, _) in self.written.items():
-            if target not in self.failures:
-                with self.failing([target]):
-                    staging.commit()
+        ready = [target for target in self.written if target not in self.failures]
+        for targets in [[target] for target in ready] if self.apart else [ready]:
+            with self.failing(targets):
+                commit_together([(locations[target], self.written[target][0]) for target in targets])
+                for target in targets:
                     bulletin.committed(target)
+
+
+def commit_together(sinks: Sequence[tuple[str, Staging]]) -> None:
+    """Commit prepared sinks, given with their locations: all of them or, after an error or Ctrl-C, none."""
+    # Every run takes its turns in one order, so two never wait for each other.
+    # What cannot be undone goes last.
+    sinks = sorted(sinks, key=lambda sink: (False, sink[0]) if sink[1].can_undo else (True, ""))
+    with Joint(len(sinks)) as joint:
+        for _, staging in sinks:
+            staging.hold(joint)
+        done = 0
+        try:
+            for _, staging in sinks:
+                staging.commit()
+                done += 1
+        except BaseException as error:
+            left = [location for location, staging in sinks[:done] if not staging.can_undo]
+            for location, staging in reversed(sinks[: done + 1]):
+                try:
+                    staging.undo()
+                except OutputError as failure:
+                    left.append(f"{location} ({failure})")
+            if left:
+                raise OutputError(
+                    f"{str(error) or 'The run was interrupted'}\nThese outputs had been committed, and could "
+                    f"not be put back as they were: {', '.join(left)}"
+                ) from error
+            raise
+        for _, staging in sinks:
+            staging.confirm()

@@ -68,7 +68,7 @@ def _run(
         finally:
             caches.update({name: rows for name, rows in stored.items() if isinstance(name, Cache)})
         report = _reported(rounds)
-        commits.commit(site.bulletin)
+        commits.commit(site.bulletin, {id(x.target): x.target.location for x in roots if isinstance(x, Sink)})
         return {root: stored[Result(root)] for root in roots if not isinstance(root, Sink)}, report
 
 

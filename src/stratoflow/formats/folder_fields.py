@@ -1,6 +1,5 @@
 """The fields of a row that come from the `column=value` folders around its file."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +12,7 @@ from stratoflow.formats.spelling import Spelling
 
 def values(file: Entry) -> dict[str, Any]:
     """Values of the types that they were written with; strings, if another program wrote them."""
-    recorded = partitions.read_types(os.path.dirname(file.path)) if file.folders else {}
+    recorded = partitions.read_types(file) if file.folders else {}
     return {
         name: _value(
             Field(name, partitions.TYPES.get(recorded.get(name, ""), str), optional=True), text, file

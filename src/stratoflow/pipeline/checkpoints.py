@@ -8,33 +8,29 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from stratoflow import shipping
 from stratoflow.columns.batches import Batch, decode_all
 from stratoflow.errors import InputError
-from stratoflow.formats.files import storage
+from stratoflow.formats.files import local_folder, manifests, storage
 from stratoflow.formats.files.listing import files_under
 from stratoflow.formats.files.target import FileTarget
 from stratoflow.immutable import immutable
 from stratoflow.pipeline.fingerprints import Fingerprint, fingerprint
+from stratoflow.pipeline.shelves import Shelf, shelf_beside
 from stratoflow.plan.datasets import Block, Dataset, Layout
-from stratoflow.plan.endpoints import Records, Staging, Target
+from stratoflow.plan.endpoints import Joint, Records, Staging, Target
 from stratoflow.plan.graph import walk
 from stratoflow.plan.operators import Node, Sink
 from stratoflow.plan.shapes import Shape, refine, widen_all
-from stratoflow.runtime.blocks import BlockFile, read_blocks
+from stratoflow.runtime.blocks import read_blocks
 
 VERSION = 1
-_MANIFEST = "manifest.json"
-_INDEX = "index"
 
 
 def with_checkpoints(
@@ -63,9 +59,14 @@ def is_checkpoint(target: Target) -> bool:
 
 def _state(path: str) -> list[Any]:
     """Enough to tell whether any file there has been changed, added or removed."""
-    entry = storage.look(path)
-    files = files_under(entry) if entry else ()
-    return [entry is not None, *([file.path, file.size, *file.version] for file in files)]
+    if storage.look(path) is None:
+        return []
+
+    def listed() -> list[storage.Entry]:
+        return list(files_under(storage.existing(path)))
+
+    files = manifests.committed(listed, path) if storage.is_remote(path) else listed()
+    return [True, *([file.path, file.size, *file.version] for file in files)]
 
 
 class _Checkpoint(Target):
@@ -73,8 +74,7 @@ class _Checkpoint(Target):
         self._shape = node.shape
         self._output = output
         self._made_from = fingerprint(node, output)  # now: an input that changes later must not match
-        holder, name = os.path.split(output.location)
-        self._folder = Path(holder, f".{name}.checkpoint")
+        self._shelf = shelf_beside(output.location)
 
     @property
     def location(self) -> str:
@@ -96,41 +96,38 @@ class _Checkpoint(Target):
             return staging
         try:
             with self._output.reporting():
-                self._folder.mkdir(0o700, parents=True, exist_ok=True)
-                rows = tempfile.mkdtemp(prefix="rows-", dir=self._folder)
+                rows = self._shelf.new_rows()
         except BaseException:
             staging.close()
             raise
-        return _Keeping(self._output, staging, Path(rows), self._made_from)
+        return _Keeping(self._output, staging, self._shelf, rows, self._made_from)
 
     def load(self) -> Dataset | None:
         """The rows, if they and the output are what a run would make now."""
         if self._made_from is None:
             return None
+        local_folder.recover(self.location)
         try:
-            status = self._folder.stat()
-            if status.st_uid != os.getuid() or status.st_mode & 0o022:  # pickles can run code
-                return None
-            manifest = json.loads((self._folder / _MANIFEST).read_bytes())
-            rows = self._folder / manifest["rows"]
+            manifest = json.loads(self._shelf.read_manifest())
+            rows = os.path.join(self._shelf.folder, manifest["rows"])
             wanted = _manifest(self._made_from, self.location, rows)
             if any(manifest[name] != value for name, value in wanted.items()):
                 return None
             same = dict(zip(map(bytes.fromhex, manifest["classes"]), self._made_from.classes, strict=True))
-            partitions = shipping.unseal((rows / _INDEX).read_bytes(), same)
+            partitions = shipping.unseal(self._shelf.read_index(rows), same)
         except (OSError, InputError, ValueError, LookupError, TypeError):
             return None
         shape = refine(self._shape, widen_all(block.shape for block in chain(*partitions)))
         return Dataset(shape, partitions, Layout(len(partitions)))
 
 
-def _manifest(made_from: Fingerprint, output: str, rows: Path) -> dict[str, Any]:
+def _manifest(made_from: Fingerprint, output: str, rows: str) -> dict[str, Any]:
     return {
         "version": VERSION,
         "fingerprint": made_from.digest,
         "output": _state(output),
-        "rows": rows.name,
-        "files": _state(str(rows)),
+        "rows": os.path.basename(rows),
+        "files": _state(rows),
     }
 
 
@@ -150,42 +147,59 @@ class _Kept:
 class _Keeping(Staging):
     """Keeps each partition's rows on their way to the output."""
 
-    def __init__(self, output: FileTarget, staging: Staging, rows: Path, made_from: Fingerprint) -> None:
+    can_undo = True
+
+    def __init__(
+        self, output: FileTarget, staging: Staging, shelf: Shelf, rows: str, made_from: Fingerprint
+    ) -> None:
         self._output = output
         self._staging = staging
+        self._shelf = shelf
         self._rows = rows
         self._made_from: Fingerprint = made_from
-        self._committed = False
+        self._is_kept = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_made_from"}
 
     def write(self, partition: int, records: Records) -> tuple[list[Block], Any]:
-        with self._output.reporting(), BlockFile(str(self._rows)) as file:
-            blocks = [file.write(batch) for batch in records.batches() if len(batch)]
+        with self._output.reporting():
+            blocks = self._shelf.keep(self._rows, filter(len, records.batches()))
         return blocks, self._staging.write(partition, _Kept(records.shape, records.threads, blocks))
 
     def prepare(self, receipts: Sequence[tuple[list[Block], Any]]) -> None:
         with self._output.reporting():
-            (self._rows / _INDEX).write_bytes(shipping.seal([blocks for blocks, _ in receipts] or [[]]))
-            storage.flush(str(self._rows))
+            self._shelf.write_index(self._rows, shipping.seal([blocks for blocks, _ in receipts] or [[]]))
         self._staging.prepare([receipt for _, receipt in receipts])
+
+    def hold(self, joint: Joint) -> None:
+        self._staging.hold(joint)
 
     def commit(self) -> None:
         self._staging.commit()
-        folder = self._rows.parent
-        with self._output.reporting():
+
+    def undo(self) -> None:
+        self._staging.undo()
+
+    def confirm(self) -> None:
+        self._staging.confirm()
+        with suppress(OSError, InputError):  # the output stands, and the next run will make it again
             manifest = _manifest(self._made_from, self._output.location, self._rows)
             manifest["classes"] = [shipping.token_of(cls).hex() for cls in self._made_from.classes]
-            (draft := self._rows / _MANIFEST).write_text(json.dumps(manifest))
-            draft.replace(folder / _MANIFEST)
-        self._committed = True
-        for other in set(folder.glob("rows-*")) - {self._rows}:
-            shutil.rmtree(other, ignore_errors=True)
+            if self._staging.still_holds():  # or the output just looked at may be another run's
+                replaced = self._rows_in_use()
+                self._shelf.write_manifest(self._rows, json.dumps(manifest).encode())
+                self._is_kept = True
+                self._shelf.clear(replaced, keeping=self._rows)
+
+    def _rows_in_use(self) -> object:
+        with suppress(OSError, InputError, ValueError, LookupError, TypeError):
+            return json.loads(self._shelf.read_manifest())["rows"]
+        return None
 
     def close(self) -> None:
-        if not self._committed:
-            shutil.rmtree(self._rows, ignore_errors=True)
-            with suppress(OSError):
-                self._rows.parent.rmdir()
-        self._staging.close()
+        try:
+            if not self._is_kept:
+                self._shelf.remove(self._rows)
+        finally:
+            self._staging.close()

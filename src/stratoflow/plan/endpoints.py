@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from stratoflow.immutable import immutable
@@ -128,8 +129,23 @@ class Records(Protocol):
     def rows(self) -> Iterator[Any]: ...
 
 
+class Joint(ExitStack):
+    """What the sinks of a run share as they commit. Closing it lets other runs at their outputs."""
+
+    def __init__(self, sinks: int) -> None:
+        super().__init__()
+        self.sinks = sinks
+        self.turns: dict[str, Any] = {}  # who took the turn at each location, for a run may append twice
+        self.folders: list[str] = []  # the staging folders on file systems, in the order of their commits
+
+
 class Staging(abc.ABC):
-    """An output being written, which nobody sees before `commit`. Tasks get a pickled copy."""
+    """An output being written, which nobody sees before `commit`. Tasks get a pickled copy.
+
+    `prepare`, `hold`, `commit` and `confirm` are each called on all the sinks of a run before the next is.
+    """
+
+    can_undo = False
 
     @abc.abstractmethod
     def write(self, partition: int, records: Records) -> Any:
@@ -138,11 +154,27 @@ class Staging(abc.ABC):
 
     @abc.abstractmethod
     def prepare(self, receipts: Sequence[Any]) -> None:
-        """Do all that is slow or can fail. Every sink of a run is prepared before any is committed."""
+        """Do all that is slow or can fail."""
+
+    def hold(self, joint: Joint) -> None:
+        """Keep other runs from the output until `joint` is closed, and allow for what they have done."""
+        return
 
     @abc.abstractmethod
     def commit(self) -> None:
         """Make the output visible, at once."""
+
+    def still_holds(self) -> bool:
+        """False if the run was paused for so long that another may have written the output since `hold`."""
+        return True
+
+    def undo(self) -> None:
+        """The run failed after `commit` was called, or during it: put the old output back."""
+        return
+
+    def confirm(self) -> None:
+        """All the sinks have committed, so the old output may go."""
+        return
 
     @abc.abstractmethod
     def close(self) -> None:

@@ -3,18 +3,19 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from stratoflow.errors import OutputError
 from stratoflow.formats.files import partitions, storage, streams
 from stratoflow.formats.files.listing import SUCCESS
-from stratoflow.formats.files.partitions import Folder
 from stratoflow.formats.files.storage import Entry
 
 # Ours, and those of Hadoop, Pig and Spark.
 _PART = re.compile(r"part-(?:[mr]-)?(\d+)(?:[-.].*)?")
 _NUMBERED = re.compile(r"[1-9][0-9]*(\.(gz|bz2?|zstd?))?")  # parts only if `_SUCCESS` is beside them
-_BESIDE_PARTS = re.compile(r"_SUCCESS|_types|_(common_)?metadata|\..*\.crc|\.pig_(schema|header)|\.DS_Store")
+_BESIDE_PARTS = re.compile(
+    r"_SUCCESS|(_types|\.pig_schema|\.pig_header)(-sf\w+)?|_(common_)?metadata|\..*\.crc|\.DS_Store"
+)
 _FORMATS = {
     ".csv": "csv",
     ".tsv": "csv",
@@ -44,6 +45,10 @@ def entries(root: str, inside: str = "") -> Iterator[Entry]:
             raise stranger(root, os.path.join(inside, name))
 
 
+def is_part(name: str) -> bool:
+    return bool(_PART.fullmatch(name))
+
+
 def belongs(path: str) -> bool:
     """Whether a dataset may have a file at this path within it."""
     *folders, name = path.split(os.sep)
@@ -68,13 +73,6 @@ def next_numbers(root: str, held: Sequence[Entry]) -> Counter[str]:
     return numbers
 
 
-def check_types(folder: Folder, recorded: dict[str, str], types: dict[str, str]) -> None:
-    if recorded and recorded != types:
-        raise OutputError(
-            f"{folder.path} would stand for both {recorded} and {types}. Convert the values to one type"
-        )
-
-
 def check_layout(root: str, held: Sequence[Entry], partition_by: tuple[str, ...]) -> None:
     for folder in {os.path.dirname(entry.path) for entry in held if _PART.fullmatch(entry.name)}:
         columns = tuple(name for name, _ in partitions.values_in(folder.removeprefix(root).split(os.sep)))
@@ -89,44 +87,3 @@ def check_format(root: str, held: Sequence[Entry], extension: str) -> None:
         theirs = streams.format_extension(entry.name)
         if _PART.fullmatch(entry.name) and len({_FORMATS.get(ours), _FORMATS.get(theirs)} - {None}) > 1:
             raise OutputError(f"{root} holds {theirs} parts, so {ours} parts cannot be added to it")
-
-
-class Builder:
-    """Makes a dataset of links to files, so that keeping old parts copies nothing."""
-
-    def __init__(self, root: str, part_name: Callable[[int], str], partition_by: Sequence[str]) -> None:
-        self._root = root
-        self._part_name = part_name
-        self._partition_by = partition_by
-        self._next_number: Counter[str] = Counter()
-        storage.make_folder(root)
-
-    def keep(self, old_root: str, held: Sequence[Entry], replaced: Collection[str]) -> None:
-        for entry in held:
-            relative = os.path.relpath(entry.path, old_root)
-            folder, path = os.path.dirname(relative), os.path.join(self._root, relative)
-            if entry.is_folder:
-                storage.make_folder(path)
-                storage.copy_access(entry.path, path)
-            elif folder not in replaced and relative != SUCCESS:
-                storage.link_or_copy(entry.path, path)
-        numbers = next_numbers(old_root, held)
-        self._next_number.update({folder: x for folder, x in numbers.items() if folder not in replaced})
-
-    def add(self, folder: Folder, part: str) -> None:
-        place = os.path.join(self._root, folder.path)
-        if self._partition_by:
-            storage.make_parents(place)
-            self._record_types(place, folder)
-        name = self._part_name(self._next_number[folder.path])
-        storage.link_or_copy(part, os.path.join(place, name))
-        self._next_number[folder.path] += 1
-
-    def _record_types(self, place: str, folder: Folder) -> None:
-        types = dict(zip(self._partition_by, folder.types, strict=True))
-        check_types(folder, recorded := partitions.read_types(place), types)
-        if not recorded:
-            partitions.write_types(place, types)
-
-    def finish(self) -> None:
-        storage.create(os.path.join(self._root, SUCCESS)).close()

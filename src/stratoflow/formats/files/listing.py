@@ -7,11 +7,12 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, TypeAlias
 from urllib.parse import unquote
 
 from stratoflow.errors import InputError, PlanError, shorten
-from stratoflow.formats.files import manifests, partitions, staging, storage
+from stratoflow.formats.files import local_folder, manifests, partitions, storage
 from stratoflow.formats.files.storage import Entry
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -27,6 +28,8 @@ def absolute(path: object) -> str:
         raise PlanError(f"{shorten(path)} is not a path")
     if uri := re.fullmatch(r"(?s)(\w\w+://)([^/]*)(.*)", text):
         scheme, host, rest = uri[1].lower(), uri[2], uri[3]
+        if "@" in host:
+            raise PlanError(f"a {scheme} URI cannot hold credentials. Give them in the environment")
         if scheme in storage.SCHEMES:
             return scheme + host + re.sub("/+", "/", rest).rstrip("/")
         if scheme != "file://" or host not in ("", "localhost"):
@@ -80,12 +83,12 @@ class Listing:
             raise InputError(f"{error.filename or self} cannot be read: {error.strerror or error}") from None
 
     def _committed(self, root: str) -> list[Entry]:
-        files = self._files_of(root)
-        return manifests.committed(files, root) if storage.is_remote(root) else files
+        if storage.is_remote(root):
+            return manifests.committed(partial(self._files_of, root), root)
+        local_folder.recover(root)
+        return self._files_of(root)
 
     def _files_of(self, root: str) -> list[Entry]:
-        if storage.look(root) is None:
-            staging.recover(storage.resolve(root))
         entry = storage.look(root)
         top = entry or storage.look(os.path.dirname(re.split(r"[*?[]", root)[0]))
         found = [entry] if entry else self._matches(root)
@@ -115,7 +118,7 @@ class Listing:
         kept.sort(key=lambda names: list(map(in_order, names)))
         fixed = next((index for index, name in enumerate(spelt) if glob.has_magic(name)), 0)
         fixed = max(fixed, base.count(os.sep))
-        return [_existing(os.sep.join(names), (), names[fixed:]) for names in kept]
+        return [_existing(path := os.sep.join(names), (), names[fixed:], paths.get(path)) for names in kept]
 
 
 def files_under(entry: Entry, above: tuple[str, ...] = ()) -> Iterator[Entry]:
@@ -145,9 +148,9 @@ def _remote_files_under(folder: Entry) -> Iterator[Entry]:
             yield file._replace(folders=folder.folders + partitions.values_in(names[:-1]))
 
 
-def _existing(path: str, folders: partitions.Folders, names: list[str]) -> Entry:
+def _existing(path: str, folders: partitions.Folders, names: list[str], known: Entry | None = None) -> Entry:
     """`names` are the last names of the path, those that `folders` does not cover yet."""
-    if (entry := storage.look(path)) is None:
+    if (entry := known or storage.look(path)) is None:
         raise InputError(f"{path} is a broken link, or was removed just now")
     folders += partitions.values_in(names if entry.is_folder else names[:-1])
     return entry._replace(folders=folders) if folders else entry

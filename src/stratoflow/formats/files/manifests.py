@@ -6,11 +6,11 @@ that they replace, until those are removed. Files that another program adds coun
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable
 from typing import NamedTuple
 
 from stratoflow.errors import InputError
@@ -19,7 +19,9 @@ from stratoflow.formats.files.storage import Entry
 
 SUCCESS = "_SUCCESS"
 _FORMAT, _VERSION = "stratoflow", 1
-_MARK = re.compile(r"[^.]*-sf[0-9a-f]{16}(\..*)?")
+_MARKED = re.compile(r"(?s).[^.]*(-sf[0-9a-f]{24})(\..*)?")
+_HIDDEN = re.compile(r"(^|/)[_.]")
+_MOST_LISTINGS = 8
 
 
 class Manifest(NamedTuple):
@@ -36,24 +38,57 @@ class Manifest(NamedTuple):
         return json.dumps({"format": _FORMAT, "version": _VERSION, **lists}).encode()
 
 
-def new_mark() -> str:
-    return "-sf" + os.urandom(8).hex()
+def _owner(dataset: str) -> str:
+    return "-sf" + hashlib.sha256(os.fsencode(dataset)).hexdigest()[:8]
+
+
+def new_mark(dataset: str) -> str:
+    """It tells a run's files from those of other runs, and from those of an output inside or around this."""
+    return _owner(dataset) + os.urandom(8).hex()
 
 
 def marked(name: str, mark: str) -> str:
+    """The mark goes before the extensions."""
     folder, file = os.path.split(name)
-    stem, dot, extension = file.partition(".")
-    return os.path.join(folder, stem + mark + dot + extension)
+    stem, dot, extensions = file[1:].partition(".")
+    return os.path.join(folder, file[0] + stem + mark + dot + extensions)
+
+
+def _mark_in(name: str) -> str:
+    found = _MARKED.fullmatch(os.path.basename(name))
+    return found[1] if found else ""
+
+
+def unmarked(path: str) -> str:
+    return "".join(path.rsplit(mark, 1)) if (mark := _mark_in(path)) else path
 
 
 def is_marked(name: str) -> bool:
-    return bool(_MARK.fullmatch(os.path.basename(name)))
+    return bool(_mark_in(name))
 
 
-def read(success: Entry) -> Manifest | None:
-    """None if another program wrote it."""
-    with storage.InputFile(success) as file:
-        text = file.read()
+def is_marked_for(name: str, dataset: str) -> bool:
+    return _mark_in(name).startswith(_owner(dataset))
+
+
+def companion(part: str, name: str) -> str:
+    """The path of a file that describes a part. It has the same mark, so the two are committed as one."""
+    return os.path.join(os.path.dirname(part), name + _mark_in(part))
+
+
+def read(dataset: str) -> Manifest | None:
+    """None if there is none, or if another program wrote it."""
+    text = _success_in(dataset)
+    return _parsed(text, dataset) if text else None
+
+
+def _success_in(folder: str) -> bytes | None:
+    from stratoflow.formats.files import remote
+
+    return remote.content(os.path.join(folder, SUCCESS))
+
+
+def _parsed(text: bytes, dataset: str) -> Manifest | None:
     if not text.startswith(f'{{"format": "{_FORMAT}"'.encode()):
         return None
     try:
@@ -61,34 +96,73 @@ def read(success: Entry) -> Manifest | None:
             return Manifest(frozenset(recorded["parts"]), frozenset(recorded["replaced"]))
     except (ValueError, KeyError, TypeError):
         pass
-    raise InputError(f"{success.path} is damaged, or from a later version of stratoflow")
+    raise InputError(f"{dataset}/{SUCCESS} is damaged, or from a later version of stratoflow")
 
 
-def committed(files: Sequence[Entry], root: str) -> list[Entry]:
-    """Those that count, of the files that a folder or glob leads to."""
-    if [file.path for file in files] == [root]:
-        return list(files)
-    found: dict[str, Manifest | None] = {}
+class _Datasets:
+    """The folders with a `_SUCCESS` around some files, as they were when each was first asked for."""
 
-    @cache
-    def dataset_around(folder: str) -> str | None:
-        if success := storage.look(os.path.join(folder, SUCCESS)):
-            found[folder] = read(success)
-            return folder
-        return dataset_around(os.path.dirname(folder)) if folder.count("/") > 2 else None
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self.manifests: dict[str, Manifest | None] = {}
+        self._nearest: dict[str, str | None] = {}
 
-    def counts(file: Entry) -> bool:
-        if (dataset := dataset_around(os.path.dirname(file.path))) is not None:
-            return (manifest := found[dataset]) is None or manifest.counts(file.path[len(dataset) + 1 :])
+    def around(self, folder: str) -> str | None:
+        if folder not in self._nearest:
+            if (text := self._success_in(folder)) is not None:
+                self._nearest[folder], self.manifests[folder] = folder, _parsed(text, folder)
+            else:
+                self._nearest[folder] = (
+                    self.around(os.path.dirname(folder)) if folder.count("/") > 2 else None
+                )
+        return self._nearest[folder]
+
+    def _success_in(self, folder: str) -> bytes | None:
+        try:
+            return _success_in(folder)
+        except OSError as error:
+            if "ACCESS_DENIED" in str(error) and self._root.startswith(folder + "/"):
+                return None  # a user may be allowed only the folder that they name
+            raise
+
+    def counts(self, file: Entry) -> bool:
+        if (dataset := self.around(os.path.dirname(file.path))) is not None:
+            return (found := self.manifests[dataset]) is None or found.counts(file.path[len(dataset) + 1 :])
         if is_marked(file.path):
             raise InputError(f"{file.path} is from a write that has not finished: there is no {SUCCESS}")
         return True
 
-    kept = list(filter(counts, files))
-    if storage.look(root):
-        dataset_around(root)
-        listed = {f"{folder}/{name}" for folder, each in found.items() if each for name in each.parts}
-        for path in sorted(listed.difference(file.path for file in kept)):
-            if path.startswith(root + "/") and not re.search(r"/[_.]", path.removeprefix(root)):
-                raise InputError(f"{path} is listed in {SUCCESS}, but was removed, or written just now")
-    return kept
+    def parts(self) -> set[str]:
+        manifests = ((folder, each) for folder, each in self.manifests.items() if each)
+        return {f"{folder}/{x}" for folder, each in manifests for x in each.parts if not _HIDDEN.search(x)}
+
+
+def counts(file: Entry) -> bool:
+    return not is_marked(file.path) or _Datasets(file.path).counts(file)
+
+
+def committed(listed: Callable[[], list[Entry]], root: str) -> list[Entry]:
+    """Those that count, of the files that a folder or glob leads to.
+
+    A listing fits a manifest if it has all the parts, or if the manifest was the same before it.
+    """
+    from stratoflow.formats.files import remote
+
+    earlier = None
+    for _ in range(_MOST_LISTINGS):
+        files, datasets = listed(), _Datasets(root)
+        remote.outwait([file for file in files if not is_marked(file.path)])
+        if [file.path for file in files] == [root]:
+            return files
+        kept, is_folder = list(filter(datasets.counts, files)), storage.look(root) is not None
+        # A store keeps the name of a folder whose files were all removed, as after a write that failed.
+        if is_folder and datasets.around(root) is None and not files:
+            raise InputError(f"{root} holds no files")
+        missing = sorted(datasets.parts().difference(file.path for file in kept))
+        missing = [path for path in missing if not is_folder or path.startswith(root + "/")]
+        if not missing or (datasets.manifests == earlier and not is_folder):
+            return kept
+        if datasets.manifests == earlier:
+            raise InputError(f"{missing[0]} is listed in {SUCCESS}, but was removed")
+        earlier = datasets.manifests
+    raise InputError(f"{root} kept changing while the job was listing it. Run the job again")

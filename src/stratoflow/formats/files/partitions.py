@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import json
-import os
 import re
 import uuid
 from collections.abc import Iterable
@@ -12,7 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 from stratoflow.errors import InputError
-from stratoflow.formats.files import storage
+from stratoflow.formats.files import manifests, storage
+from stratoflow.formats.files.storage import Entry
 
 Folders: TypeAlias = tuple[tuple[str, str | None], ...]
 
@@ -49,14 +49,14 @@ def folder_name(column: str, value: Any) -> str:
     return re.sub(r"^[_.]", _percent, _escaped(column)) + "=" + text
 
 
-def write_types(folder: str, types: dict[str, str]) -> None:
-    with storage.create(os.path.join(folder, TYPES_FILE)) as file:
+def write_types(path: str, types: dict[str, str]) -> None:
+    with storage.create(path) as file:
         file.write(json.dumps({"version": _VERSION, "types": types}).encode())
 
 
-def read_types(folder: str) -> dict[str, str]:
-    """Nothing, for a folder that another program wrote."""
-    if (entry := storage.look(os.path.join(folder, TYPES_FILE))) is None:
+def read_types(part: Entry) -> dict[str, str]:
+    """Nothing, for a part that another program wrote."""
+    if (entry := storage.look(manifests.companion(part.path, TYPES_FILE))) is None:
         return {}
     with storage.InputFile(entry) as file, contextlib.suppress(ValueError, KeyError, TypeError):
         recorded = json.loads(file.read())

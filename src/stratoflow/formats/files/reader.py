@@ -90,7 +90,7 @@ class FileReader(Reader):
         """Whether the values that a file's folders give to all its rows fail a test."""
         if not file.folders or not (values := self._folder_values(file)) or not fails(values):
             return False
-        if partitions.read_types(os.path.dirname(file.path)):  # our own files never repeat a folder's field
+        if partitions.read_types(file):  # our own files never repeat a folder's field
             return True
         try:
             repeated = match_columns(list(values), self._own_columns(file))

@@ -1,43 +1,32 @@
-"""Outputs named by a URI. Parts are moved in beside the old ones, and writing `_SUCCESS` commits them.
+"""Outputs named by a URI. Parts are copied in beside the old ones, and writing `_SUCCESS` commits them.
 
-There are no locks there, so an output should have one writer at a time.
+All of that is done during the run's turn. A removal cannot be called off when a turn is revoked, so what a
+commit removes has a name that no later run will use.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stratoflow.errors import InputError, OutputError
-from stratoflow.formats.files import dataset, manifests, remote, staging, storage
+from stratoflow.formats.files import dataset, manifests, remote, storage
 from stratoflow.formats.files.listing import is_hidden
 from stratoflow.formats.files.manifests import SUCCESS, Manifest
+from stratoflow.formats.files.remote_folder import RemoteFolder
 from stratoflow.formats.files.storage import Entry
-from stratoflow.plan.endpoints import Records, Staging
+from stratoflow.plan.endpoints import Joint, Records, Staging
 
 if TYPE_CHECKING:
-    from stratoflow.formats.files.target import FileStaging, FileTarget
-
-_REQUESTS_AT_ONCE = 16
-
-
-class RemoteFolder(staging.StagingFolder):
-    def __init__(self, target: str) -> None:
-        self.target = target
-        self.path = f"{staging.stem(target)}-{os.urandom(8).hex()}"
-        self.output = self.new_path()
-
-    def close(self) -> None:
-        remote.remove_folder(self.path)
+    from stratoflow.formats.files.target import FileTarget
 
 
 class _Held(NamedTuple):
     top: Entry | None
     files: dict[str, Entry]  # those that count, by name
-    unlisted: list[str]  # the paths of those that were replaced, or never committed
+    unlisted: list[str]  # the names of those that were replaced, or never committed
     manifest: Manifest | None
 
 
@@ -46,121 +35,205 @@ def _held(location: str) -> _Held:
         return _Held(top, {}, [], None)
     entries = remote.entries_in(location, recursive=True)
     files = {entry.path[len(location) + 1 :]: entry for entry in entries if entry.is_file}
-    manifest = manifests.read(files[SUCCESS]) if SUCCESS in files else None
-    counts = (
-        (lambda _: True) if SUCCESS in files and not manifest else (manifest or Manifest(frozenset())).counts
-    )
-    counted = {name: entry for name, entry in files.items() if counts(name)}
-    if not counted or (SUCCESS not in counted and len(counted) < len(files) and not _parts(counted)):
-        top = None  # all there is was left by a first write that failed
-    return _Held(top, counted, [entry.path for name, entry in files.items() if name not in counted], manifest)
+    manifest = manifests.read(location) if SUCCESS in files else None
+    is_foreign = SUCCESS in files and manifest is None
+    counts = (manifest or Manifest(frozenset())).counts
+    counted = {name: entry for name, entry in files.items() if is_foreign or counts(name)}
+    return _Held(top if counted else None, counted, [name for name in files if name not in counted], manifest)
 
 
-def _parts(names: Iterable[str]) -> frozenset[str]:
-    return frozenset(name for name in names if not is_hidden(os.path.basename(name)))
+def _listable(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(x for x in names if manifests.is_marked(x) or not is_hidden(os.path.basename(x)))
 
 
-def inspect(target: FileTarget) -> _Held:
-    """What is there now, if the target may replace or extend it."""
+def check(target: FileTarget) -> None:
     location = target.location
     if location.count("/") < 3:
         raise OutputError(f"{location} is a whole bucket or file system. Write to a folder inside it")
     if storage.look(top := "/".join(location.split("/")[:3])) is None:
         raise OutputError(f"{location} cannot be written: {top} does not exist")
+    _inspect(target)
+
+
+def _inspect(target: FileTarget) -> _Held:
+    """What is there now, if the target may replace or extend it."""
+    location = target.location
     try:
         held = _held(location)
     except InputError as error:
         raise OutputError(str(error)) from None
-    if held.top is not None:
-        target.check_mode(held.top)
-        for name in held.files:
-            if not manifests.is_marked(name) and not dataset.belongs(name):
-                raise dataset.stranger(location, name)
-        if target.keeps_old:
-            dataset.check_layout(location, list(held.files.values()), target.partition_by)
+    for name in held.unlisted:
+        if not (
+            manifests.is_marked_for(name, location) or (held.manifest and name in held.manifest.replaced)
+        ):
+            raise OutputError(
+                f"{location} holds {name}, which belongs to an output inside or around this one, so it is "
+                'left as it is. Write to that output; mode="replace_partitions" replaces some of its folders'
+            )
+    if held.top is None:
+        return held
+    target.check_mode(held.top)
+    if held.top.is_file != target.single_file:
+        kind, other = ("file", "folder") if held.top.is_file else ("folder", "file")
+        raise OutputError(
+            f"{location} is a {kind}, which a {other} cannot replace in one step. Remove it first"
+        )
+    for name in held.files:
+        if not manifests.is_marked(name) and not dataset.belongs(name):
+            raise dataset.stranger(location, name)
+    target.check_parts(location, list(held.files.values()))
+    if target.single_file and target.keeps_old and held.top.size >= remote.largest_copy(location):
+        raise _too_large(target)
     return held
 
 
+def _too_large(target: FileTarget) -> OutputError:
+    return OutputError(
+        f"{target.path} would be over {remote.largest_copy(target.path) / 2**30:g} GiB, the most that S3 "
+        "replaces in one step. Write a folder of parts instead, with single_file=False"
+    )
+
+
 class RemoteStaging(Staging):
-    def __init__(self, target: FileTarget, folder: RemoteFolder, drafts: FileStaging) -> None:
-        self._target, self._folder, self._drafts = target, folder, drafts
-        self._mark = manifests.new_mark()
-        self._built_on: Entry | None = None
-        self._staged: Mapping[str, str] = {}
-        self._uncommitted: list[str] = []
+    can_undo = True
+
+    def __init__(self, target: FileTarget) -> None:
+        self._target = target
+        self._folder = self._turn = RemoteFolder(target.location)
+        self._drafts = target.drafts_in(self._folder)
+        self._mark = manifests.new_mark(target.location)
+        self._receipts: Sequence[Any] = ()
+        self._files: dict[str, str] = {}  # the drafts, by the names that they would have on a disk
+        self._old = _Held(None, {}, [], None)
+        self._backup: str | None = None  # of the file that the commit replaces
+        self._placed: list[str] = []  # the names of our files in the output
+        self._stale: list[str] = []
+        self._is_alone = self._may_be_committed = self._is_confirmed = False
 
     def write(self, partition: int, records: Records) -> Any:
-        return self._drafts.write(partition, records)
+        with self._target.reporting():
+            others = remote.entries_in(self._folder.path, recursive=False) if self._target.single_file else ()
+            with self._within_limit(sum(entry.size for entry in others)):
+                return self._drafts.write(partition, records)
+
+    def _within_limit(self, written: int = 0) -> AbstractContextManager[None]:
+        if not self._target.single_file:
+            return nullcontext()
+        return remote.limiting(remote.largest_copy(self._target.path) - written, _too_large(self._target))
 
     def prepare(self, receipts: Sequence[Any]) -> None:
+        self._receipts = receipts
+        if not self._target.keeps_old:
+            with self._reporting(), self._within_limit():
+                self._files = self._drafts.named(receipts, [])
+
+    def hold(self, joint: Joint) -> None:
+        self._is_alone = joint.sinks == 1
+        self._turn = joint.turns.setdefault(self._folder.target, self._folder)
+        if self._turn is self._folder:
+            with self._reporting():
+                joint.enter_context(self._folder.turn())
+                self._get_ready()
+
+    def still_holds(self) -> bool:
+        return self._turn.has_permit()
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        with self._target.reporting():
+            try:
+                yield
+            except (OSError, InputError):
+                self._folder.check_permit()  # which would be why its files are missing
+                raise
+
+    def _get_ready(self) -> None:
+        """All but the one request that commits."""
         target = self._target
-        with target.reporting():
-            held = inspect(target)
-            kept = [held.top, *held.files.values()] if held.top and target.keeps_old else []
-            self._staged, self._built_on = self._drafts.named(receipts, kept), held.top
-            if target.single_file:
-                return
-            if held.top and held.top.is_folder and not held.manifest:
-                self._announce(Manifest(_parts(held.files)))  # or the new parts would count at once
-            moves = {
-                self._staged[x]: self._path(manifests.marked(x, self._mark)) for x in _parts(self._staged)
-            }
-            self._uncommitted = list(moves.values())
-            _each(lambda source: remote.move_unseen(source, moves[source]), moves)
+        old = self._old = _inspect(target)
+        if target.keeps_old:
+            with self._within_limit():
+                kept = [old.top, *old.files.values()] if old.top else []
+                self._files = self._drafts.named(self._receipts, kept)
+        if not target.single_file:
+            if old.top and not old.manifest:  # or the new parts would count at once
+                self._announce(manifest := Manifest(_listable(old.files)))
+                self._old = old._replace(manifest=manifest)
+            names = {draft: manifests.marked(name, self._mark) for name, draft in self._files.items()}
+            self._placed = list(names.values())
+            remote.each(lambda draft: remote.put_in_place(draft, self._path(names[draft])), names)
+        elif old.top and not self._is_alone and old.top.size <= remote.largest_copy(target.path):
+            self._backup = self._turn.new_path()
+            remote.copy(target.location, self._backup)
 
     def commit(self) -> None:
-        target = self._target
-        with target.reporting():
-            held = inspect(target)
-            if not target.single_file:
-                stale = self._commit_folder(held)
-            elif target.keeps_old and held.top != self._built_on:
-                raise OutputError(f"{target.path} changed while this run was adding to it. Run the job again")
-            else:
-                remote.move(self._staged[""], target.location)
-                stale = [*(entry.path for entry in held.files.values()), *held.unlisted]
-        _each(remote.remove_file, stale)
-        if target.exclusive:
-            with suppress(OSError):
-                _each(remote.remove_folder, staging.staging_folders(target.location))
+        with self._reporting():
+            if self._turn is not self._folder:  # this run has just added to it
+                self._get_ready()
+                self._folder.check_permit()
+            self._may_be_committed = True
+            try:
+                self._publish()
+            except (OSError, OutputError):
+                self._may_be_committed = self._turn.is_copying
+                raise
 
-    def _commit_folder(self, held: _Held) -> list[str]:
-        """Gives the files that are now of no use."""
-        target, own = self._target, set(self._uncommitted)
-        if not own <= set(held.unlisted):
-            raise OutputError(f"{target.path} was written by another run meanwhile. Run the job again")
-        new = {manifests.marked(name, self._mark) for name in _parts(self._staged)}
-        emptied = {os.path.dirname(name) for name in new} if target.mode == "replace_partitions" else ()
-        kept = {name for name in held.files if target.keeps_old and os.path.dirname(name) not in emptied}
-        # Files that describe the parts have fixed names, so those in use wait until after the commit.
-        beside = self._staged.keys() - _parts(self._staged) - {SUCCESS}
-        replaced = held.files.keys() - kept - beside - {SUCCESS}
-        earlier = {
-            path[len(target.location) + 1 :] for path in held.unlisted if not manifests.is_marked(path)
-        }
-        move = lambda name: remote.move(self._staged[name], self._path(name))
-        _each(move, beside - held.files.keys())
-        self._uncommitted = []  # a request that seems to fail may yet have taken effect
-        self._announce(Manifest(_parts(kept) | new, frozenset(replaced | earlier)))
-        _each(move, beside & held.files.keys())
-        if held.top and held.top.is_file:
-            remote.remove_file(target.location)
-        left = [path for path in held.unlisted if path not in own] if target.exclusive else []
-        return [*map(self._path, replaced), *left]
+    def _publish(self) -> None:
+        target, old = self._target, self._old
+        if target.single_file:
+            self._stale = old.unlisted
+            self._turn.publish(self._files[""], target.location)
+            return
+        emptied = target.emptied_by(self._files)
+        kept = {name for name in old.files if target.keeps_old and os.path.dirname(name) not in emptied}
+        self._stale = list({*old.files, *old.unlisted} - kept - {SUCCESS} - self._for_others().keys())
+        replaced = (name for name in self._stale if not manifests.is_marked_for(name, target.location))
+        self._announce(Manifest(_listable(kept).union(self._placed), frozenset(replaced)))
+
+    def undo(self) -> None:
+        if self._is_alone or not self._may_be_committed:
+            return
+        target, old = self._target, self._old
+        with target.reporting():
+            if old.manifest:
+                self._announce(old.manifest)
+            elif self._backup:
+                self._turn.publish(self._backup, target.location)
+            elif old.top:
+                raise _too_large(target)
+            else:
+                self._turn.check_permit()
+                remote.remove_file(target.location if target.single_file else self._path(SUCCESS))
+
+    def confirm(self) -> None:
+        self._is_confirmed = True
+        with suppress(OSError, OutputError):
+            for name, own in self._for_others().items():
+                remote.copy(self._path(own), draft := self._turn.new_path())
+                self._turn.publish(draft, self._path(name))
+
+    def _for_others(self) -> dict[str, str]:
+        """Apache Pig looks for `.pig_schema` under that very name, so it gets a copy of the marked file."""
+        return {name: manifests.marked(name, self._mark) for name in self._files if name.startswith(".pig_")}
+
+    def close(self) -> None:
+        try:
+            with suppress(OSError, InputError):
+                remote.each(remote.remove_file, map(self._path, self._useless()))
+        finally:
+            self._folder.close()
+
+    def _useless(self) -> Iterable[str]:
+        if self._is_confirmed:
+            return self._stale
+        if not self._placed or self._turn.is_copying:
+            return ()
+        manifest = manifests.read(self._target.location)
+        return set(self._placed).difference(manifest.parts if manifest else ())
 
     def _announce(self, manifest: Manifest) -> None:
-        with storage.create(draft := self._folder.new_path()) as file:
-            file.write(manifest.encoded())
-        remote.move(draft, self._path(SUCCESS))
+        remote.put(draft := self._turn.new_path(), manifest.encoded())
+        self._turn.publish(draft, self._path(SUCCESS))
 
     def _path(self, name: str) -> str:
         return os.path.join(self._target.location, name)
-
-    def close(self) -> None:
-        _each(remote.remove_file, self._uncommitted)
-        self._folder.close()
-
-
-def _each(request: Callable[[str], None], paths: Iterable[str]) -> None:
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        list(pool.map(request, paths))

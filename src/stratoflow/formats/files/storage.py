@@ -1,17 +1,14 @@
-"""Every call to the file system that `formats` makes. A path may be a URI, where that makes sense."""
+"""Looking at, reading and making files, whether a path is local or a URI."""
 
 import contextlib
-import ctypes
 import errno
-import fcntl
 import glob
 import io
 import os
 import shutil
 import stat
-import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
@@ -21,10 +18,6 @@ if TYPE_CHECKING:
     from stratoflow.formats.files.remote import Download
 
 SCHEMES = ("s3://", "gs://", "hdfs://")
-_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
-_AT_FDCWD = -100
-# The flags of renameat2, and of macOS's renamex_np.
-_NO_REPLACE, _EXCHANGE = (4, 2) if sys.platform == "darwin" else (1, 2)
 
 
 class Entry(NamedTuple):
@@ -96,13 +89,14 @@ def names_in(folder: str) -> list[str]:
     return os.listdir(folder)
 
 
-def matches(pattern: str) -> list[str]:
+def matches(pattern: str) -> Mapping[str, Entry | None]:
+    """The paths, each with its entry if finding it gave that too."""
     if is_remote(pattern):
         from stratoflow.formats.files import remote
 
         return remote.matches(pattern)
     _check_searchable(pattern)
-    return glob.glob(pattern, recursive=True)
+    return dict.fromkeys(glob.glob(pattern, recursive=True))
 
 
 def _check_searchable(pattern: str) -> None:
@@ -121,15 +115,6 @@ def resolve(path: str) -> str:
 
 def is_link(path: str) -> bool:
     return os.path.islink(path)
-
-
-def is_pinned(folder: str) -> bool:
-    """Whether a folder must stay where it is: a mount point, or the working folder."""
-    return os.path.ismount(folder) or folder == os.getcwd()
-
-
-def is_writable(path: str) -> bool:
-    return os.access(path, os.W_OK)
 
 
 class InputFile(io.RawIOBase):
@@ -242,94 +227,10 @@ def make_parents(folder: str) -> list[str]:
     return missing
 
 
-def remove_if_empty(folder: str) -> None:
-    with contextlib.suppress(OSError):
-        os.rmdir(folder)
-
-
-def remove(path: str) -> None:
-    """Remove a file or a whole folder, as far as that is allowed."""
-    try:
-        os.unlink(path)
-    except OSError:
-        shutil.rmtree(path, ignore_errors=True)
-
-
 def remover(folder: str) -> Callable[[], None]:
     """Removes a folder later, from the file system that its path means now."""
     if is_remote(folder):
         from stratoflow.formats.files import remote
 
         return remote.remover(folder)
-    return partial(remove, folder)
-
-
-def link_or_copy(source: str, destination: str) -> None:
-    try:
-        os.link(os.path.realpath(source), destination)
-    except OSError:
-        shutil.copy2(source, destination)
-
-
-def copy_access(source: str, destination: str) -> None:
-    """Give a replacement the group and permissions of what it replaces."""
-    with contextlib.suppress(PermissionError):
-        os.chown(destination, -1, os.stat(source).st_gid)
-    shutil.copymode(source, destination)
-
-
-def flush(path: str) -> None:
-    """Wait until a file, or a folder and all in it, is on the disk."""
-    if os.path.isdir(path):
-        for name in os.listdir(path):
-            flush(os.path.join(path, name))
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def rename(source: str, destination: str) -> None:
-    os.replace(source, destination)
-
-
-def rename_to_new(source: str, destination: str) -> None:
-    """Rename, or raise `FileExistsError`."""
-    if not _rename_with(_NO_REPLACE, source, destination):
-        if os.path.lexists(destination):
-            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), destination)
-        os.rename(source, destination)
-
-
-def exchange(one: str, other: str) -> bool:
-    """Swap two paths in one step. False if this file system cannot."""
-    return _rename_with(_EXCHANGE, one, other)
-
-
-def _rename_with(flags: int, source: str, destination: str) -> bool:
-    libc = ctypes.CDLL(None, use_errno=True)
-    old, new = os.fsencode(source), os.fsencode(destination)
-    if hasattr(libc, "renameat2"):
-        failed = libc.renameat2(_AT_FDCWD, old, _AT_FDCWD, new, flags)
-    elif hasattr(libc, "renamex_np"):
-        failed = libc.renamex_np(old, new, flags)
-    else:
-        return False
-    if failed and (code := ctypes.get_errno()) not in _UNSUPPORTED:
-        raise OSError(code, os.strerror(code), destination)
-    return not failed
-
-
-def lock(path: str, *, wait: bool) -> BinaryIO | None:
-    """Lock a file, made if need be, until the result is closed or the process ends.
-
-    None if another holds the lock, or if the file was removed meanwhile.
-    """
-    with contextlib.ExitStack() as opened, contextlib.suppress(BlockingIOError, FileNotFoundError):
-        file = opened.enter_context(open(path, "ab"))
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        if os.path.samestat(os.fstat(file.fileno()), os.stat(path)):
-            opened.pop_all()
-            return file
-    return None
+    return partial(shutil.rmtree, folder, ignore_errors=True)

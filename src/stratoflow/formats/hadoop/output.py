@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import os
 import shutil
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -17,10 +16,10 @@ from stratoflow.errors import OutputError
 from stratoflow.formats import strings
 from stratoflow.formats.files import storage, streams
 from stratoflow.formats.files.ahead import run_ahead
-from stratoflow.formats.files.listing import SUCCESS
+from stratoflow.formats.files.drafts import Drafts
 from stratoflow.formats.files.staging import StagingFolder
 from stratoflow.formats.files.storage import Entry
-from stratoflow.formats.files.target import FileStaging, FileTarget, Part, Writer
+from stratoflow.formats.files.target import FileTarget, Part, Writer
 from stratoflow.formats.records import Rows
 from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Records
@@ -140,36 +139,21 @@ class JobOutput(FileTarget):
     def already_exists(self) -> OutputError:
         return OutputError(f"{self.path} already exists. Remove it first, or store into another folder")
 
-    def staging_in(self, folder: StagingFolder) -> FileStaging:
-        return _JobStaging(self, folder)
+    def drafts_in(self, folder: StagingFolder) -> Drafts:
+        return _JobDrafts(self, folder)
 
     def write_parts(self, records: Records, folder: StagingFolder) -> Written:
         part = self.writer.write(records, folder.new_path(self.writer.extension))
         return {f"part-{self.parts.phase}-{{:05}}{self.writer.extension}": part}
 
 
-class _JobStaging(FileStaging):
+class _JobDrafts(Drafts):
     def __init__(self, target: JobOutput, folder: StagingFolder) -> None:
         self._target = target
         self._folder = folder
 
     def write(self, partition: int, records: Records) -> Written:
-        with self._target.reporting():
-            return self._target.write_parts(records, self._folder)
-
-    def prepare(self, receipts: Sequence[Written]) -> None:
-        output = self._folder.output
-        with self._target.reporting():
-            storage.make_folder(output)
-            for name, path in self.named(receipts, ()).items():
-                destination = os.path.join(output, name)
-                storage.make_parents(os.path.dirname(destination))
-                storage.rename(path, destination)
-            storage.create(os.path.join(output, SUCCESS)).close()
-            if old := self._target.inspect(self._folder.target):
-                if old[0].is_folder:
-                    storage.copy_access(old[0].path, output)
-                storage.flush(output)  # or a power cut could lose both the old output and the new
+        return self._target.write_parts(records, self._folder)
 
     def named(self, receipts: Sequence[Written], kept: Sequence[Entry]) -> dict[str, str]:
         partitions = enumerate(self._joined(receipts) if receipts else [self.write(0, Rows(()))])
@@ -193,13 +177,3 @@ class _JobStaging(FileStaging):
         for name, whole in joined.items():
             writer.join([files[name] for files in receipts if name in files], None, whole.path)
         return [joined]
-
-    def commit(self) -> None:
-        with self._target.reporting(), self._folder.turn():
-            try:
-                self._folder.publish(replace=bool(self._target.inspect(self._folder.target)))
-            except FileExistsError:
-                raise self._target.already_exists() from None
-
-    def close(self) -> None:
-        self._folder.close()

@@ -7,9 +7,10 @@ import glob
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from stratoflow.errors import InputError, PlanError
-from stratoflow.formats.files import staging, storage
+from stratoflow.formats.files import manifests, storage
 from stratoflow.formats.files.listing import Listing, absolute, files_under, in_order, is_hidden
 from stratoflow.formats.files.storage import Entry
 
@@ -84,6 +85,10 @@ def may_reach(pattern: str, folder: str) -> bool:
     )
 
 
+def _listed(folder: Entry) -> list[Entry]:
+    return list(files_under(folder))
+
+
 class HadoopListing(Listing):
     """Each item of the list must match something, but an empty folder is just no rows."""
 
@@ -92,15 +97,29 @@ class HadoopListing(Listing):
 
     def matches(self) -> list[Entry]:
         """The files and folders that the location names."""
-        return [match for root in self.roots for match in self._matches(root)]
+        try:
+            return [match for root in self.roots for match in self._matches(root)]
+        except OSError as error:
+            raise InputError(f"{error.filename or self} cannot be read: {error.strerror or error}") from None
 
     def present_files(self) -> Iterator[Entry]:
         """The files that are there so far."""
         return (file for match in self.matches() for file in files_under(match))
 
+    def companions(self, name: str) -> Iterator[str]:
+        """Where to look for a hidden file that describes the parts, such as `.pig_schema`."""
+        for match in self.matches():
+            if not match.is_folder:
+                yield manifests.companion(match.path, name)
+            elif not storage.is_remote(match.path):
+                yield os.path.join(match.path, name)
+            else:
+                parts = manifests.committed(partial(_listed, match), match.path)
+                yield from [
+                    manifests.companion(x.path, name) for x in parts if os.path.dirname(x.path) == match.path
+                ][:1]
+
     def _files_of(self, root: str) -> list[Entry]:
-        if storage.look(root) is None:
-            staging.recover(storage.resolve(root))
         if not (found := self._matches(root)):
             is_glob = re.search(r"[*?[{]", _typed_part(root, self._working_folder))
             raise InputError(f"{root} {'matches no file' if is_glob else 'does not exist'}")
@@ -110,10 +129,10 @@ class HadoopListing(Listing):
         if entry := storage.look(pattern):
             return [entry]
         paths = {
-            path
+            path: entry
             for each in _patterns(pattern, self._working_folder)
-            for path in storage.matches(each)
+            for path, entry in storage.matches(each).items()
             if not is_hidden(os.path.basename(path))
         }
         ordered = sorted(paths, key=lambda path: list(map(in_order, path.split(os.sep))))
-        return [entry for entry in map(storage.look, ordered) if entry]
+        return [entry for path in ordered if (entry := paths[path] or storage.look(path))]

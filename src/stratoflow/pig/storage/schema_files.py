@@ -1,7 +1,6 @@
 """`.pig_schema` and `.pig_header`, which describe the parts beside them."""
 
 import json
-import os
 from typing import Any
 
 from stratoflow.formats.files import storage
@@ -42,8 +41,7 @@ def _field_json(field: t.Field) -> Any:
 
 def stored_schema(files: HadoopListing) -> t.Schema | None:
     """The schema in the first folder that has one. As in Pig, one that cannot be read is none."""
-    for match in files.matches():
-        path = os.path.join(match.path if match.is_folder else os.path.dirname(match.path), SCHEMA_FILE)
+    for path in files.companions(SCHEMA_FILE):
         if storage.look(path):
             try:
                 with storage.reopen(path) as file:

@@ -1,0 +1,102 @@
+"""The files that tasks write in a staging folder, and the names that they get in the output."""
+
+from __future__ import annotations
+
+import abc
+import os
+from collections.abc import Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from stratoflow.errors import InputError, OutputError
+from stratoflow.formats.files import dataset, partitions
+from stratoflow.formats.files.partitions import Folder
+from stratoflow.formats.files.staging import StagingFolder
+from stratoflow.formats.files.storage import Entry
+from stratoflow.formats.partitioning import by_folder
+from stratoflow.formats.records import Rows, spelling_numbers
+from stratoflow.formats.spool import spool_at
+from stratoflow.plan.endpoints import Records
+
+if TYPE_CHECKING:
+    from stratoflow.formats.files.target import FileTarget, Part
+
+
+class Drafts(abc.ABC):
+    """Tasks get a pickled copy."""
+
+    @abc.abstractmethod
+    def write(self, partition: int, records: Records) -> Any:
+        """Write one partition, and give a receipt."""
+
+    @abc.abstractmethod
+    def named(self, receipts: Sequence[Any], kept: Sequence[Entry]) -> dict[str, str]:
+        """The finished files, by their names in the output; a single file's is empty.
+
+        `kept` is the old output, itself first, if this one adds to it.
+        """
+
+
+class PartDrafts(Drafts):
+    def __init__(self, target: FileTarget, folder: StagingFolder) -> None:
+        self._target = target
+        self._folder = folder
+
+    def write(self, partition: int, records: Records) -> list[tuple[Folder, Part]]:
+        writer, new_path = self._target.writer, self._folder.new_path
+        with spelling_numbers():
+            if not self._target.partition_by:
+                return [(Folder("", ()), writer.write(records, new_path(writer.extension)))]
+            with spool_at(new_path()) as spool:
+                folders = by_folder(records, self._target.partition_by, spool)
+                return [(folder, writer.write(rows, new_path(writer.extension))) for folder, rows in folders]
+
+    def named(self, receipts: Sequence[list[tuple[Folder, Part]]], kept: Sequence[Entry]) -> dict[str, str]:
+        written = list(chain.from_iterable(receipts or [self.write(0, Rows(()))]))
+        folders, parts = [folder for folder, _ in written], [part for _, part in written]
+        try:
+            if self._target.single_file:
+                return {"": self._joined(parts, kept[0] if kept and kept[0].size else None)}
+            held = kept[1:] if self._target.mode == "append" else ()
+            return self._parts(folders, parts, held) | self._types(folders, held)
+        except InputError as error:
+            raise OutputError(
+                f"cannot {'append to' if kept else 'write'} {self._target.path}: {error}"
+            ) from None
+
+    def _joined(self, parts: Sequence[Part], old: Entry | None) -> str:
+        writer = self._target.writer
+        parts = writer.reconcile(parts, old, self._folder)
+        if len(parts) == 1 and old is None:
+            return parts[0].path
+        writer.join(parts, old, whole := self._folder.new_path())
+        return whole
+
+    def _parts(
+        self, folders: Sequence[Folder], parts: Sequence[Part], held: Sequence[Entry]
+    ) -> dict[str, str]:
+        numbers, files = dataset.next_numbers(self._folder.target, held), {}
+        for folder, part in zip(
+            folders, self._target.writer.reconcile(parts, None, self._folder), strict=True
+        ):
+            files[os.path.join(folder.path, self._target.part_name(numbers[folder.path]))] = part.path
+            numbers[folder.path] += 1
+        return files
+
+    def _types(self, folders: Sequence[Folder], held: Sequence[Entry]) -> dict[str, str]:
+        old_parts = {os.path.dirname(entry.path): entry for entry in held if dataset.is_part(entry.name)}
+        recorded: dict[str, dict[str, str]] = {}
+        files = {}
+        for folder in dict.fromkeys(folders if self._target.partition_by else ()):
+            types = dict(zip(self._target.partition_by, folder.types, strict=True))
+            old = old_parts.get(os.path.join(self._folder.target, folder.path))
+            earlier = recorded.get(folder.path) or (partitions.read_types(old) if old else {})
+            if earlier and earlier != types:
+                raise OutputError(
+                    f"{folder.path} would stand for both {earlier} and {types}. "
+                    "Convert the values to one type"
+                )
+            recorded[folder.path] = types
+            partitions.write_types(path := self._folder.new_path(), types)
+            files[os.path.join(folder.path, partitions.TYPES_FILE)] = path
+        return files

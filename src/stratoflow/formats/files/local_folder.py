@@ -1,0 +1,222 @@
+"""A staging folder on a file system, the renames that publish what it holds, and how they are taken back.
+
+A run holds a lock in its staging folder for as long as it lives. So a folder whose lock can be taken
+was left by a dead run, and is safe to clear away.
+
+A run with several outputs puts a `pending` note in each folder before it publishes, and commits them all by
+removing the first folder's. Whoever gives the run up instead renames each note to `undo`, that one last.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from stratoflow.formats.files import disk, storage
+from stratoflow.formats.files.staging import PREFIX, StagingFolder, short_name
+
+_LOCK, _PENDING, _UNDO = "lock", "pending", "undo"
+_OUTPUT = "output"  # the new output, and after an exchange the old
+_PREVIOUS = "previous"  # the old output, if it was not exchanged
+_VERSION = 1
+
+
+class _Note(NamedTuple):
+    version: int
+    first: str  # the folder that the run publishes first
+    others: list[str]  # only in that folder's note
+    position: int
+    published: str  # the digest of the new output
+
+
+def _stem(target: str) -> str:
+    return os.path.join(os.path.dirname(target), PREFIX + short_name(target))
+
+
+def _staging_folders(target: str) -> list[str]:
+    parent, start = os.path.split(_stem(target) + "-")
+    names = storage.names_in(parent) if storage.look(parent) else []
+    return [os.path.join(parent, name) for name in names if name.startswith(start)]
+
+
+@contextlib.contextmanager
+def _turn(target: str, *, wait: bool = True) -> Iterator[None]:
+    """The lock's file is there only during a turn, or if a run died in one."""
+    path = _stem(target) + ".lock"
+    while (held := disk.lock(path, wait=wait)) is None:
+        if not wait:
+            raise BlockingIOError(path)
+        storage.make_parents(os.path.dirname(target))
+    with held:
+        try:
+            yield
+        finally:
+            disk.remove(path)
+
+
+def _digest(path: str) -> str:
+    """A rename keeps it, and any change to a file there does not."""
+    files = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
+    entries = filter(None, map(storage.look, sorted(files) or [path]))
+    return hashlib.sha256(
+        repr([(x.path[len(path) :], x.size, x.version) for x in entries]).encode()
+    ).hexdigest()
+
+
+def _note(folder: str, *names: str) -> _Note | None:
+    for name in names:
+        # One that is cut short was being written when its run died, before anything was published.
+        with contextlib.suppress(OSError, ValueError, TypeError), open(os.path.join(folder, name)) as file:
+            note = _Note(**json.load(file))
+            if note.version == _VERSION and os.fstat(file.fileno()).st_uid == os.getuid():
+                return note
+    return None
+
+
+def _displaced(folder: str) -> str | None:
+    """The old output, if a commit moved it here and stopped before putting the new one in its place."""
+    previous = os.path.join(folder, _PREVIOUS)
+    return previous if storage.look(previous) and storage.look(os.path.join(folder, _OUTPUT)) else None
+
+
+def _put_back_displaced(folder: str, target: str) -> None:
+    if previous := _displaced(folder):
+        with contextlib.suppress(FileExistsError):
+            disk.rename_to_new(previous, target)
+
+
+def _replace(folder: str, target: str, *, keep_old: bool) -> None:
+    output, previous = os.path.join(folder, _OUTPUT), os.path.join(folder, _PREVIOUS)
+    if storage.existing(target).is_file and storage.existing(output).is_file:
+        if keep_old:
+            disk.link_or_copy(target, previous)
+        disk.rename(output, target)
+    elif not disk.exchange(output, target):
+        try:
+            disk.rename(target, previous)
+            disk.rename(output, target)
+        finally:
+            _put_back_displaced(folder, target)
+
+
+def _give_up(folder: str) -> None:
+    """Decide against a folder's run, unless that has committed."""
+    if (own := _note(folder, _PENDING)) and (first := _note(own.first, _PENDING)):
+        for each in *first.others, own.first:
+            with contextlib.suppress(FileNotFoundError):
+                disk.rename(os.path.join(each, _PENDING), os.path.join(each, _UNDO))
+
+
+def _restore(folder: str, target: str) -> None:
+    """Put back the old output if the run did not commit. It can be stopped anywhere, and begun again."""
+    output, previous = os.path.join(folder, _OUTPUT), os.path.join(folder, _PREVIOUS)
+    _put_back_displaced(folder, target)
+    _give_up(folder)
+    if (note := _note(folder, _UNDO)) and note.published == _digest(target):
+        if storage.look(previous):
+            disk.rename(previous, output)
+        if storage.look(output):
+            _replace(folder, target, keep_old=False)
+        else:
+            disk.rename(target, output)
+    disk.remove(os.path.join(folder, _UNDO))
+
+
+def _remove(folder: str) -> None:
+    disk.remove(os.path.join(folder, _OUTPUT))  # first, so that a half-removed old output is never put back
+    disk.remove(folder)
+
+
+def _sweep(target: str) -> None:
+    def position(folder: str) -> int:
+        return note.position if (note := _note(folder, _PENDING, _UNDO)) else 0
+
+    # A run may have appended twice.
+    for folder in sorted(_staging_folders(target), key=position, reverse=True):
+        try:
+            held = disk.lock(os.path.join(folder, _LOCK), wait=False)
+        except PermissionError:  # another user's
+            continue
+        if held:
+            with held:
+                _restore(folder, target)
+                _remove(folder)
+
+
+def recover(path: str) -> None:
+    """Put back an output that a run had moved aside or replaced when it died."""
+    if storage.is_remote(path):
+        return
+    with contextlib.suppress(OSError):
+        target = storage.resolve(path) if storage.is_link(path) else path
+        if (is_there := storage.look(target)) and not storage.look(_stem(target) + ".lock"):
+            return
+        if any(_displaced(each) or _note(each, _PENDING, _UNDO) for each in _staging_folders(target)):
+            with _turn(target, wait=not is_there):
+                _sweep(target)
+
+
+class LocalFolder(StagingFolder):
+    """Build the new output at `output`, then `publish` it during a `turn`."""
+
+    def __init__(self, target: str) -> None:
+        super().__init__(target, _stem(target))
+        self.output = os.path.join(self.path, _OUTPUT)
+        self._first: str | None = None
+        self._made_parents = storage.make_parents(os.path.dirname(target))
+        with self.turn():
+            storage.make_folder(self.path, private=True)
+            self._held = disk.lock(os.path.join(self.path, _LOCK), wait=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_held": None}
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        """Keep other runs from changing the target, having cleared away what dead ones left."""
+        with _turn(self.target):
+            _sweep(self.target)
+            yield
+
+    def make_undoable(self, run: Sequence[str]) -> None:
+        """`run` has the folders that commit together, in the order in which they publish."""
+        self._first, position = run[0], run.index(self.path)
+        note = _Note(_VERSION, run[0], [] if position else list(run[1:]), position, _digest(self.output))
+        with storage.create(os.path.join(self.path, _PENDING)) as file:
+            file.write(json.dumps(note._asdict()).encode())
+
+    def publish(self, *, replace: bool) -> None:
+        if replace and storage.look(self.target):
+            _replace(self.path, self.target, keep_old=self._first is not None)
+        else:
+            disk.rename_to_new(self.output, self.target)
+
+    def undo(self) -> None:
+        self._first = None
+        _restore(self.path, self.target)
+
+    def confirm(self) -> None:
+        if self._first is not None:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(os.path.join(self._first, _PENDING))
+
+    def _holds_old_output(self) -> bool:
+        """Whether putting it back has failed."""
+        if _displaced(self.path) and not storage.look(self.target):
+            return True
+        return bool(_note(self.path, _UNDO) or (self._first is None and _note(self.path, _PENDING)))
+
+    def close(self) -> None:
+        if self._held is None:
+            return
+        with self._held:
+            self._held = None
+            self.confirm()  # if Ctrl-C came between the last commit and its confirmation
+            if self._holds_old_output():
+                open(_stem(self.target) + ".lock", "ab").close()  # which has the next reader put it back
+                return
+            _remove(self.path)
+        for parent in self._made_parents:
+            disk.remove_if_empty(parent)
