@@ -1,70 +1,18 @@
 """Paths that are URIs, against an S3 server that the tests start on loopback."""
 
-import json
 import os
-import signal
 
 import pytest
-from pyarrow import fs
 
 import stratoflow as sf
-from tests.support import processes
+from stratoflow import pig
+from stratoflow.formats.files import manifests, remote
+from stratoflow.formats.files.listing import Listing
+from stratoflow.formats.files.storage import InputFile
+from stratoflow.formats.text import TextReader, text_target
 from tests.support.values import opaque
 
 ROWS = [{"day": index % 3, "name": f"n,{index}", "size": index / 2} for index in range(300)]
-
-
-@pytest.fixture(scope="module")
-def server():
-    from moto.server import ThreadedMotoServer
-
-    moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    moto.start()
-    endpoint = f"127.0.0.1:{moto.get_host_and_port()[1]}"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.delenv("AWS_SESSION_TOKEN", raising=False)
-        for name in "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3":
-            patch.setenv(name, f"http://{endpoint}")
-        for name in "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY":
-            patch.setenv(name, "dummy")
-        patch.setenv("AWS_REGION", "us-east-1")
-        yield fs.S3FileSystem(
-            endpoint_override=endpoint, scheme="http", region="us-east-1", allow_bucket_creation=True
-        )
-    moto.stop()
-
-
-class Bucket:
-    def __init__(self, server):
-        self._server, self._name = server, f"bucket-{os.urandom(4).hex()}"
-        server.create_dir(self._name)
-
-    def __truediv__(self, key):
-        return f"s3://{self._name}/{key}"
-
-    def put(self, key, text):
-        with self._server.open_output_stream(f"{self._name}/{key}") as file:
-            file.write(text.encode())
-
-    def get(self, key):
-        return self._server.open_input_stream(f"{self._name}/{key}").read().decode()
-
-    def delete(self, key):
-        self._server.delete_file(f"{self._name}/{key}")
-
-    def objects(self):
-        found = self._server.get_file_info(fs.FileSelector(self._name, recursive=True))
-        return sorted(info.path.partition("/")[2] for info in found if info.is_file)
-
-    def holds_only(self, dataset):
-        parts = json.loads(self.get(f"{dataset}/_SUCCESS"))["parts"]
-        return self.objects() == sorted(f"{dataset}/{name}" for name in ["_SUCCESS", *parts])
-
-
-@pytest.fixture
-def bucket(server):
-    return Bucket(server)
 
 
 def write(values, path, parts=2, **options):
@@ -152,42 +100,6 @@ def test_a_run_commits_all_its_sinks_or_none(bucket):
     assert bucket.holds_only("a")
 
 
-KILLED = """
-import os, signal, sys, stratoflow as sf
-from stratoflow.formats.files import remote
-
-die = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
-if sys.argv[2] == "before":
-    from stratoflow.formats.files.remote_staging import RemoteStaging
-    RemoteStaging.commit = die
-else:
-    remote.remove_file = die
-with sf.Pipeline(workers=0) as p:
-    p.create(["new", "new"], partitions=2).write_text(sys.argv[1], mode="overwrite")
-"""
-
-
-@pytest.mark.parametrize(
-    ("old", "when"), [("ours", "before"), ("theirs", "before"), ("theirs", "after"), (None, "before")]
-)
-def test_a_driver_killed_around_its_commit(bucket, tmp_path, old, when):
-    if old == "ours":
-        write(["old"], bucket / "out")
-    elif old == "theirs":
-        bucket.put("out/part-r-00000", "old\n")
-        bucket.put("out/_SUCCESS", "")
-    assert processes.run(tmp_path, KILLED, bucket / "out", when).returncode == -signal.SIGKILL
-    for path in bucket / "out", bucket / "out/part-*":
-        if old is None:
-            with pytest.raises(sf.InputError, match="has not finished"):
-                lines_of(path)
-        else:
-            assert lines_of(path) == (["old"] if when == "before" else ["new", "new"])
-    write(["newer"], bucket / "out", mode="overwrite" if old else "error")
-    assert lines_of(bucket / "out") == ["newer"]
-    assert bucket.holds_only("out")
-
-
 def test_files_added_or_removed_by_others_are_noticed(bucket):
     write(["a", "b"], bucket / "out")
     bucket.put("out/uploaded.txt", "c")
@@ -207,21 +119,144 @@ def test_a_cluster_reads_recovers_and_writes_there(bucket, on_cluster):
     assert bucket.holds_only("out")
 
 
-def test_pig_loads_and_stores_there_when_told_to(bucket, tmp_path):
-    from stratoflow import pig
-
+def test_pig_loads_and_stores_there(bucket):
     bucket.put("in/a", "x\t1\ny\t2\n")
-    script = """
-        a = LOAD '/data/in' AS (name:chararray, n:int);
-        STORE a INTO '/data/middle' USING PigStorage(',', '-schema');
+    pig.run(
+        f"""
+        a = LOAD '{(bucket / "in/*").replace("s3:", "s3a:")}' AS (name:chararray, n:int);
+        STORE a INTO '{bucket / "middle"}' USING PigStorage(',', '-schema');
         b = LOAD '/data/middle' USING PigStorage(',');
         c = FOREACH b GENERATE name, n * 2;
         STORE c INTO '/data/out';
-    """
-    pig.run(script, paths={"/data": bucket / ""})
+        """,
+        paths={"/data": bucket / ""},
+    )
     assert lines_of(bucket / "out") == ["x\t2", "y\t4"]
-    with pytest.raises(sf.StratoflowError, match="only LOAD and STORE"):
-        pig.run("rmf /data/out", paths={"/data": bucket / ""})
+    assert bucket.get("middle/.pig_header") == "name,n\n"  # as Apache Pig looks for it
+
+
+def test_pig_has_file_commands_there(bucket, tmp_path, capfd):
+    write(["a", "b"], bucket / "new")
+    bucket.put(f"new/part-00007{manifests.new_mark(bucket / 'new')}.txt", "never committed\n")
+    bucket.put("old/part-m-00000", "old\n")
+    (tmp_path / "up.txt").write_text("c\n")
+    script = """
+        fs -cat $S/new/part-*
+        rmf $S/old $S/missing
+        mv $S/new $S/old
+        copyFromLocal $L/up.txt $S/old
+        cat $S/old
+        fs -test -d $S/old
+        fs -get $S/old $L/down
+        fs -getmerge $S/old $L/all.txt
+        mkdir $S/empty
+        ls $S
+    """
+    places = {"S": (bucket / "").rstrip("/"), "L": str(tmp_path)}
+    pig.run(script, params=places)
+    assert capfd.readouterr().out.splitlines() == [
+        *"ababc",
+        *(f"{bucket / x}\t<dir>" for x in ("empty", "old")),
+    ]
+    assert bucket.objects() == ["old/_SUCCESS", "old/part-00000.txt", "old/part-00001.txt", "old/up.txt"]
+    assert (
+        lines_of(bucket / "old") == lines_of(tmp_path / "down") == lines_of(tmp_path / "all.txt") == [*"abc"]
+    )
+    refused = (
+        "rmf $S/",
+        "rmf $S/old/..",
+        "fs -rm $S/old",
+        "cp $L/up.txt $S/old",
+        "cp $S/old $S/old/in",
+        "cd $S/old",
+    )
+    for line in *refused, "fs -chmod 777 $S/old", "cat $S/missing", "fs -test -z $S/old":
+        with pytest.raises(pig.PigError):
+            pig.run(line, params=places)
+    assert len(bucket.objects()) == 4
+
+
+def test_a_checkpoint_is_kept_there_and_trusted_only_if_it_is_ours(bucket, tmp_path, monkeypatch, on_cluster):
+    def run(pipeline=sf.Pipeline):
+        with pipeline() as p:
+            rows = p.read_text(bucket / "in.txt").map(lambda x: (sf.increment("rows", "made"), {int(x)})[1])
+            rows.write_text(bucket / "out", mode="checkpoint")
+            found = rows.union(p.create([])).shard(1).map(len).sum()
+        return found.get(), p.last_report.counters["rows", "made"]
+
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    bucket.put("in.txt", "1\n2\n")
+    assert [run(), run(), run(on_cluster)] == [(2, 2), (2, 0), (2, 0)]
+    bucket.put("in.txt", "3\n4\n")
+    assert (run(), lines_of(bucket / "out")) == ((2, 2), ["{3}", "{4}"])
+    monkeypatch.setenv("STRATOFLOW_CHECKPOINT_KEY", "that of someone else")
+    assert [run(), run()] == [(2, 2), (2, 0)]
+    assert sum(key.endswith("/index") for key in bucket.objects()) == 1
+
+
+@pytest.mark.parametrize("kind", ["text", "parquet"])
+def test_one_file_past_what_s3_copies_is_refused_at_once(bucket, monkeypatch, kind):
+    monkeypatch.setattr(remote, "LARGEST_COPY", 3000)
+    bucket.put("full.txt", "x" * 3000)
+    with pytest.raises(sf.OutputError, match="single_file=False"):
+        text_target(bucket / "full.txt", mode="append").check()
+    made = []
+    with pytest.raises(sf.OutputError, match="single_file=False"), sf.Pipeline(workers=0) as p:
+        rows = p.create(range(40), partitions=40).map(lambda n: os.urandom(500).hex())
+        monkeypatch.setattr(remote, "send", lambda *x, send=remote.send: (made.append(x), send(*x)))
+        getattr(rows, f"write_{kind}")(bucket / "full.txt", mode="overwrite")
+    assert len(made) < 10
+    assert (bucket.objects(), bucket.get("full.txt")) == (["full.txt"], "x" * 3000)
+
+
+def test_odd_characters_in_keys(bucket):
+    values = ["a b+c", "50%", "é?#&", "a/b", "..", "<&>"]
+    path = bucket / "o+ %41&é?#[x]"
+    for mode in "error", "overwrite":
+        with sf.Pipeline() as p:
+            p.create([{"k": value, "n": 1} for value in values]).write_json(path, partition_by="k", mode=mode)
+    assert sorted(row["k"] for row in sf.Pipeline().read_json(path).collect()) == sorted(values)
+    assert bucket.holds_only("o+ %41&é?#[x]")
+    with pytest.raises(sf.InputError, match=r"cannot have \."):
+        lines_of(bucket / "a/../b")
+    with pytest.raises(sf.PlanError, match="credentials") as refusal:
+        lines_of("s3://key:secret@bucket/a")
+    assert "secret" not in str(refusal.value)
+
+
+def test_a_listing_has_more_than_one_page(bucket):
+    from moto.s3.models import s3_backends
+
+    store = s3_backends["123456789012"]["aws"]  # a request for each would be slow
+    for key in *(f"many/{number:04}" for number in range(1100)), "many/sub_$folder$", "many/sub/":
+        store.put_object(bucket.name, key, b"")
+    assert [file.name for file in Listing(bucket / "many").files()] == [f"{n:04}" for n in range(1100)]
+
+
+def test_outputs_inside_each_other_are_left_alone(bucket):
+    with sf.Pipeline() as p:
+        p.create(ROWS).write_json(bucket / "outer", partition_by="day")
+        p.create(ROWS).write_json(bucket / "inner/day=1")
+    before = bucket.objects()
+    for path, more in ("outer/day=1", {}), ("inner", {"partition_by": "day", "mode": "append"}):
+        with pytest.raises(sf.OutputError, match="inside or around"), sf.Pipeline() as p:
+            p.create(ROWS).write_json(bucket / path, **more)
+    assert bucket.objects() == before
+
+
+@pytest.mark.parametrize(
+    "text", ["a\nb\nc\n", "a\n", "x\ny\n", None], ids=["grown", "cut", "replaced", "removed"]
+)
+def test_an_input_that_changes_during_the_run(bucket, text):
+    bucket.put("in.txt", "a\nb\n")
+    reader = TextReader(bucket / "in.txt")
+    first, second = reader.splits(2)
+    assert list(reader.rows(first)) == ["a"]
+    with InputFile(second[0].file) as opened:
+        bucket.delete("in.txt") if text is None else bucket.put("in.txt", text)
+        for read in lambda: list(reader.rows(second)), lambda: opened.read_at(2, 2):
+            with pytest.raises(sf.InputError, match=r"in\.txt changed while"):
+                read()
 
 
 def test_a_pact_plan_reads_and_writes_in_order(bucket):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NoReturn
@@ -124,7 +123,7 @@ class Check(Rehearsal):
 
     def _look_for_output(self, path: str, at: Position) -> None:
         location = self.places.data(path)
-        if not self.may_change(location) and os.path.lexists(location):
+        if not self.may_change(location) and storage.exists(location):
             self.found(
                 PigError(f"The output {path} exists now.", at, "Remove it before the run."), is_certain=False
             )

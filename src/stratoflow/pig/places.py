@@ -1,4 +1,4 @@
-"""From the paths that a script names to places on this machine."""
+"""From the paths that a script names to places on this machine, or URIs."""
 
 import os
 import re
@@ -9,12 +9,14 @@ from stratoflow.formats.hadoop.paths import listed
 from stratoflow.pig.errors import PigError
 
 _URI = re.compile(r"(?P<root>(?P<scheme>[A-Za-z][\w+.-]+):(?://[^/]*|(?=/)))(?P<path>.*)", re.DOTALL)
+_OBJECT_STORES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs"}  # by Hadoop's names for them
 
 
 class Places:
     """`prefixes` gives the folder that stands for each prefix, such as `hdfs://nn/data` or `/user/ada`.
 
-    A script reaches another file system only where a prefix is given a URI.
+    An object store is reached as it is named. HDFS, which needs a JVM and is often what a script is being
+    moved away from, is reached only where a prefix is given a URI.
     """
 
     def __init__(self, prefixes: Mapping[str, str | os.PathLike[str]]) -> None:
@@ -36,7 +38,7 @@ class Places:
 
     def data(self, path: str) -> str:
         """A path of LOAD, STORE or a file command. A relative one follows `cd`."""
-        located = self.code(path)
+        located = self._located(path, _OBJECT_STORES)
         return os.path.join(self._working, located) if self._working and not is_remote(located) else located
 
     def location(self, paths: str) -> str:
@@ -45,6 +47,11 @@ class Places:
 
     def code(self, path: str) -> str:
         """A path of a script or a library. A relative one starts where the program did."""
+        if is_remote(located := self._located(path, {})):
+            raise PigError(f"{path} is mapped to {located}, and must be on this machine.")
+        return located
+
+    def _located(self, path: str, schemes: Mapping[str, str]) -> str:
         if not path or "\0" in path:
             raise PigError(f"{path!r} is not a path.", remedy="Check the parameters that it is made from.")
         tidy = _tidy(path)
@@ -55,9 +62,11 @@ class Places:
             return path
         if uri["scheme"].lower() == "file":
             return uri["path"]
+        if (scheme := schemes.get(uri["scheme"].lower())) and "://" in uri["root"]:
+            return scheme + tidy[len(uri["scheme"]) :].rstrip("/")
         remedy = f"Copy the data to a folder, and pass --map-path {uri['root']}/=FOLDER."
-        if is_remote(path):
-            remedy += f" To LOAD or STORE it where it is, pass --map-path {uri['root']}/={uri['root']}/."
+        if schemes and is_remote(path):
+            remedy += f" To use it where it is, pass --map-path {uri['root']}/={uri['root']}/."
         raise PigError(f"{path} is not on this machine.", remedy=remedy)
 
 

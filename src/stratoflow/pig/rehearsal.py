@@ -171,7 +171,7 @@ class Rehearsal(Interpreter):
         schema = loader.schema(location, declared, written)
         is_declared = declared is not None and all(field.type is not BYTEARRAY for field in declared)
         is_foreseen = (
-            bool(stores) and not self._ran_shell and (written is not None or not os.path.exists(location))
+            bool(stores) and not self._ran_shell and (written is not None or not storage.exists(location))
         )
         self._in_doubt = was_in_doubt or not (is_declared or is_foreseen)
         return schema

@@ -61,8 +61,8 @@ def test_prefixes_match_whole_names_and_the_longest_wins(pig):
     flags = ["--map-path", "/user/ada=a", "--map-path", "/user/ada/deep=b", "--map-path", "s3://bucket=b"]
     script = "r = LOAD '/user/ada//x,/user/ada/deep/{x,y},s3://bucket/x'; DUMP r;"
     assert pig(script, *flags).lines == ["(a)", "(b)", "(b)"]
-    result = pig("r = LOAD 's3://bucket2/x'; DUMP r;", *flags)
-    assert "s.pig:1:5" in result.err and "--map-path s3://bucket2/=FOLDER" in result.err
+    result = pig("r = LOAD 'hdfs://bucket2/x'; DUMP r;", *flags)
+    assert "s.pig:1:5" in result.err and "--map-path hdfs://bucket2/=FOLDER" in result.err
 
 
 def test_packages_on_the_import_list_need_not_be_named(pig):

@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from stratoflow.formats.files.listing import in_order
 from stratoflow.pig.commands import CommandError
@@ -108,12 +108,16 @@ def contents(paths: Sequence[str], decompress: bool = False, after_each: bytes =
 
 
 def merge(sources: Sequence[str], target: str, after_each: bytes) -> None:
+    files = [file for source in sources for file in children(source) if os.path.isfile(file)]
+    write_whole(target, contents(files, after_each=after_each))
+
+
+def write_whole(target: str, chunks: Iterable[bytes]) -> None:
     os.makedirs(folder := os.path.dirname(os.path.abspath(target)), exist_ok=True)
-    files = [file for source in sources for file in children(source)]
     unfinished = os.path.join(folder, f".merging-{os.urandom(6).hex()}")
     try:
         with open(unfinished, "xb") as file:
-            file.writelines(contents(list(filter(os.path.isfile, files)), after_each=after_each))
+            file.writelines(chunks)
         os.replace(unfinished, target)
     finally:
         if os.path.exists(unfinished):

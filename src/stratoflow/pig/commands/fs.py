@@ -30,19 +30,21 @@ class FileCommand:
 
     def run(self, console: Console) -> None:
         try:
-            self.verb.act(self, console)
+            (self.verb.on_uris or self.verb.act)(self, console)
         except OSError as error:
             raise CommandError(f"{error.filename or self.paths[0]}: {error.strerror or error}.") from None
 
     def matching(self, paths: Sequence[str], may_be_missing: bool = False) -> list[str]:
         found = []
         for path in paths:
-            if self.globs and not os.path.lexists(path) and re.search(r"[*?[{]", path):
+            if self.globs and not storage.exists(path) and re.search(r"[*?[{]", path):
                 if not (matches := storage.matches(path)) and not may_be_missing:
                     raise CommandError(f"{path} matches no file.")
                 found += matches
-            elif os.path.lexists(path) or not may_be_missing:
-                found.append(files.existing(path))
+            elif storage.exists(path):
+                found.append(path)
+            elif not may_be_missing:
+                raise CommandError(f"{path} does not exist.")
         return list(dict.fromkeys(found))
 
     @property
@@ -171,6 +173,7 @@ class Verb(NamedTuple):
     changes: bool = True
     local: slice = slice(0)  # the paths that `cd` does not affect
     implied: tuple[str, ...] = ()
+    on_uris: Callable[[FileCommand, Console], None] | None = None  # done instead of `act`
 
     @property
     def makes_files(self) -> bool:
@@ -221,6 +224,27 @@ SHORT = {
 }
 
 
+def _on_uris(name: str, verb: Verb, paths: Sequence[str]) -> Verb:
+    from stratoflow.pig.commands import remote_fs
+
+    acts = {
+        _remove: remote_fs.remove,
+        _copy: remote_fs.copy,
+        _move: remote_fs.move,
+        _merge: remote_fs.merge,
+        _make_folder: remote_fs.make_folder,
+        _test: remote_fs.test,
+        _print: remote_fs.show,
+        _list: remote_fs.list_fully,
+        _list_briefly: remote_fs.list_briefly,
+    }
+    if verb.act not in acts or (verb.act is _merge and is_remote(paths[-1])):
+        raise PigError(f"{name} does not work on {next(filter(is_remote, paths))}.", remedy="Use sh for it.")
+    if verb.least_paths < 2 and not all(map(is_remote, paths)):
+        raise PigError(f"{name} cannot take both URIs and local paths.", remedy="Make it two commands.")
+    return verb._replace(on_uris=acts[verb.act])
+
+
 def file_command(name: str, arguments: Sequence[str], places: Places) -> FileCommand:
     """Understand a command, and touch nothing."""
     words, flags, value = list(arguments), set(), ""
@@ -245,8 +269,8 @@ def file_command(name: str, arguments: Sequence[str], places: Places) -> FileCom
         raise PigError(f"fs {name} needs {'a path' if verb.least_paths == 1 else 'a source and a target'}.")
     local = range(len(words))[verb.local]
     paths = [places.code(word) if index in local else places.data(word) for index, word in enumerate(words)]
-    for path in filter(is_remote, paths):
-        raise PigError(f"{path} is not on this machine, and only LOAD and STORE reach other file systems.")
+    if any(map(is_remote, paths)):
+        verb = _on_uris(name, verb, paths)
     precious = (places.working_folder, *places.roots)
     flags.update(verb.implied)
     return FileCommand(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
+from stratoflow.formats.files.storage import is_remote
 from stratoflow.pig.commands import CommandError, fs
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.places import Places
@@ -47,7 +48,9 @@ def foresee(statement: ast.Command, places: Places) -> Effect | None:
 
 
 def _folder(arguments: tuple[str, ...], places: Places) -> str:
-    return places.data(arguments[0]) if arguments else os.path.expanduser("~")
+    if is_remote(folder := places.data(arguments[0]) if arguments else os.path.expanduser("~")):
+        raise PigError(f"cd cannot go to {folder}.", remedy="Name the whole URI in each path.")
+    return folder
 
 
 def run_command(statement: ast.Command | ast.Set, session: Session) -> None:

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from stratoflow.errors import StratoflowError
+from stratoflow.formats.hadoop.paths import local_path
 from stratoflow.functions.pig.values import described, text_of
 from stratoflow.pig import types as t
 from stratoflow.pig.commands import files
@@ -88,7 +89,7 @@ class OutputStats:
         return source.name if isinstance(source, ast.Alias) else self._store.relation.alias
 
     def getLocation(self) -> str:
-        return os.path.abspath(self._store.location)
+        return local_path(self._store.location)
 
     def getName(self) -> str:
         return os.path.basename(self.getLocation())
@@ -181,5 +182,5 @@ class PigStats:
     def _at(self, location: str) -> list[OutputStats]:
         """As in Pig, the last name of a path is enough."""
         name = os.path.basename(os.path.normpath(location))
-        exact = [output for output in self._outputs if output.getLocation() == os.path.abspath(location)]
+        exact = [output for output in self._outputs if output.getLocation() == local_path(location)]
         return exact or [output for output in self._outputs if output.getName() == name]

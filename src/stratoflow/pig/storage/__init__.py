@@ -29,7 +29,7 @@ Java one; `stand_ins` describes it.
 """
 
 from stratoflow.pig.storage.base import Loader, Storer
-from stratoflow.pig.storage.locations import matches, overlaps
+from stratoflow.pig.storage.locations import exists, matches, overlaps
 from stratoflow.pig.storage.registry import (
     UnknownClass,
     find_loader,
@@ -43,6 +43,7 @@ __all__ = [
     "Loader",
     "Storer",
     "UnknownClass",
+    "exists",
     "find_loader",
     "find_storer",
     "find_stream_format",

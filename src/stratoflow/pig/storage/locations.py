@@ -1,11 +1,24 @@
 """What the locations in a script refer to."""
 
+import os
+
+from stratoflow.errors import InputError
+from stratoflow.formats.files import storage
 from stratoflow.formats.hadoop import paths
 
 
 def matches(location: str) -> list[str]:
     """The existing files and folders that a path, glob or comma list names, as absolute paths."""
     return [entry.path for entry in paths.HadoopListing(location).matches()]
+
+
+def exists(path: str) -> bool:
+    if not storage.is_remote(path):
+        return os.path.lexists(path)
+    try:
+        return storage.look(path) is not None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror or error}") from None
 
 
 def overlaps(loaded: str, stored: str) -> bool:
