@@ -101,7 +101,7 @@ class Reader(abc.ABC):
     def batches(
         self, split: Any, shape: Shape, conditions: Sequence[Condition], threads: int, batch_bytes: int
     ) -> Iterator[Batch]:
-        """A split's rows in order, in batches of about `batch_bytes`, using up to `threads` threads.
+        """A split's rows in order, in batches of up to about `batch_bytes`, using up to `threads` threads.
 
         `shape` is this reader's, with NONE for the struct items that nobody reads (or NONE as a whole).
         Rows that fail `conditions` may be left out. A value that the shape cannot hold raises `Misfit`,

@@ -35,8 +35,13 @@ class Limits:
         return max(self.memory // 2, _LEAST_KERNEL_MEMORY * self.threads)
 
     @property
+    def read_bytes(self) -> int:
+        """The most that a reader should put in one batch."""
+        return max(1 << 12, min(32 << 20, self.memory // 32 // self.threads))
+
+    @property
     def batch_bytes(self) -> int:
-        return max(1 << 12, min(4 << 20, self.memory // 32 // self.threads))
+        return min(4 << 20, self.read_bytes)
 
     @property
     def buffer_bytes(self) -> int:

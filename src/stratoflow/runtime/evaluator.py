@@ -180,7 +180,7 @@ class Evaluator:
         try:
             for split in self._inputs[node]:
                 yield from node.reader.batches(
-                    split, node.shape, node.conditions, limits.threads, limits.batch_bytes
+                    split, node.shape, node.conditions, limits.threads, limits.read_bytes
                 )
         except Misfit as misfit:
             raise Misfit(misfit.reason, node.steps[0]) from None

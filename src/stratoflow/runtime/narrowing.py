@@ -1,12 +1,13 @@
 """Shorter sort keys in the same order, for rows that are all at hand.
 
-DuckDB is about twice as quick with a key that fits in 24 bytes, and with one whose first bytes differ. Numbers
-seldom use their whole range, and identifiers, dates and paths often start alike.
+DuckDB is about twice as quick with a key that fits in 24 bytes, and with one whose first bytes differ.
+Numbers seldom use their whole range, and identifiers, dates and paths often start alike.
 """
 
-import os
 import re
 from collections.abc import Sequence
+from itertools import takewhile
+from operator import eq
 
 import pyarrow as pa
 
@@ -46,6 +47,7 @@ def _narrowed(key: str, column: pa.ChunkedArray | None) -> str:
         if greatest - least >= 1 << 32:
             return key
         return f"({key} - '{least}'::BIGINT)::UINTEGER"
-    if not (shared := len(os.path.commonprefix([least, greatest]))):
+    shared = sum(takewhile(bool, map(eq, least, greatest)))
+    if not shared:
         return key
     return f"substr({key}, {shared + 1})" if column.type == pa.string() else f"{key}[{shared + 1}:]"

@@ -108,8 +108,6 @@ def _lists(array: pa.Array) -> codec.Encoded:
 
 
 def _scalars(array: pa.Array) -> codec.Encoded:
-    import pyarrow.compute as pc
-
     type_ = array.type
     shape = _scalar_shape(type_)
     if shape == NONE:
@@ -117,14 +115,21 @@ def _scalars(array: pa.Array) -> codec.Encoded:
     if getattr(type_, "unit", None) == "ns":  # a safe cast: Python's times end at microseconds
         in_microseconds = pa.time64("us") if pa.types.is_time(type_) else pa.duration("us")
         array = array.cast(pa.timestamp("us", type_.tz) if pa.types.is_timestamp(type_) else in_microseconds)
-    if shape == ANY or (type_ == pa.uint64() and (pc.max(array).as_py() or 0) >> 63):
+    if shape == ANY or (type_ == pa.uint64() and (_bounds(array)["max"] or 0) >> 63):
         return codec.encode(array.to_pylist(maps_as_pydicts="strict"))
-    column = array.cast(column_types(shape)[0])
+    [stored] = column_types(shape)
+    column = array if array.type == stored else array.cast(stored)
     if shape == shapes.STR:
         column.validate(full=True)
     elif shape in (shapes.DATE, shapes.DATETIME):
-        pc.min_max(column).as_py()  # raises for a year that Python does not have
+        _bounds(column)  # raises for a year that Python does not have
     return shape, [column]
+
+
+def _bounds(array: pa.Array) -> Any:
+    import pyarrow.compute as pc
+
+    return pc.min_max(array).as_py()
 
 
 class ArrowReader(MemoryReader):

@@ -18,6 +18,9 @@ from stratoflow.immutable import immutable
 LONGEST_RECORD = 64 << 20
 _LINE_END = {False: re.compile(rb"\n"), True: re.compile(rb"\r\n?|\n")}
 _STEP = 1 << 20
+# Each block costs a millisecond or two of Python, but a thread idles while the first and the last are parsed.
+_USUAL_BLOCKS = range(4 << 20, 16 << 20)
+_BLOCKS_A_PIECE = 40
 
 
 @immutable
@@ -63,7 +66,9 @@ class TextFile:
     framing: Lines = Lines()
 
     def blocks(self, piece: Piece, size: int, first_record: int = 0) -> Iterator[Block]:
-        """The piece's records, about `size` bytes at a time. The file's records begin at `first_record`."""
+        """The piece's records, up to about `size` bytes at a time. The file's begin at `first_record`."""
+        share = (piece.end - piece.start) // _BLOCKS_A_PIECE
+        size = min(size, max(_USUAL_BLOCKS.start, share), _USUAL_BLOCKS.stop)
         with streams.open_input(self.entry, self.encoding) as stream:
             if isinstance(stream, InputFile):
                 offset = self._aligned(stream, piece.start, first_record)

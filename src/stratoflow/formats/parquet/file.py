@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -20,9 +20,11 @@ from stratoflow.plan.endpoints import Condition
 
 _READ_BUFFER = 1 << 20
 _PROBE_ROWS = 32
-_MOST_ROWS = 1 << 17
+MOST_ROWS = 1 << 17
 # With this many row groups, splits are even enough without decoding any group twice.
 _ENOUGH_GROUPS = 8
+
+Numbered: TypeAlias = tuple[int, pa.RecordBatch]  # with the number of its first row
 
 
 @contextmanager
@@ -36,29 +38,37 @@ def reporting(entry: Entry) -> Iterator[None]:
 
 
 @contextmanager
-def open_parquet(entry: Entry, coded: Sequence[str] = ()) -> Iterator[ParquetFile]:
-    """The `coded` columns are read as dictionaries."""
+def open_parquet(
+    entry: Entry, coded: Sequence[str] = (), like: ParquetFile | None = None
+) -> Iterator[ParquetFile]:
+    """The `coded` columns are read as dictionaries. `like` is the same file, whose footer has been read."""
     from pyarrow import parquet
 
     with InputFile(entry) as file, reporting(entry):
         opened = parquet.ParquetFile(
             file,
+            metadata=None if like is None else like.metadata,
             buffer_size=_READ_BUFFER,
             pre_buffer=False,
             read_dictionary=list(coded),
             page_checksum_verification=True,
             coerce_int96_timestamp_unit="us",  # as nanoseconds, Spark's year 9999 would wrap around
         )
-        yield ParquetFile(opened, entry)
+        yield ParquetFile(opened, entry, like)
 
 
 class ParquetFile:
-    def __init__(self, file: Any, entry: Entry) -> None:
+    def __init__(self, file: Any, entry: Entry, like: ParquetFile | None) -> None:
         self._file = file
         self._size = entry.size
         self.schema: pa.Schema = file.schema_arrow
-        self._groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
-        self._borders = [0, *accumulate(group.num_rows for group in self._groups)]
+        self.metadata = file.metadata
+        self._groups: list[Any] = (
+            like._groups if like else list(map(self.metadata.row_group, range(file.num_row_groups)))
+        )
+        self._borders: list[int] = (
+            like._borders if like else [0, *accumulate(x.num_rows for x in self._groups)]
+        )
 
     @property
     def length(self) -> int:
@@ -115,22 +125,30 @@ class ParquetFile:
         share = 1 if columns is None else len(columns) / max(1, len(self.schema))
         return float(max(1, stored * share, first.nbytes / len(first) if first else 0))
 
-    def batches(
-        self,
-        rows: range,
-        columns: Sequence[str] | None,
-        size: int,
-        wanted: Callable[[int], bool] = lambda group: True,
-    ) -> Iterator[tuple[int, pa.RecordBatch]]:
-        """Batches of about `size` bytes, each with its first row's number, from the wanted row groups."""
-        step = 0
+    def groups(self, rows: range) -> Iterator[tuple[int, range]]:
+        """The row groups that hold some of these rows, each with those that it holds."""
         for group, (start, end) in enumerate(pairwise(self._borders)):
-            if max(start, rows.start) >= min(end, rows.stop) or not wanted(group):
-                continue
-            step = step or max(1, min(_MOST_ROWS, int(size / self.row_bytes(columns))))
-            for batch in self._file.iter_batches(step, [group], columns, use_threads=False):
-                first, last = max(start, rows.start), min(start + len(batch), rows.stop)
-                if first < last:
-                    yield first, batch.slice(first - start, last - first)
-                if (start := start + len(batch)) >= rows.stop:
-                    return
+            if held := range(max(start, rows.start), min(end, rows.stop)):
+                yield group, held
+
+    def rows_in(self, size: int, columns: Sequence[str] | None) -> int:
+        return max(1, int(size / self.row_bytes(columns)))
+
+    def batches(self, rows: range, columns: Sequence[str] | None, size: int) -> Iterator[Numbered]:
+        """Batches of up to about `size` bytes."""
+        step = 0
+        for group, held in self.groups(rows):
+            step = step or min(MOST_ROWS, self.rows_in(size, columns))
+            yield from self.decoded(group, held, columns, step)
+
+    def decoded(
+        self, group: int, rows: range, columns: Sequence[str] | None, step: int
+    ) -> Iterator[Numbered]:
+        """Some rows of one group, `step` at a time."""
+        start = self._borders[group]
+        for batch in self._file.iter_batches(step, [group], columns, use_threads=False):
+            first, last = max(start, rows.start), min(start + len(batch), rows.stop)
+            if first < last:
+                yield first, batch.slice(first - start, last - first)
+            if (start := start + len(batch)) >= rows.stop:
+                return

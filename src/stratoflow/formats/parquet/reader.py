@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from stratoflow.columns import codec
-from stratoflow.columns.batches import Batch
+from stratoflow.columns.batches import Batch, concatenate
 from stratoflow.errors import InputError
 from stratoflow.formats import folder_fields
 from stratoflow.formats.arrow.importing import declared_shape, field_names, named
@@ -20,7 +20,7 @@ from stratoflow.formats.files.listing import Listing, Paths
 from stratoflow.formats.files.reader import PYTHON_BLOCK, SAMPLE_ROWS, FileReader, Job, wanted_items
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
-from stratoflow.formats.parquet.file import ParquetFile, open_parquet, reporting
+from stratoflow.formats.parquet.file import MOST_ROWS, ParquetFile, open_parquet, reporting
 from stratoflow.formats.schemas import BadRow, Constant, Field, Schema, match_columns
 from stratoflow.formats.sifting import Sifted, sift_records
 from stratoflow.formats.spelling import Spelling
@@ -28,6 +28,8 @@ from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Condition, Statistics
 from stratoflow.plan.shapes import ANY, STR, UNKNOWN, ListOf, Scalar, Shape, Struct, optional, widen
 from stratoflow.plan.steps import Misfit
+
+_WORTH_A_THREAD = 1 << 14  # rows of a group, for it to be decoded beside others, through a handle of its own
 
 
 class ParquetReader(FileReader):
@@ -94,14 +96,23 @@ class ParquetReader(FileReader):
                 for leaf, condition in leaves
                 if condition.operator == "==" and leaf in columns and file.is_coded_text(leaf)
             }
-        with open_parquet(piece.file, coded=list(equal)) as file:
-            batches = file.batches(
-                file.rows_of(piece),
-                columns,
-                size,
-                lambda group: all(file.may_meet(group, leaf, condition) for leaf, condition in leaves),
-            )
-            yield from (partial(mapping.matching, first, batch, shape, equal) for first, batch in batches)
+        with open_parquet(piece.file, list(equal), like=file) as file:
+
+            def whole(group: int, rows: range) -> Batch:
+                with open_parquet(piece.file, list(equal), like=file) as own:
+                    batches = own.decoded(group, rows, columns, len(rows))
+                    return concatenate([mapping.matching(*each, shape, equal) for each in batches])
+
+            most = 0
+            for group, rows in file.groups(file.rows_of(piece)):
+                if not all(file.may_meet(group, leaf, condition) for leaf, condition in leaves):
+                    continue
+                most = most or file.rows_in(size, columns)
+                if _WORTH_A_THREAD <= len(rows) <= most:
+                    yield partial(whole, group, rows)
+                else:
+                    for each in file.decoded(group, rows, columns, min(most, MOST_ROWS)):
+                        yield partial(mapping.matching, *each, shape, equal)
 
     def _measure(self, file: Entry, places: int) -> Statistics:
         with open_parquet(file) as opened:

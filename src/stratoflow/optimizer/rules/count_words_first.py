@@ -31,7 +31,8 @@ def _counted_first(estimator: Estimator, node: op.Node) -> op.Node:
     if not isinstance(node, op.Aggregate) or node.hints or node.partial:
         return node
     # Each filter, and then the key and the reductions, in terms of the rows beneath them all.
-    above, unnest = [node.key, *node.reductions], node.input
+    above: list[e.Expr] = [node.key, *node.reductions]
+    unnest: op.Node = node.input
     filters: list[op.Filter] = []
     while isinstance(unnest, op.Filter | op.Project) and not unnest.hints:
         if isinstance(unnest, op.Filter):
@@ -45,7 +46,7 @@ def _counted_first(estimator: Estimator, node: op.Node) -> op.Node:
         return node
     source, items = unnest.input, unnest.items
     if isinstance(source, op.Project) and not source.hints and e.is_structural(items):
-        source, items = source.input, e.compose(items, source.value)
+        items, source = e.compose(items, source.value), source.input
     if (text := _text_of(items)) is None:
         return node
     need = needed_of(e.make(*(x.of if isinstance(x, e.Reduction) else x for x in above)), ALL)
