@@ -25,7 +25,8 @@ _JOB_OPTIONS = (
     "recovery_points",
 )
 
-JOB_FLAGS = (
+# A job manager takes these too, for all its jobs.
+SIZE_FLAGS = (
     click.option(
         "--workers", type=int, metavar="N", help="Processes for Python functions; 0 stays in this one."
     ),
@@ -33,6 +34,9 @@ JOB_FLAGS = (
     click.option("--cluster", metavar="ADDRESS", help="Run on the Ray cluster at HOST:PORT, or auto."),
     click.option("--max-nodes", type=int, metavar="N", help="The most nodes of the cluster to use."),
     click.option("--partitions", type=int, metavar="N", help="Tasks a stage."),
+)
+JOB_FLAGS = (
+    *SIZE_FLAGS,
     click.option(
         "--retries", type=int, metavar="N", help="Reruns of a task whose worker dies; by default 2."
     ),

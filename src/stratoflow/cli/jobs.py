@@ -12,6 +12,7 @@ import click
 from stratoflow.cli.common import (
     JOB_FLAGS,
     NO_OPTIMIZE,
+    SIZE_FLAGS,
     VERBOSE,
     Command,
     PassingOn,
@@ -65,7 +66,7 @@ def _client(settings: Settings) -> Client:
 @click.command()
 @click.option("--slots", type=int, metavar="N", help="Jobs that run at once; by default 1.")
 @click.option("--uploads", metavar="FOLDER", help="Where uploaded programs are kept.")
-@with_flags(*JOB_FLAGS)
+@with_flags(*SIZE_FLAGS)
 @with_settings("slots", "uploads", "workers", "memory", "cluster", "max_nodes", "partitions")
 def serve(settings: Settings) -> None:
     """Start the job manager and its web interface.
