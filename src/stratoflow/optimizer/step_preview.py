@@ -51,5 +51,12 @@ def _outline(node: Node, job: JobGraph, name: str, supersteps: int) -> Outline:
     sample = [Batch.of_rows(size.sample)] if size.sample else []
     figures = round(size.rows), round(size.bytes)
     return Outline(
-        node.shape, (), job.plan.layouts[node], sample, None, name, figures, supersteps, size.known
+        node.shape,
+        (),
+        job.plan.layouts[node],
+        sample,
+        name=name,
+        size=figures,
+        supersteps=supersteps,
+        known=size.known,
     )

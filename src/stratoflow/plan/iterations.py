@@ -240,7 +240,9 @@ class Outline(Dataset):
     @staticmethod
     def of(name: Hashable, dataset: Dataset, supersteps: int) -> Outline:
         label, size = name.name if isinstance(name, Placeholder) else "", (dataset.rows, dataset.bytes)
-        return Outline(dataset.shape, (), dataset.layout, dataset.sample, None, label, size, supersteps)
+        return Outline(
+            dataset.shape, (), dataset.layout, dataset.sample, name=label, size=size, supersteps=supersteps
+        )
 
     @cached_property
     def rows(self) -> int:
