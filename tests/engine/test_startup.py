@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support import processes
 
 SMALL_JOB = """
@@ -16,3 +18,27 @@ def test_a_small_job_imports_only_what_it_needs(tmp_path):
     assert sorted((tmp_path / "out.csv").read_text().split()) == ["a,1", "b,2"]
     heavy = {"pandas", "pyarrow.compute", "pyarrow.fs", "rich", "click", "ray", "stratoflow.pig"}
     assert imported & heavy == set()
+
+
+LARGER_JOBS = {
+    "csv": """
+with sf.Pipeline() as p:
+    best = p.read_csv("in.csv", Row).key_by(lambda row: row.name).top_by_key(2, lambda row: row.price)
+    best.flat_map(lambda pair: pair[1]).sort(lambda row: (row.name, row.price, row.id)).write_csv("out.csv")
+""",
+    "pig": """
+from stratoflow import pig
+pig.run("a = LOAD 'in.csv' USING PigStorage(',') AS (i, n, p); b = ORDER a BY n, p; STORE b INTO 'out';")
+""",
+}
+
+
+@pytest.mark.parametrize("name", LARGER_JOBS)
+def test_a_job_in_the_sql_lane_never_waits_for_pandas(tmp_path, name):
+    lines = (f"{n},name {n % 30_000},{n / 4}\n" for n in range(40_000))
+    (tmp_path / "in.csv").write_text("id,name,price\n" + "".join(lines))
+    start = "import sys, typing, stratoflow as sf\n"
+    start += "class Row(typing.NamedTuple): id: int; name: str; price: float"
+    imported = processes.run(tmp_path, f"{start}\n{LARGER_JOBS[name]}\nprint(*sys.modules)").stdout.split()
+    assert "duckdb" in imported
+    assert "pandas" not in imported

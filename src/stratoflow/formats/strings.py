@@ -1,12 +1,15 @@
 """Columns as text, exactly as `str` would give it, and text columns as lines."""
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from stratoflow.columns import arrays
 from stratoflow.plan.shapes import Kind, Scalar, Shape
 
-# Up to here plain Python writes a batch sooner than Arrow's kernels load, which also imports pandas.
+# Up to here plain Python writes a batch sooner than Arrow's kernels load.
 FEW_ROWS = 2000
 
 _KINDS = (Kind.BOOL, Kind.INT, Kind.WIDE, Kind.FLOAT, Kind.STR, Kind.DATE, Kind.DATETIME)
@@ -18,23 +21,23 @@ def has_text_form(shape: Shape) -> bool:
 
 def as_text(column: pa.Array) -> pa.Array:
     """`str` of each value of a shape that `has_text_form`. NULL stays NULL."""
-    import pyarrow.compute as pc
-
     if column.type == pa.bool_():
-        return pc.if_else(column, "True", "False")
-    text = column.cast(pa.string())
+        return arrays.compute("if_else", column, *arrays.from_texts(["True", "False"]))
+    text = arrays.cast(column, pa.string())
     if pa.types.is_timestamp(column.type):
+        import pyarrow.compute as pc
+
         return pc.replace_substring(text, ".000000", "")
     if column.type != pa.float64():
         return text
     # Both print the shortest digits that read back, but they turn to exponents at different sizes.
-    size = pc.abs(column).to_numpy(zero_copy_only=False)  # NULL becomes NaN
+    size, present = np.abs(arrays.to_numpy(column)), arrays.present(column)
     usual = ((size >= 1e-4) & (size < 1e10)) | (size == 0)
-    text = _with_suffix(text, usual & (np.floor(size) == size), b".0")
-    if np.count_nonzero(usual) + column.null_count == len(column):
+    text = _with_suffix(text, present & usual & (np.floor(np.where(usual, size, 0)) == size), b".0")
+    if not (unusual := present & ~usual).any():
         return text
-    unusual = pc.and_(pa.array(~usual), column.is_valid())
-    return pc.replace_with_mask(text, unusual, pa.array(map(repr, column.filter(unusual).to_pylist())))
+    spelt = arrays.from_texts(list(map(repr, arrays.keep(column, unusual).to_pylist())))
+    return arrays.compute("replace_with_mask", text, arrays.from_numpy(unusual), spelt)
 
 
 def _with_suffix(texts: pa.Array, chosen: NDArray[np.bool_], suffix: bytes) -> pa.Array:
@@ -59,12 +62,22 @@ def text_bytes(column: pa.Array) -> pa.Buffer:
     return data[int(bounds[column.offset]) : int(bounds[-1])]
 
 
+def may_have_blank(cells: pa.Array) -> bool:
+    """Whether any cell is NULL or empty, or starts with a space or tab."""
+    _, offsets, text = cells.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    if cells.null_count or (bounds[1:] == bounds[:-1]).any():
+        return True
+    values = np.frombuffer(text, np.uint8, bounds[-1])
+    return bool(values[bounds[0] :].min(initial=255) <= ord(" ") and values[bounds[:-1]].min() <= ord(" "))
+
+
 def as_lines(columns: list[pa.Array], separator: str = "") -> pa.Buffer:
     """A line for each row of text columns that hold no NULL."""
-    import pyarrow.compute as pc
-
-    last = pc.binary_join_element_wise(columns[-1], "", "\n")
-    return text_bytes(pc.binary_join_element_wise(*columns[:-1], last, separator) if columns[1:] else last)
+    join = partial(arrays.compute, "binary_join_element_wise")
+    nothing, line_end, between = arrays.from_texts(["", "\n", separator])
+    last = join(columns[-1], nothing, line_end)
+    return text_bytes(join(*columns[:-1], last, between) if columns[1:] else last)
 
 
 def plain_lines(columns: list[pa.Array], separator: str) -> pa.Buffer | None:

@@ -86,7 +86,8 @@ class _TextWriter(HeaderlessWriter):
 def _batch_lines(batch: Batch) -> Any:
     if len(batch) <= strings.FEW_ROWS:
         return streams.utf8("".join(rendered(batch.rows(), str)))
-    return strings.as_lines([strings.as_text(batch.columns[0]).fill_null("None")])
+    texts = strings.as_text(batch.columns[0])
+    return strings.as_lines([texts.fill_null("None") if texts.null_count else texts])
 
 
 def text_target(

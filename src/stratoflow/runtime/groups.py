@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from stratoflow.columns import arrays
 from stratoflow.columns.batches import Batch, concatenate, decode_all
 from stratoflow.columns.layout import pack
 from stratoflow.counters import increment
@@ -161,18 +161,18 @@ class Grouping:
         if len(self._node.sides) == 1:
             yield batch.item(_VALUES), None
             return
-        sides = batch.item(_SIDE).columns[0].to_numpy()
+        sides = arrays.to_numpy(batch.item(_SIDE).columns[0])
         for index, value in enumerate(self._node.values):
             values, own = batch.item(_VALUES + index), sides == index
-            yield Batch(values.shape, values.data.filter(pa.array(own))).converted(value.shape), own
+            yield Batch(values.shape, arrays.keep(values.data, own)).converted(value.shape), own
 
     def as_lists(self, batch: Batch, starts: NDArray[np.intp]) -> Batch:
-        columns = [column.take(pa.array(starts)) for column in batch.item(_KEY).columns]
+        columns = [arrays.take(column, starts) for column in batch.item(_KEY).columns]
         bounds = np.append(starts, len(batch))
         for values, own in self.values(batch):
             offsets = bounds if own is None else np.append(0, np.cumsum(own))[bounds]
             items = pack(values.shape, values.columns, len(values))
-            columns.append(pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), items))
+            columns.append(pa.ListArray.from_arrays(arrays.from_numpy(offsets.astype(np.int32)), items))
         return Batch.of_columns(self._node.shape, columns, len(starts))
 
 
@@ -188,12 +188,13 @@ def _differ(left: Batch, right: Batch) -> NDArray[np.bool_]:
     """Row by row; None equals None, and NaN equals NaN."""
     differ = np.zeros(len(left), bool)
     for a, b in zip(left.columns, right.columns, strict=True):
-        unequal = pc.not_equal(a, b)
+        unequal = arrays.to_numpy(arrays.compute("not_equal", a, b))
         if pa.types.is_floating(a.type):
-            unequal = pc.and_not(unequal, pc.and_(pc.is_nan(a), pc.is_nan(b)))
-        if unequal.null_count:
-            unequal = pc.coalesce(unequal, pc.xor(a.is_null(), b.is_null()))
-        differ |= unequal.to_numpy(zero_copy_only=False)
+            unequal &= ~(np.isnan(arrays.to_numpy(a)) & np.isnan(arrays.to_numpy(b)))
+        if a.null_count or b.null_count:
+            has_a, has_b = arrays.present(a), arrays.present(b)
+            unequal = np.where(has_a & has_b, unequal, has_a != has_b)
+        differ |= unequal
     return differ
 
 

@@ -11,6 +11,7 @@ from operator import eq
 
 import pyarrow as pa
 
+from stratoflow.columns import arrays
 from stratoflow.columns.batches import Batch
 
 _QUICK_BYTES = 24
@@ -36,13 +37,11 @@ def _column(key: str, batches: Sequence[Batch]) -> pa.ChunkedArray | None:
 
 
 def _narrowed(key: str, column: pa.ChunkedArray | None) -> str:
-    import pyarrow.compute as pc
-
     if column is None or column.type not in (pa.int64(), pa.string(), pa.binary()):
         return key
     if column.nbytes > _LONGEST_TEXT * len(column) or column.null_count == len(column):
         return key
-    least, greatest = (bound.as_py() for bound in pc.min_max(column).values())
+    least, greatest = (bound.as_py() for bound in arrays.compute("min_max", column).values())
     if column.type == pa.int64():
         if greatest - least >= 1 << 32:
             return key

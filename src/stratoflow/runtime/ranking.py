@@ -8,6 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
+
+from stratoflow.columns import arrays
 
 _LEAST_ROWS = 1 << 14
 _ROWS_A_KEY = 4
@@ -21,24 +24,24 @@ def pays(keys: pa.ChunkedArray) -> bool:
     # Among n rows of d keys, about n * n / 2d repeat an earlier one.
     size = math.isqrt(2 * _COLLISIONS * len(keys) // (_ROWS_A_KEY - 1))
     some = _spread_over(keys.chunks, len(keys) // size)
-    return len(some) - len(some.unique()) >= _COLLISIONS
+    return len(some) - len(arrays.compute("unique", some)) >= _COLLISIONS
 
 
 def _spread_over(chunks: Sequence[pa.Array], stride: int) -> pa.Array:
-    return pa.concat_arrays([chunk.take(np.arange(0, len(chunk), stride)) for chunk in chunks])
+    return pa.concat_arrays([arrays.take(chunk, np.arange(0, len(chunk), stride)) for chunk in chunks])
 
 
-def order_by(keys: pa.Array, descending: bool) -> pa.Array:
+def order_by(keys: pa.Array, descending: bool) -> NDArray[np.intp]:
     """The rows' indexes in a stable order, in which None is the least."""
     import pyarrow.compute as pc
 
     coded = keys.dictionary_encode(null_encoding="encode")
-    ascending = pc.array_sort_indices(coded.dictionary, null_placement="at_start").to_numpy()
+    ascending = arrays.to_numpy(pc.array_sort_indices(coded.dictionary, null_placement="at_start"))
     ranks = np.empty(len(ascending), np.min_scalar_type(len(ascending)))
     ranks[ascending[::-1] if descending else ascending] = np.arange(len(ranks))
-    ranks = ranks[coded.indices.to_numpy()]
+    ranks = ranks[arrays.to_numpy(coded.indices)]
     # NumPy sorts 16 bits by radix, so wider ranks are sorted by one half and then by the other.
     order = np.argsort(ranks.astype(np.uint16), kind="stable")
     if ranks.itemsize > 2:
         order = order[np.argsort((ranks[order] >> 16).astype(np.uint16), kind="stable")]
-    return pa.array(order)
+    return order

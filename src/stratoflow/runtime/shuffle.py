@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 import numpy as np
-import pyarrow as pa
 
+from stratoflow.columns import arrays
 from stratoflow.columns.batches import Batch, concatenate, decode_all
 from stratoflow.functions.keys import PARTITION_NUMBER
 from stratoflow.immutable import immutable
@@ -90,12 +90,14 @@ class Partitioner:
             *columns, labels = concatenate(chunk).columns
             chunk.clear()
             rows = Batch.of_columns(shape, columns, len(labels))
-            buckets = labels.to_numpy().astype(np.min_scalar_type(self.buckets))  # small ones sort by radix
-            order = pa.array(np.argsort(buckets, kind="stable"))
+            buckets = arrays.to_numpy(labels).astype(
+                np.min_scalar_type(self.buckets)
+            )  # small ones sort by radix
+            order = np.argsort(buckets, kind="stable")
             counts = np.bincount(buckets, minlength=self.buckets).tolist()
             for bucket, (count, end) in enumerate(zip(counts, accumulate(counts), strict=True)):
                 if count:
-                    own = Batch(shape, rows.data.take(order.slice(end - count, count)))
+                    own = Batch(shape, arrays.take(rows.data, order[end - count : end]))
                     pieces = own.pieces(context.limits.batch_bytes, count)
                     blocks[bucket] += map(file.write, pieces)
         return blocks
@@ -118,7 +120,7 @@ class RowSampler:
     def watch(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
             if len(places := np.arange(-self._seen % self._stride, len(batch), self._stride)):
-                self._rows.append(Batch(batch.shape, batch.data.take(pa.array(places))))
+                self._rows.append(Batch(batch.shape, arrays.take(batch.data, places)))
                 self._thin()
             self._seen += len(batch)
             yield batch
@@ -126,7 +128,7 @@ class RowSampler:
     def _thin(self) -> None:
         self._rows = [rows := concatenate(self._rows)]
         while len(rows) > 2 * self.least or (rows.nbytes > _SAMPLED_BYTES and len(rows) > _fewest(rows)):
-            self._rows = [rows := Batch(rows.shape, rows.data.take(pa.array(np.arange(0, len(rows), 2))))]
+            self._rows = [rows := Batch(rows.shape, arrays.take(rows.data, np.arange(0, len(rows), 2)))]
             self._stride *= 2
 
     def keys(self, context: TaskContext, keys: Sequence[SortKey]) -> KeySample:

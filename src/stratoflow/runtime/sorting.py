@@ -11,6 +11,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from stratoflow.columns import arrays
 from stratoflow.columns.batches import Batch, concatenate
 from stratoflow.counters import increment
 from stratoflow.plan.expressions import Expr, compose, field, path_of, row
@@ -34,7 +35,7 @@ _RANKED_BYTES = 1 << 30  # an Arrow column holds 2 GB of text
 def numbered(batches: Iterable[Batch], start: int = 0) -> Iterator[Batch]:
     """Rows `(row, position)`."""
     for batch in batches:
-        positions = pa.array(np.arange(start, start + len(batch)))
+        positions = arrays.from_numpy(np.arange(start, start + len(batch)))
         yield Batch.of_columns(tuple_of(batch.shape, INT), [*batch.columns, positions], len(batch))
         start += len(batch)
 
@@ -95,7 +96,7 @@ class _Sorter:
         if len(self._keys) != 2 or self._limit is not None or self._context.limits.threads > _RANKING_THREADS:
             return None
         key = self._keys[0].value
-        if path_of(key) is None or len(columns := Picking(key).columns or ()) != 1:
+        if path_of(key) is None or len(columns := Picking(key).columns or []) != 1:
             return None
         keys = pa.chunked_array([batch.data.column(columns[0]) for batch in held])
         return columns[0] if sum(map(_weight, held)) < _RANKED_BYTES and ranking.pays(keys) else None
@@ -105,7 +106,7 @@ class _Sorter:
         rows = whole.item(0)
         step = max(1, len(rows) * self._context.limits.batch_bytes // whole.nbytes)
         for start in range(0, len(rows), step):
-            yield Batch(rows.shape, rows.data.take(order.slice(start, step)))
+            yield Batch(rows.shape, arrays.take(rows.data, order[start : start + step]))
 
     def _in_memory(self, held: list[Batch], wanted: Shape) -> Iterator[Batch]:
         query = QueryBuilder(self._context)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 
 import numpy as np
-import pyarrow as pa
 
+from stratoflow.columns import arrays
 from stratoflow.columns.batches import Batch
 from stratoflow.optimizer.properties import order_of, parts_of
 from stratoflow.plan import expressions as e
@@ -37,8 +37,10 @@ def window(
     for batch in project(ordered, e.make(node.input.row, e.make(*parts), e.make(*peers))):
         rows, keys, sort_keys = (batch.item(index) for index in range(3))
         found = places.of(keys, sort_keys)
-        placed = Batch.of_columns(node.shape, [*rows.columns, pa.array(found)], len(batch))
-        yield placed if node.limit is None else Batch(node.shape, placed.data.filter(found < node.limit))
+        placed = Batch.of_columns(node.shape, [*rows.columns, arrays.from_numpy(found)], len(batch))
+        yield (
+            placed if node.limit is None else Batch(node.shape, arrays.keep(placed.data, found < node.limit))
+        )
 
 
 def _contenders(
@@ -49,9 +51,9 @@ def _contenders(
     for chunk in in_chunks(filter(len, batches), context.limits.sort_bytes // (2 + limit // 2)):
         kept = np.zeros(sum(map(len, chunk)), bool)
         for positions in _contending(QueryBuilder(context), chunk, parts, first, limit):
-            kept[positions.columns[0].to_numpy()] = True
+            kept[arrays.to_numpy(positions.columns[0])] = True
         for batch, end in zip(chunk, accumulate(map(len, chunk)), strict=True):
-            yield Batch(batch.shape, batch.data.filter(kept[end - len(batch) : end]))
+            yield Batch(batch.shape, arrays.keep(batch.data, kept[end - len(batch) : end]))
         if kept.mean() > _WORTH_DROPPING:
             break
     yield from batches

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from stratoflow.columns import arrays
 from stratoflow.formats import strings
 from stratoflow.formats.schemas import BadRow, Field
 from stratoflow.formats.spelling import Spelling, no_text_form
@@ -65,19 +66,19 @@ class Cells:
     def _cast(self, cells: pa.Array, field: Field) -> pa.Array | None:
         if field.type is str and not field.optional:
             return cells
-        import pyarrow.compute as pc
-
         if field.optional or self.null_values:
-            absent = pc.is_in(cells, pa.array(["", *self.null_values]))
+            import pyarrow.compute as pc
+
+            absent = pc.is_in(cells, arrays.from_texts(["", *self.null_values]))
             if absent.true_count:
                 if not field.optional:
                     return None
-                cells = pc.if_else(absent, pa.scalar(None, pa.string()), cells)
+                cells = pc.if_else(absent, pa.nulls(1, pa.string())[0], cells)
         spelling = self.spelling
         if field.type is str:
             return cells
         if field.type is bool:
-            return cells.cast(pa.bool_())
+            return arrays.cast(cells, pa.bool_())
         if field.type in (int, float):
             return _numbers(cells, field.type, spelling.point)
         if field.type is datetime.date and spelling.date_format is None:
@@ -94,15 +95,15 @@ def _null_advice(text: str) -> str:
 
 
 def _numbers(cells: pa.Array, cls: type, point: str) -> pa.Array | None:
-    import pyarrow.compute as pc
-
     text = np.frombuffer(strings.text_bytes(cells), np.uint8)
     if cls is int:
-        return cells.cast(pa.int64()) if text.max(initial=0) <= ord("9") else None  # Arrow reads 0x1F
+        return arrays.cast(cells, pa.int64()) if text.max(initial=0) <= ord("9") else None  # it reads 0x1F
     if text.min(initial=255) <= ord("("):  # and nan(1)
         return None
     if point == ".":
-        return cells.cast(pa.float64())
+        return arrays.cast(cells, pa.float64())
+    import pyarrow.compute as pc
+
     return None if ord(".") in text else pc.replace_substring(cells, point, ".").cast(pa.float64())
 
 

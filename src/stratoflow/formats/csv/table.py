@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-import numpy as np
 import pyarrow as pa
 
+from stratoflow.columns import arrays
 from stratoflow.errors import InputError, shorten
+from stratoflow.formats import strings
 from stratoflow.formats.csv.quoting import QuotedLines
 from stratoflow.formats.csv.records import BadQuote, Record, records
 from stratoflow.formats.files.blocks import Block, Lines
@@ -16,16 +17,6 @@ from stratoflow.immutable import immutable
 
 # Each call to Arrow's parser waits for another thread, which costs more than parsing so little in Python.
 LEAST_FOR_ARROW = 8192
-
-
-def _may_have_blank(cells: pa.Array) -> bool:
-    """Whether any cell is empty or starts with a space or tab."""
-    _, offsets, text = cells.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(cells) + 1)
-    if (bounds[1:] == bounds[:-1]).any():
-        return True
-    values = np.frombuffer(text, np.uint8, bounds[-1])
-    return bool(values.min(initial=255) <= ord(" ") and values[bounds[:-1]].min() <= ord(" "))
 
 
 @immutable
@@ -48,7 +39,7 @@ class Table:
         if suits_arrow and (columns := self.by_arrow(block.data, wanted)) is not None:
             return columns
         rows = [record.cells for record in self._checked_records(block)]
-        return [pa.array([row[index] for row in rows], pa.string()) for index in wanted]
+        return [arrays.from_texts([row[index] for row in rows]) for index in wanted]
 
     def error(self, block: Block, bad: BadRow, column: str | None) -> InputError:
         record = next(islice(self._checked_records(block), bad.index, None))
@@ -75,7 +66,11 @@ class Table:
         except pa.ArrowInvalid:
             return None
         columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-        return None if all(map(_may_have_blank, columns)) and self._has_filled_blank_row(data) else columns
+        return (
+            None
+            if all(map(strings.may_have_blank, columns)) and self._has_filled_blank_row(data)
+            else columns
+        )
 
     def _has_filled_blank_row(self, data: bytearray) -> bool:
         """Whether a line holds separators or spaces and nothing else."""

@@ -143,12 +143,9 @@ class CsvWriter(LineWriter):
         if len(batch) <= strings.FEW_ROWS:
             rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
             return streams.utf8("".join(rendered(rows, self._line)))
-        import pyarrow.compute as pc
-
         columns = list(map(strings.as_text, batch.columns))
         # A row of nothing but spaces would be skipped by readers, unless it is quoted.
-        never_blank = any(x.type != pa.string() and not x.null_count for x in batch.columns)
-        blank = None if never_blank else reduce(pc.and_, map(_is_blank, columns))
+        blank = _blank_rows(columns) if all(map(strings.may_have_blank, columns)) else None
         plain = blank is None or not blank.true_count
         if plain and (lines := strings.plain_lines(columns, self._delimiter)) is not None:
             return lines
@@ -168,10 +165,10 @@ class CsvWriter(LineWriter):
         return pc.if_else(reduce(pc.or_, masks), quoted, cells)
 
 
-def _is_blank(cells: pa.Array) -> pa.Array:
+def _blank_rows(columns: Sequence[pa.Array]) -> pa.Array:
     import pyarrow.compute as pc
 
-    return pc.equal(pc.ascii_trim(cells.fill_null(""), " \t"), "")
+    return reduce(pc.and_, (pc.equal(pc.ascii_trim(cells.fill_null(""), " \t"), "") for cells in columns))
 
 
 def _text(value: Any) -> str:

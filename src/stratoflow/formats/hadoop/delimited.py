@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from stratoflow.columns import arrays
 from stratoflow.columns.batches import Batch
 from stratoflow.columns.layout import column_types
 from stratoflow.errors import InputError
@@ -103,15 +104,15 @@ class DelimitedReader(FileReader):
         return self._gathered(Fields(with_lf(block.data), self._delimiter), block.file.entry, shape)
 
     def _gathered(self, fields: Fields, file: Entry, shape: Shape) -> Batch:
-        arrays, pair_of = [], cache(partial(_value_or_bytes, fields=fields))  # two errands may be the same
+        columns, pair_of = [], cache(partial(_value_or_bytes, fields=fields))  # two errands may be the same
         for index, wanted in wanted_items(shape).items():
             column = self._columns[index]
             if column.plain_type is None:
-                arrays.append(_column(column, fields, file))
+                columns.append(_column(column, fields, file))
             else:
                 pair = pair_of(column)
-                arrays += [pair[item] for item in wanted_items(wanted)]
-        return Batch.of_columns(shape, arrays, fields.rows)
+                columns += [pair[item] for item in wanted_items(wanted)]
+        return Batch.of_columns(shape, columns, fields.rows)
 
 
 def _value_or_bytes(column: Column, fields: Fields) -> tuple[pa.Array, pa.Array]:
@@ -122,7 +123,7 @@ def _value_or_bytes(column: Column, fields: Fields) -> tuple[pa.Array, pa.Array]
         values = fields.numbers(column.position, type_)
     if values is None:
         return pa.nulls(fields.rows, stored), fields.column(column.position)
-    return values.cast(stored), pa.nulls(fields.rows, pa.binary())
+    return arrays.cast(values, stored), pa.nulls(fields.rows, pa.binary())
 
 
 def _column(column: Column, fields: Fields, file: Entry) -> pa.Array:

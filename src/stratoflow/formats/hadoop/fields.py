@@ -12,6 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from stratoflow.columns import arrays
+
 Positions: TypeAlias = np.ndarray[Any, Any]
 
 _LF = ord("\n")
@@ -69,14 +71,14 @@ class Fields:
                 return None  # Arrow would read 0x1F
         present = ends != starts if absent is None else (ends != starts) & ~absent
         # They are read where they lie, which takes less time than gathering them would.
-        wanted = _bitmap(present.astype("<u2").view(np.uint8))  # and none of the gaps
+        wanted = arrays.bitmap(present.astype("<u2").view(np.uint8))  # and none of the gaps
         if (spaced := converted(self._stretches(starts, ends, wanted), type_)) is None:
             return None
         kind = f"{'i' if pa.types.is_integer(type_) else 'f'}{type_.byte_width}"
         values = np.frombuffer(spaced.buffers()[1], kind, len(spaced))[0::2].copy()
         if (present & ~np.isfinite(values)).any():
             return None
-        return pa.Array.from_buffers(type_, self.rows, [_bitmap(present), pa.py_buffer(values)])
+        return arrays.from_numpy(values, present)
 
     def _number_bounds(self, position: int) -> tuple[Positions, Positions, Positions | None]:
         return self._bounds(position)
@@ -105,13 +107,13 @@ class Fields:
 
     def lists(self) -> pa.Array:
         """All the fields of each row."""
-        return pa.ListArray.from_arrays(_integers(self._firsts), self._all())
+        return pa.ListArray.from_arrays(arrays.from_numpy(self._firsts.astype(np.int32)), self._all())
 
     def _all(self) -> pa.Array:
         """Every field. Squeezing the separators out is quicker than gathering what lies between them."""
         offsets = np.zeros(len(self._ends) + 1, np.int32)
         np.subtract(self._ends, np.arange(len(self._ends), dtype=np.int32), out=offsets[1:], casting="unsafe")
-        present = _bitmap(offsets[1:] != offsets[:-1]) if self._empty_is_null else None
+        present = arrays.bitmap(offsets[1:] != offsets[:-1]) if self._empty_is_null else None
         buffers = [present, pa.py_buffer(offsets), pa.py_buffer(self._bytes[~self._marks])]
         return pa.Array.from_buffers(pa.binary(), len(self._ends), buffers)
 
@@ -129,7 +131,9 @@ class Fields:
         if self._empty_is_null:
             absent = lengths == 0 if absent is None else (lengths == 0) | absent
         places = np.arange(0, 2 * len(starts), 2, dtype=np.int32)
-        return self._stretches(starts, ends).take(_integers(places, absent))
+        return arrays.take(
+            self._stretches(starts, ends), arrays.from_numpy(places, None if absent is None else ~absent)
+        )
 
     def _all_of_length(self, starts: Positions, length: int) -> pa.Array:
         """Codes and dates, which NumPy gathers in half the time."""
@@ -144,22 +148,10 @@ class Fields:
 def converted(column: pa.Array, type_: pa.DataType) -> pa.Array | None:
     """Bytes as valid UTF-8 or as numbers; None if the column has anything else."""
     try:
-        column.slice(0, _PROBE).cast(type_)  # a failing cast goes on to the end, slowly
-        return column.cast(type_)
+        arrays.cast(column.slice(0, _PROBE), type_)  # a failing cast goes on to the end, slowly
+        return arrays.cast(column, type_)
     except pa.ArrowInvalid:
         return None
-
-
-def _integers(values: Positions, absent: Positions | None = None) -> pa.Array:
-    """`pa.array` would import pandas, if it is installed."""
-    present = _bitmap(~absent) if absent is not None and absent.any() else None
-    return pa.Array.from_buffers(
-        pa.int32(), len(values), [present, pa.py_buffer(np.asarray(values, np.int32))]
-    )
-
-
-def _bitmap(flags: Positions) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 
 def stretch_starts(ends: Positions) -> Positions:

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from stratoflow.columns import arrays
 from stratoflow.errors import OutputError
 from stratoflow.formats import strings
 from stratoflow.formats.files import storage, streams
@@ -94,11 +95,13 @@ class DelimitedWriter(BytesWriter):
         if len(columns[0]) <= strings.FEW_ROWS:
             rows = zip(*map(_cells, columns), strict=True)
             return pa.py_buffer(b"".join([self.delimiter.join(row) + self.ending for row in rows]))
-        import pyarrow.compute as pc
-
-        texts = [x.cast(pa.string()) if x.type == pa.int64() else x.view(pa.string()) for x in columns]
+        texts = [
+            arrays.cast(x, pa.string()) if x.type == pa.int64() else x.view(pa.string()) for x in columns
+        ]
         if self.ending == b"\n" and (plain := strings.plain_lines(texts, self.delimiter.decode("latin-1"))):
             return plain
+        import pyarrow.compute as pc
+
         texts = [text.view(pa.binary()) for text in texts]
         # A delimiter follows every field, and the last of each line is then overwritten.
         nothing = pa.nulls(len(texts[0]), pa.binary())

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stratoflow.columns import codec
+from stratoflow.columns import arrays, codec
 from stratoflow.columns.batches import Batch, concatenate
 from stratoflow.errors import InputError
 from stratoflow.formats import folder_fields
@@ -190,25 +190,23 @@ class _Mapping:
             masks = {name: mask for name, mask in found.items() if mask is not None}
             if masks:
                 rows = np.flatnonzero(reduce(np.logical_and, masks.values()))
-                import pyarrow.compute as pc
-
-                kept = pc.take(batch.drop_columns(list(masks)), rows, boundscheck=False)
+                kept = arrays.take(batch.drop_columns(list(masks)), rows)
                 texts = {name: _repeated(equal[name], len(rows)) for name in masks}
                 return self.batch(first, kept, shape, texts)
         return self.batch(first, batch, shape, {})
 
     def batch(self, first: int, batch: pa.RecordBatch, shape: Shape, texts: dict[str, pa.Array]) -> Batch:
         """`texts` has the columns of strings that are not in the batch, since they are ready."""
-        arrays: list[pa.Array] = []
+        encoded: list[pa.Array] = []
         with self._locating(first):
             for index, item in wanted_items(shape).items():
                 if (source := self.sources[index]) in texts:
-                    arrays += codec.convert(STR, item, [texts[source]], len(batch))
+                    encoded += codec.convert(STR, item, [texts[source]], len(batch))
                     continue
                 column = self._column(index, batch)
                 found, columns = codec.encode(column) if isinstance(column, list) else column
-                arrays += codec.convert(found, item, columns, len(batch))
-        return Batch.of_columns(shape, arrays, len(batch))
+                encoded += codec.convert(found, item, columns, len(batch))
+        return Batch.of_columns(shape, encoded, len(batch))
 
     def _column(self, index: int, batch: pa.RecordBatch) -> codec.Encoded | list[Any]:
         field, source = self.schema.fields[index], self.sources[index]
@@ -235,8 +233,8 @@ def _equal_to(column: pa.DictionaryArray, value: Any) -> Any:
         return None
     if (texts := column.dictionary.to_pylist()).count(value) > 1:
         return None
-    indices = column.indices.fill_null(-1) if column.null_count else column.indices
-    return indices.to_numpy() == (texts.index(value) if value in texts else len(texts))
+    equal = arrays.to_numpy(column.indices) == (texts.index(value) if value in texts else len(texts))
+    return equal & arrays.present(column) if column.null_count else equal
 
 
 def _repeated(text: str, count: int) -> pa.Array:

@@ -1,0 +1,66 @@
+"""The commonest work on Arrow arrays, without the imports that pyarrow's own conveniences bring.
+
+`pyarrow.compute` spends 30 ms on its docstrings, and `pa.array`, `pa.scalar` and `to_numpy` import pandas
+wherever it is installed, which takes 150 ms more.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow._compute import CastOptions, TakeOptions, call_function  # the same as `pyarrow.compute` exports
+
+Data = TypeVar("Data", pa.Array, pa.RecordBatch)
+
+
+def compute(name: str, *arguments: Any) -> Any:
+    """`pyarrow.compute`'s function of this name, with its default options."""
+    return call_function(name, list(arguments))
+
+
+def cast(array: pa.Array, type_: pa.DataType) -> pa.Array:
+    return array if array.type == type_ else call_function("cast", [array], CastOptions.safe(type_))
+
+
+def take(data: Data, indexes: pa.Array | NDArray[np.integer]) -> Data:
+    """The indexes must be in bounds."""
+    indexes = from_numpy(indexes) if isinstance(indexes, np.ndarray) else indexes
+    return call_function("take", [data, indexes], TakeOptions(boundscheck=False))
+
+
+def keep(data: Data, chosen: NDArray[np.bool_]) -> Data:
+    return compute("filter", data, from_numpy(chosen))
+
+
+def bitmap(flags: NDArray[Any]) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def from_numpy(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -> pa.Array:
+    """Of numbers or booleans."""
+    data = bitmap(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
+    validity = None if present is None or present.all() else bitmap(present)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
+
+
+def to_numpy(array: pa.Array) -> NDArray[Any]:
+    """Of integers within the signed range, floats or booleans. What stands for a NULL is arbitrary."""
+    data, end = array.buffers()[1] or b"", array.offset + len(array)
+    if array.type == pa.bool_():
+        bits = np.unpackbits(np.frombuffer(data, np.uint8), count=end, bitorder="little")
+        return bits[array.offset :].view(bool)
+    kind = "f" if pa.types.is_floating(array.type) else "i"
+    return np.frombuffer(data, f"{kind}{array.type.byte_width}", end)[array.offset :]
+
+
+def present(array: pa.Array) -> NDArray[np.bool_]:
+    return to_numpy(compute("is_valid", array))
+
+
+def from_texts(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    offsets = np.array([0, *accumulate(map(len, encoded))], np.int32)
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
