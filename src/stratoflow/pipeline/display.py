@@ -1,5 +1,7 @@
 """A collection in a notebook: its first rows and its plan."""
 
+from __future__ import annotations
+
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
