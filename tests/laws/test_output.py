@@ -143,15 +143,19 @@ import resource, signal, sys, stratoflow as sf
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 try:
-    with sf.Pipeline() as p:
+    with sf.Pipeline(memory="60MB") as p:
         numbers = p.create(range(500_000))
-        (numbers.shard(2) if sys.argv[1] == "shuffle" else numbers).write_text("out", mode="overwrite")
+        spilled = numbers.map(lambda n: f"{n * 7 % 500_000:0200}").sort()
+        rows = {"shuffle": numbers.shard(2), "spill": spilled, "sink": numbers}[sys.argv[1]]
+        rows.write_text("out", mode="overwrite")
 except sf.StratoflowError as error:
     print(type(error).__name__)
 """
 
 
-@pytest.mark.parametrize(("where", "error"), [("shuffle", "ResourceError"), ("sink", "OutputError")])
+@pytest.mark.parametrize(
+    ("where", "error"), [("shuffle", "ResourceError"), ("spill", "ResourceError"), ("sink", "OutputError")]
+)
 def test_a_full_disk(tmp_path, where, error):
     with sf.Pipeline() as p:
         p.create(["old"]).write_text(tmp_path / "out")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import decimal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, count
@@ -133,7 +133,9 @@ def _run(work: Work, task: Task, context: TaskContext) -> TaskResult:
 def _deliver(work: Work, task: Task, context: TaskContext, evaluator: Evaluator) -> TaskResult:
     root = work.nodes[-1]
     if work.staging is not None:
-        records = _Records(evaluator, root, Head(work.shown_rows), context.limits.threads)
+        records = _Records(
+            evaluator, root, Head(work.shown_rows), context.limits.threads, task.limits.scratch
+        )
         receipt = work.staging.write(task.partition, records)
         evaluator.flow.setdefault(root, (next(records.rows_given), None))
         return TaskResult(receipt=receipt, head=records.head.rows)
@@ -168,6 +170,7 @@ class _Records:
     root: Node
     head: Head
     threads: int
+    scratch: str
     rows_given: Iterator[int] = field(default_factory=count)
 
     @property
@@ -175,8 +178,15 @@ class _Records:
         return self.root.shape
 
     def batches(self) -> Iterator[Batch]:
-        return self.head.of_batches(self.evaluator.batches(self.root))
+        return self.head.of_batches(self._explaining(self.evaluator.batches))
 
     def rows(self) -> Iterator[Any]:
-        rows = self.head.of_rows(self.evaluator.rows(self.root))
+        rows = self.head.of_rows(self._explaining(self.evaluator.rows))
         return map(itemgetter(0), zip(rows, self.rows_given, strict=False))
+
+    def _explaining(self, read: Callable[[Node], Iterator[Any]]) -> Iterator[Any]:
+        """Or the sink would take a full disk under a spill for its own."""
+        try:
+            yield from read(self.root)
+        except OSError as error:
+            raise explained(error, self.scratch)  # noqa: B904
