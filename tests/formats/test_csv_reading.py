@@ -102,6 +102,13 @@ def test_without_a_schema_each_file_keeps_its_own_keys(tmp_path):
         ("name\nLee, J\nWu, K\n", "one column", {"delimiter": ";"}, [{"name": "Lee, J"}, {"name": "Wu, K"}]),
         ("Title,\na,b\nx,y\n", "skip_lines=1", {"skip_lines": 1}, [{"a": "x", "b": "y"}]),
         ("Sales, May\n\na,b\nx,1\n", "skip_lines=2", {"skip_lines": 2}, [{"a": "x", "b": "1"}]),
+        *(
+            (f"{title}\na,b\nx,y\n", f"skip_lines={lines}", {"skip_lines": lines}, [{"a": "x", "b": "y"}])
+            for title in ("Staff, by city", "Staff,London\n", "Printed,2024-01-31", "Author:,Ada")
+            for lines in [1 + title.count("\n")]
+        ),
+        ("Staff,May,\na,b,c\nx,y,z\n", "skip_lines=1", {"skip_lines": 1}, [{"a": "x", "b": "y", "c": "z"}]),
+        ("a, b\nx,y\n", "skip_lines=0", {"skip_lines": 0}, [{"a": "x", " b": "y"}]),
         ("a,a\n1,2\n", "header=False", {"header": False}, [("a", "a"), ("1", "2")]),
         ("a,b\n1,2,3\n4,5,6\n", "line 2, column 3", {"skip_lines": 2}, []),
     ],

@@ -174,7 +174,7 @@ def _by_widths(delimiter: str, seen: list[Record], may_have_title: bool) -> _Rea
             return _Reading((_TITLED,), delimiter, seen, first)
         if not any(seen[0].cells[1:]) and len(seen) > first + 1:
             return _Reading((_DOUBTFUL_TITLE,), delimiter, seen, first)
-    elif may_have_title and widths[1:2] == widths[:1] != [1] and _follows_title(seen, 1):
+    elif may_have_title and widths[1:2] == widths[:1] != [1] and _may_be_title(seen):
         return _Reading((_DOUBTFUL_TITLE,), delimiter, seen, 1)  # a title with as many cells as the table
     # The last record may have been cut short.
     regular = len(set(widths[:-1] if len(widths) > 2 else widths)) == 1
@@ -183,11 +183,33 @@ def _by_widths(delimiter: str, seen: list[Record], may_have_title: bool) -> _Rea
     )
 
 
+def _may_be_title(seen: list[Record]) -> bool:
+    """Whether the first record, though as wide as the second, is unlike a header for what follows."""
+    title, header, below = seen[0], seen[1], seen[2:]
+    if not _could_be_names([cell.strip() for cell in header.cells]):
+        return False
+    label, *rest = title.cells
+    is_sentence = all(cell.startswith(" ") for cell in rest) and not any(
+        x.startswith(" ") for x in header.cells
+    )
+    is_set_apart = title.line + 1 < header.line and bool(below) and below[0].line == header.line + 1
+    # As in `Printed,2024-01-31` and `Author:,Ada`.
+    is_remark = (label.endswith(":") and not rest[0].endswith(":")) or (
+        bool(label) and not _is_figure(label) and any(map(_is_figure, rest))
+    )
+    is_padded = not rest[-1].strip()
+    return is_sentence or is_set_apart or is_remark or is_padded or _follows_title(seen, 1)
+
+
+def _could_be_names(names: list[str]) -> bool:
+    return all(names[1:]) and len(set(names)) == len(names) and not any(map(_is_figure, names))
+
+
 def _follows_title(seen: list[Record], first: int) -> bool:
     """Whether a record is surely the header, though other lines come before it."""
     above, header, below = seen[:first], seen[first], seen[first + 1 :]
     names = [cell.strip() for cell in header.cells]
-    if not all(names[1:]) or len(set(names)) < len(names) or any(map(_is_figure, names)):
+    if not _could_be_names(names):
         return False
     set_apart = header.line > above[-1].line + 1
     sentence = above[0].cells[1:]  # its commas are followed by spaces, and the table's are not
