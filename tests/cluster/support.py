@@ -1,14 +1,17 @@
 """Tasks and tests meet through files, since all the nodes are on this machine."""
 
 import os
-import time
 
+from tests.support.processes import wait_until
+
+PATIENCE = 120
 ON_SECOND = {"resources": {"second": 1}}  # only the second node has it
+SECOND_NODE = {"node_name": "second.example.org", **ON_SECOND}
 
 
 def replace_second_node(cluster):
     cluster.kill_node(cluster.nodes[1])
-    cluster.add_node(**ON_SECOND)
+    cluster.add_node(**SECOND_NODE)
 
 
 def node_id():
@@ -29,8 +32,7 @@ def notes(folder):
 
 
 def wait_for(path):
-    while not path.exists():
-        time.sleep(0.02)
+    wait_until(path.exists, PATIENCE)
 
 
 def in_use(resource):

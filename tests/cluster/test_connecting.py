@@ -10,6 +10,7 @@ import pytest
 
 import stratoflow as sf
 from stratoflow.formats.files import storage
+from tests.cluster.support import PATIENCE
 from tests.support import processes
 
 
@@ -136,3 +137,23 @@ def test_workers_see_the_variables_of_the_programs_modules(on_cluster, tmp_path,
     tunable = importlib.import_module("tunable")
     for tunable.LIMIT in 5, 6:
         assert set(on_cluster().create(range(8)).map(tunable.limit).collect()) == {tunable.LIMIT}
+
+
+def test_the_files_of_a_stream_command_go_with_the_job(cluster, tmp_path):
+    (tmp_path / "lists/more").mkdir(parents=True)
+    files = {"in": "ada\nbob\ncy\n", "names": "ada\nbob\n", "lists/more/banned": "ada\n"}
+    files["pick"] = "#!/bin/sh\ngrep -f wanted | grep -vf lists/more/banned\n"
+    files["s.pig"] = """
+        DEFINE pick `./pick` SHIP('lists') CACHE('names#wanted');
+        all_names = LOAD 'in';
+        unseen = STREAM all_names THROUGH `rm -r pick names lists; cat`;  -- as if from another machine
+        picked = STREAM unseen THROUGH pick;
+        DUMP picked;
+    """
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "pick").chmod(0o755)
+    command = [sys.executable, "-m", "stratoflow", "pig", "--cluster", cluster.address, "s.pig"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE)
+    assert result.stdout == "(bob)\n", result.stderr
+    assert sorted(os.listdir(tmp_path)) == ["in", "s.pig"]

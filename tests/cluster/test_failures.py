@@ -10,13 +10,21 @@ import pytest
 
 import stratoflow as sf
 from stratoflow.counters import increment
-from tests.cluster.support import ON_SECOND, is_idle, node_id, note, notes, replace_second_node, wait_for
+from tests.cluster.support import (
+    ON_SECOND,
+    PATIENCE,
+    is_idle,
+    node_id,
+    note,
+    notes,
+    replace_second_node,
+    wait_for,
+)
 from tests.support import processes
 from tests.support.processes import wait_until
 
 NUMBERS = range(2000)
 TOTALS = sorted(f"({key}, {sum(NUMBERS[key::7])})" for key in range(7))
-PATIENCE = 300
 
 
 def lines_of(path):
@@ -107,9 +115,58 @@ def test_stored_rows_are_lost_with_their_node(cluster, on_cluster, tmp_path, key
     wait_until(lambda: not list(tmp_path.glob("recovery/*")))
 
 
-def test_a_task_that_always_kills_its_worker_fails_the_job(on_cluster):
-    with pytest.raises(sf.ResourceError, match="died 3 times"):
-        on_cluster().create([1], partitions=1).map(os._exit).collect()
+@pytest.mark.parametrize("on_ray", [False, True])
+@pytest.mark.parametrize(("options", "deaths"), [({}, 3), ({"retries": 0}, 1)])
+def test_a_task_that_always_kills_its_worker_fails_the_job(on_cluster, tmp_path, on_ray, options, deaths):
+    def die(x):
+        (tmp_path / str(os.getpid())).touch()
+        os._exit(1)
+
+    with pytest.raises(sf.ResourceError, match="died 3 times" if deaths == 3 else "died on one task"):
+        (on_cluster if on_ray else sf.Pipeline)(workers=1, **options).create([1], partitions=1).map(
+            die
+        ).collect()
+    assert len(os.listdir(tmp_path)) == deaths
+
+
+def test_a_task_that_runs_again_keeps_to_the_limits(cluster, on_cluster, tmp_path):
+    """Of three nodes that suit, two are allowed. One dies, and a ceiling of one node loses all it has."""
+
+    def held(x):
+        if node_id() == survivor:
+            (tmp_path / "seat").touch(exist_ok=False)
+        note(tmp_path / "started", x)
+        wait_for(tmp_path / "killed")
+        if node_id() == survivor:
+            time.sleep(1)
+            (tmp_path / "seat").unlink()
+        return node_id()
+
+    def alone(x):
+        note(tmp_path / "alone")
+        wait_for(tmp_path / "killed")
+        return node_id()
+
+    victim = cluster.add_node(num_cpus=2, resources={"big": 9, "doomed": 1})
+    survivor = cluster.add_node(num_cpus=2, resources={"big": 9})
+    try:
+        p, q = on_cluster(max_nodes=2), on_cluster(max_nodes=1)
+        rows = p.create(range(2)).map(held)
+        rows.with_resources(parallelism=2, tasks_per_node=1, resources={"big": 1}).write_text(tmp_path / "p")
+        q.create([0]).map(alone).with_resources(parallelism=1, resources={"doomed": 1}).write_text(
+            tmp_path / "q"
+        )
+        executions = p.run_async(), q.run_async()
+        wait_until(lambda: len(notes(tmp_path / "started")) == 2 and notes(tmp_path / "alone"), PATIENCE)
+        spare = cluster.add_node(num_cpus=2, resources={"big": 9, "doomed": 1})
+        cluster.kill_node(victim)
+        (tmp_path / "killed").touch()
+        for execution in executions:
+            execution.result(PATIENCE)
+        assert (lines_of(tmp_path / "p"), lines_of(tmp_path / "q")) == ([survivor] * 2, [spare])
+    finally:
+        for node in cluster.nodes[2:]:
+            cluster.kill_node(node)
 
 
 @pytest.mark.parametrize("pause", [0, 600])

@@ -1,7 +1,10 @@
 """Iterations where blocks are objects in the cluster's store."""
 
+import pytest
+
 import stratoflow as sf
 from stratoflow.driver import buckets, solution_set
+from tests.iterations import test_bulk, test_delta
 from tests.iterations.support import collect_and_report, components, components_by_loop
 
 
@@ -27,3 +30,21 @@ def test_a_delta_iteration_that_reads_by_the_bucket(on_cluster, monkeypatch):
     assert dict(pairs) == components_by_loop(edges, 8)[0]
     rounds = report.iterations[0].rounds
     assert rounds[-1].rows_read < rounds[0].rows_read / 5
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        test_bulk.test_a_step_with_a_join_a_group_and_an_invariant,
+        test_bulk.test_values_that_outgrow_their_column_or_change_their_type,
+        test_bulk.test_a_side_input_is_that_of_its_round,
+        test_bulk.test_iterations_follow_and_hold_one_another,
+        test_delta.test_the_solution_has_one_pair_a_key,
+    ],
+)
+def test_as_on_one_machine(on_cluster, test):
+    test(on_cluster())
+
+
+def test_every_round_may_be_a_recovery_point(on_cluster, tmp_path):
+    test_delta.test_components(on_cluster(recovery=tmp_path, recovery_points="always"))

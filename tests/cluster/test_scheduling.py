@@ -10,11 +10,9 @@ import pytest
 import stratoflow as sf
 from stratoflow import pact
 from stratoflow.counters import increment
-from tests.cluster.support import ON_SECOND, in_use, is_idle, node_id, note, notes, wait_for
+from tests.cluster.support import ON_SECOND, PATIENCE, in_use, is_idle, node_id, note, notes, wait_for
 from tests.support.processes import wait_until
 from tests.support.values import opaque
-
-PATIENCE = 300
 
 
 def demand(cluster):
@@ -90,6 +88,21 @@ def test_a_contract_asks_for_resources_and_a_channel(cluster, tmp_path):
     assert len(p.last_report.stages) > 1
 
 
+@pytest.mark.parametrize("max_share", [None, 0.5])
+def test_a_step_with_rejects_gets_its_resources_and_runs_once(cluster, on_cluster, tmp_path, max_share):
+    def inverse(x):
+        note(tmp_path / "calls", x)
+        return 6 // x
+
+    with on_cluster() as p:
+        rejects = p.rejects(max_share=max_share)
+        results = p.create(range(4)).map(inverse, rejects=rejects).with_resources(parallelism=4, **ON_SECOND)
+        results.write_text(tmp_path / "good.txt")
+        rejects.map(lambda reject: reject.record).write_text(tmp_path / "bad.txt")
+    assert [(tmp_path / x).read_text().split() for x in ("good.txt", "bad.txt")] == [["6", "3", "2"], ["0"]]
+    assert [node for node, *_ in notes(tmp_path / "calls")] == [cluster.nodes[1]] * 4
+
+
 def test_a_ceiling_on_nodes(on_cluster):
     def slow(x):
         time.sleep(0.1)
@@ -100,14 +113,61 @@ def test_a_ceiling_on_nodes(on_cluster):
     assert len(nodes) == 9 and len(set(nodes)) == 1
 
 
-def test_an_idle_pipeline_holds_nothing(cluster, on_cluster):
+def test_the_default_parallelism_fits_the_ceiling(on_cluster):
+    for options, tasks in ({}, 2), ({"max_nodes": 1}, 1), ({"max_nodes": 9}, 2):
+        p = on_cluster(**options)
+        assert [x["tasks"] for x in p._runner.describe([p.create(range(9))._node])["stages"]] == [tasks]
+
+
+@pytest.mark.parametrize(("options", "cores"), [({"workers": 1}, 4), ({"max_nodes": 3}, 1)])
+def test_work_that_a_limit_holds_back_is_demand_too(cluster, on_cluster, tmp_path, options, cores):
+    p = on_cluster(partitions=6, **options)
+    p.create(range(6)).map(lambda x: wait_for(tmp_path / "go")).write_text(tmp_path / "out")
+    execution = p.run_async()
+    try:
+        wait_until(lambda: in_use("CPU") == 2 and demand(cluster)["CPU"] == cores, PATIENCE)
+    finally:
+        (tmp_path / "go").touch()
+    execution.result(PATIENCE)
+    wait_until(lambda: not demand(cluster), PATIENCE)
+
+
+def objects_owned():
+    import ray
+
+    return ray._private.worker.global_worker.core_worker.get_all_reference_counts().keys()
+
+
+def test_an_idle_pipeline_holds_nothing(cluster, on_cluster, monkeypatch):
+    from stratoflow.backends.ray import dispatch
+
+    monkeypatch.setattr(dispatch, "_MOST_FETCHED", 1)  # so that tasks are handed references
     p = on_cluster()
     p.create([1]).collect()
-    held_by_others = in_use("object_store_memory")  # pytest keeps the frames of tests that raised
-    rows = p.create(range(30_000)).map(opaque(lambda x: (x % 5, "x" * 1000))).group_by_key().map_values(len)
-    assert sorted(rows.collect()) == [(key, 6000) for key in range(5)]
-    wait_until(lambda: in_use("object_store_memory") <= held_by_others, PATIENCE)
+    held_by_others = set(objects_owned())  # pytest keeps the frames of tests that raised
+    # Each task carries over 100 KB of the source's values.
+    pairs = p.create([f"{x:0100}" for x in range(6000)]).map(opaque(lambda x: (int(x) % 5, x * 10)))
+    for rows in pairs, pairs.via("network").map(opaque(tuple)):
+        assert sorted(rows.group_by_key().map_values(len).collect()) == [(key, 1200) for key in range(5)]
+    wait_until(lambda: objects_owned() <= held_by_others, PATIENCE)
     wait_until(lambda: is_idle() and not demand(cluster), PATIENCE)
+
+
+def test_a_status_reaches_the_driver(on_cluster, tmp_path):
+    class Busy(sf.MapFn):
+        def map(self, element):
+            self.context.set_status(f"at {element}")
+            wait_for(tmp_path / "go")
+            return element
+
+    p = on_cluster()
+    p.create([7], partitions=1).parallel_do(Busy()).write_text(tmp_path / "out")
+    execution = p.run_async()
+    try:
+        wait_until(lambda: execution.message.endswith(": at 7"), PATIENCE)
+    finally:
+        (tmp_path / "go").touch()
+    execution.result(PATIENCE)
 
 
 def test_a_forward_network_edge_is_pipelined(on_cluster, tmp_path):
@@ -126,9 +186,8 @@ def test_a_forward_network_edge_is_pipelined(on_cluster, tmp_path):
         return pair[0] if pair[1] != os.getpid() else "in the same process"
 
     p = on_cluster()
-    p.create(range(50_000), partitions=1).map(produce).via("network").map(consume).write_text(
-        tmp_path / "out.txt"
-    )
+    sent = p.create(range(50_000), partitions=1).map(produce).via("network", compression="lz4")
+    sent.map(consume).with_resources(parallelism=1).write_text(tmp_path / "out.txt")
     assert p.run_async().result(PATIENCE).counters["test", "produced"] == 50_000
     assert (tmp_path / "out.txt").read_text().split() == list(map(str, range(50_000)))
 
@@ -164,6 +223,8 @@ def test_the_plan_shows_each_channel(on_cluster, channel, here, there):
         (lambda rows: rows.via("memory").shard(3), "cannot pass its rows in memory"),
         (lambda rows: rows.via("pigeon"), "channel must be one of"),
         (lambda rows: rows.via("file"), "pass recovery="),
+        (lambda rows: rows.via("memory", compression="lz4"), "compression is for"),
+        (lambda rows: rows.via("network", compression="zip"), "compression must be one of"),
         (lambda rows: rows.with_resources(cores=0), "cores must be a whole number"),
         (lambda rows: rows.with_resources(gpus=1.5), "gpus must be"),
         (lambda rows: rows.with_resources(memory="lots"), "memory must be a size"),
