@@ -130,3 +130,12 @@ def test_pig_names_them_too(using, sign, tmp_path):
     ).stdout
     assert sign in output
     assert {"(1,a,1,a)", "(2,b,2,b)", "(,c,,)"} == {line for line in output.split() if line.count(",") == 3}
+
+
+def test_a_key_whose_rows_come_in_runs_is_not_taken_for_a_rare_one(tmp_path):
+    (tmp_path / "orders.txt").write_text("".join(f"{order}\n" for order in range(200_000)))
+    (tmp_path / "items.txt").write_text("".join(f"{order}\n" * 4 for order in range(200_000)))
+    p = sf.Pipeline(workers=0)
+    orders, items = p.read_text(tmp_path / "orders.txt"), p.read_text(tmp_path / "items.txt")
+    join = plan_of(orders.join_on(items, lambda line: line)).one("join")
+    assert 200_000 < join["estimates"]["rows"] < 3_200_000

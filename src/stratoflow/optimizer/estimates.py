@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 from stratoflow import shipping
@@ -25,6 +25,7 @@ from stratoflow.plan.shapes import Kind, ListOf, Shape, Struct
 # What is assumed where no sample reaches.
 _SELECTIVITY = 0.5
 _ITEMS_PER_LIST = 8
+_LONGEST_RUN = 16  # of equal keys, on average, beyond which a sample is taken to be of sorted rows
 _ROWS_PER_KEY = 4
 _TEXT_BYTES = 24
 _MOST_ROWS = 1e24  # guesses multiply along a long plan, and must stay finite
@@ -86,14 +87,18 @@ class Estimator:
             return estimate.rows
         if self._has_key_hints and (hinted := self._hinted_keys(node, key)) is not None:
             return min(estimate.rows, hinted)
+        keys = self._evaluate(key, estimate.sample)
+        # A sample is made of neighbours. If a key's rows come in short runs, it is the runs that are sampled.
+        runs = [first for first, _ in groupby(keys)]
+        drawn = runs if len(runs) * _LONGEST_RUN >= len(keys) else keys
         try:
-            counts = Counter(self._evaluate(key, estimate.sample))
+            counts = Counter(drawn)
         except TypeError:
             counts = Counter()
         if not (sampled := counts.total()) or estimate.rows < 1:
             return None
         once = sum(count == 1 for count in counts.values())
-        found = sampled * len(counts) / (sampled - once + once * sampled / estimate.rows)
+        found = sampled * len(counts) / (sampled - once + once * len(keys) / estimate.rows)
         return min(estimate.rows, max(len(counts), found, _least_keys(node)))
 
     def domain(self, node: op.Node, key: e.Expr) -> float:
