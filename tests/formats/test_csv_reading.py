@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import stratoflow as sf
 from stratoflow.errors import InputError, PlanError
 from stratoflow.formats.csv.cells import Cells
 from stratoflow.formats.csv.reader import CsvReader
@@ -346,3 +347,19 @@ def test_utf16_is_read_when_named_and_refused_when_not(tmp_path):
 def test_nonsense_is_refused_at_once(tmp_path, options):
     with pytest.raises(PlanError):
         CsvReader(saved(tmp_path, "x\n"), **options)
+
+
+class TwoOfMany(NamedTuple):
+    c1: str
+    c7: str
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("odd", [None, "", ",,,,,,,", 'x,"a,\nb",,,,,,é', "x,,,,,,,"])
+def test_a_few_columns_of_a_wide_file(tmp_path, ending, odd):
+    lines = [",".join(f"é{row * column}" * (row % 3) or "-" for column in range(8)) for row in range(2000)]
+    lines[1000:1000] = [] if odd is None else [odd]
+    text = ending.join([",".join(f"c{column}" for column in range(8)), *lines])
+    (path := tmp_path / "wide.csv").write_bytes(text.encode())
+    rows = [row for row in list(csv.reader(io.StringIO(text, newline="")))[1:] if any(row)]
+    assert sf.Pipeline().read_csv(path, TwoOfMany).collect() == [(row[1], row[7]) for row in rows]

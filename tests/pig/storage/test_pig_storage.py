@@ -12,8 +12,8 @@ from stratoflow.columns.evaluation import evaluate
 from stratoflow.driver.job import run_job
 from stratoflow.driver.options import Options
 from stratoflow.errors import InputError, OutputError
+from stratoflow.formats.fields import Fields
 from stratoflow.formats.hadoop.delimited import Column, DelimitedReader, Form
-from stratoflow.formats.hadoop.fields import Fields
 from stratoflow.formats.hadoop.paths import HadoopListing
 from stratoflow.functions.pig import conversions
 from stratoflow.pig import types as t

@@ -154,7 +154,7 @@ class PositionalReader(FileReader):
         wanted = [(column, item) for at, item in wanted_items(shape).items() if (column := self._columns[at])]
         read = sorted({column.index for column, _ in wanted}) or [0]
         block.check_utf8()
-        if max(x.index for x in used) >= table.width or (found := table.by_arrow(block.data, read)) is None:
+        if max(x.index for x in used) >= table.width or (found := table.in_bulk(block.data, read)) is None:
             return None
         with suppress(BadRow, Misfit):
             arrays = []

@@ -11,12 +11,15 @@ from stratoflow.errors import InputError, shorten
 from stratoflow.formats import strings
 from stratoflow.formats.csv.quoting import QuotedLines
 from stratoflow.formats.csv.records import BadQuote, Record, records
+from stratoflow.formats.fields import Fields, with_lf
 from stratoflow.formats.files.blocks import Block, Lines
 from stratoflow.formats.schemas import BadRow
 from stratoflow.immutable import immutable
 
 # Each call to Arrow's parser waits for another thread, which costs more than parsing so little in Python.
 LEAST_FOR_ARROW = 8192
+# Arrow copies every field, wanted or not. Up to this share of them, finding only the wanted is quicker.
+_FEW_COLUMNS = 1 / 3
 
 
 @immutable
@@ -36,7 +39,7 @@ class Table:
         """The wanted columns, of which there must be at least one."""
         block.check_utf8()
         suits_arrow = len(block.data) >= LEAST_FOR_ARROW and not self.spaced
-        if suits_arrow and (columns := self.by_arrow(block.data, wanted)) is not None:
+        if suits_arrow and (columns := self.in_bulk(block.data, wanted)) is not None:
             return columns
         rows = [record.cells for record in self._checked_records(block)]
         return [arrays.from_texts([row[index] for row in rows]) for index in wanted]
@@ -45,15 +48,25 @@ class Table:
         record = next(islice(self._checked_records(block), bad.index, None))
         return block.error(record.line, bad.problem, column)
 
-    def by_arrow(self, data: bytearray, wanted: Sequence[int]) -> list[pa.Array] | None:
-        """None for a block that Arrow refuses, or would read otherwise than Python."""
-        from pyarrow import csv
-
+    def in_bulk(self, data: bytearray, wanted: Sequence[int]) -> list[pa.Array] | None:
+        """None for a block that would be read otherwise than Python reads it."""
         quoted = b'"' in data
         if data.startswith("\ufeff".encode()) or (
             quoted and not QuotedLines(delimiter=self.delimiter).is_well_quoted(data)
         ):
             return None
+        columns = None
+        if not quoted and len(wanted) <= _FEW_COLUMNS * self.width:
+            fields = Fields(with_lf(data), ord(self.delimiter))
+            columns = list(map(fields.texts, wanted)) if fields.width == self.width else None
+        if columns is None and (columns := self._by_arrow(data, wanted, quoted)) is None:
+            return None
+        has_blank_row = all(map(strings.may_have_blank, columns)) and self._has_filled_blank_row(data)
+        return None if has_blank_row else columns
+
+    def _by_arrow(self, data: bytearray, wanted: Sequence[int], quoted: bool) -> list[pa.Array] | None:
+        from pyarrow import csv
+
         names, every_name = list(map(str, wanted)), list(map(str, range(self.width)))
         types, quote = dict.fromkeys(names, pa.string()), '"' if quoted else False
         try:
@@ -65,12 +78,7 @@ class Table:
             )
         except pa.ArrowInvalid:
             return None
-        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-        return (
-            None
-            if all(map(strings.may_have_blank, columns)) and self._has_filled_blank_row(data)
-            else columns
-        )
+        return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
     def _has_filled_blank_row(self, data: bytearray) -> bool:
         """Whether a line holds separators or spaces and nothing else."""

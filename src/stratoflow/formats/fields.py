@@ -42,7 +42,7 @@ class Fields:
         self._ends = np.flatnonzero(marks).astype(np.int32)  # of every field
         width = len(self._ends) // self.rows
         even = len(self._ends) == width * self.rows and (self._at_ends(slice(width - 1, None, width))).all()
-        self._width = width if even else None
+        self.width = width if even else None  # if all the rows have the same
 
     def _where(self, separator: int) -> Positions:
         return np.equal(self._bytes, separator)
@@ -54,13 +54,17 @@ class Fields:
     @cached_property
     def _firsts(self) -> Positions:
         """The index of each row's first field, and then the number of fields."""
-        if self._width is not None:
-            return np.arange(0, len(self._ends) + 1, self._width)
+        if self.width is not None:
+            return np.arange(0, len(self._ends) + 1, self.width)
         return np.concatenate([[0], np.flatnonzero(self._at_ends(slice(None))) + 1])
 
     def column(self, position: int) -> pa.Array:
         """One field of each row: null where it is empty, or the row is too short."""
         return self._gathered(*self._bounds(position))
+
+    def texts(self, position: int) -> pa.Array:
+        """The same as strings, none of them null. The block is valid UTF-8, and every row has the field."""
+        return pa.StringArray.from_buffers(self.rows, *self.column(position).buffers()[1:])
 
     def numbers(self, position: int, type_: pa.DataType) -> pa.Array | None:
         """The same as decimal integers or finite decimal numbers; None if a field is anything else."""
@@ -86,7 +90,7 @@ class Fields:
     def _bounds(self, position: int) -> tuple[Positions, Positions, Positions | None]:
         """Where one field of each row starts and ends, and which rows lack it."""
         absent = None
-        if self._width is None:
+        if self.width is None:
             wanted, last = self._firsts[:-1] + position, self._firsts[1:] - 1
             found = np.minimum(wanted, last)
             starts, ends, absent = (
@@ -94,14 +98,14 @@ class Fields:
                 self._ends[found],
                 wanted > last,
             )
-        elif position < self._width:
-            before = self._ends[(position - 1) % self._width :: self._width]
+        elif position < self.width:
+            before = self._ends[(position - 1) % self.width :: self.width]
             starts, ends = (
                 before + 1 if position else stretch_starts(before),
-                self._ends[position :: self._width],
+                self._ends[position :: self.width],
             )
         else:
-            starts = ends = self._ends[self._width - 1 :: self._width]
+            starts = ends = self._ends[self.width - 1 :: self.width]
             absent = np.ones(self.rows, bool)
         return starts, np.ascontiguousarray(ends), absent
 
