@@ -39,7 +39,8 @@ class Fields:
         if delimiter is not None:
             marks |= self._where(delimiter)
         self._marks = marks
-        self._ends = np.flatnonzero(marks).astype(np.int32)  # of every field
+        self._ends = np.flatnonzero(marks)  # of every field
+        self._column_ends: dict[int, Positions] = {}
         width = len(self._ends) // self.rows
         even = len(self._ends) == width * self.rows and (self._at_ends(slice(width - 1, None, width))).all()
         self.width = width if even else None  # if all the rows have the same
@@ -49,7 +50,7 @@ class Fields:
 
     def _at_ends(self, fields: slice) -> Positions:
         """Whether each of these fields is the last of its line."""
-        return np.equal(self._bytes[self._ends[fields]], _LF)
+        return np.equal(self._bytes.take(self._ends[fields]), _LF)
 
     @cached_property
     def _firsts(self) -> Positions:
@@ -99,15 +100,18 @@ class Fields:
                 wanted > last,
             )
         elif position < self.width:
-            before = self._ends[(position - 1) % self.width :: self.width]
-            starts, ends = (
-                before + 1 if position else stretch_starts(before),
-                self._ends[position :: self.width],
-            )
+            before = self._ends_of((position - 1) % self.width)
+            starts, ends = before + 1 if position else stretch_starts(before), self._ends_of(position)
         else:
-            starts = ends = self._ends[self.width - 1 :: self.width]
+            starts = ends = self._ends_of(self.width - 1)
             absent = np.ones(self.rows, bool)
-        return starts, np.ascontiguousarray(ends), absent
+        return starts, ends, absent
+
+    def _ends_of(self, position: int) -> Positions:
+        """Kept, since picking them touches all the others, and the next column starts there."""
+        if position not in self._column_ends:
+            self._column_ends[position] = self._ends[position :: self.width].astype(np.int32)
+        return self._column_ends[position]
 
     def lists(self) -> pa.Array:
         """All the fields of each row."""
@@ -144,8 +148,9 @@ class Fields:
         windows: Positions = np.ndarray(
             len(self._bytes) - length + 1, f"V{length}", self._bytes, strides=(1,)
         )
+        gathered = self._bytes.take(starts) if length == 1 else windows[starts].view(np.uint8)
         offsets = np.arange(0, length * len(starts) + 1, length, dtype=np.int32)
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(windows[starts].view(np.uint8))]
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(gathered)]
         return pa.Array.from_buffers(pa.binary(), len(starts), buffers)
 
 
