@@ -139,9 +139,10 @@ def _sweep(target: str) -> None:
             held = disk.lock(os.path.join(folder, _LOCK), wait=False)
         except PermissionError:  # another user's
             continue
-        if held:
-            with held:
-                _restore(folder, target)
+        with held or contextlib.nullcontext():
+            # Its run has lost the turn, even if it is dying so slowly that it still holds this lock.
+            _restore(folder, target)
+            if held:
                 _remove(folder)
 
 

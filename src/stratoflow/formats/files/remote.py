@@ -277,15 +277,23 @@ def make_folder(uri: str) -> None:
 
 
 def remove_file(uri: str) -> None:
-    system, path = _open(uri)
-    with contextlib.suppress(FileNotFoundError):
-        system.delete_file(path)
+    _remove(_open(uri)[0].delete_file, uri)
 
 
 def remove_folder(uri: str) -> None:
+    _remove(_open(uri)[0].delete_dir, uri)
+
+
+def _remove(delete: Callable[[str], None], uri: str) -> None:
+    """Afterwards it is gone. Not every file system says `FileNotFoundError` if it was gone before."""
     system, path = _open(uri)
-    with contextlib.suppress(FileNotFoundError):
-        system.delete_dir(path)
+    try:
+        delete(path)
+    except FileNotFoundError:
+        pass
+    except OSError:
+        if system.get_file_info(path).type != fs.FileType.NotFound:
+            raise
 
 
 def remover(folder: str) -> Callable[[], None]:

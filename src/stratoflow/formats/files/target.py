@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import errno
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
@@ -135,7 +136,9 @@ class FileTarget(Target):
         try:
             yield
         except OSError as error:
-            raise OutputError(f"{self.path} cannot be written: {error.strerror or error}") from error
+            is_temporary = error.errno == errno.ENOSPC and storage.is_remote(self.path)
+            where = " for temporary files; set TMPDIR to a larger disk" if is_temporary else ""
+            raise OutputError(f"{self.path} cannot be written: {error.strerror or error}{where}") from error
 
     def check_parts(self, location: str, held: Sequence[Entry]) -> None:
         if self.keeps_old:
