@@ -225,3 +225,13 @@ def test_tuples_compare_like_pythons():
 def test_values_of_any_type_can_be_moved_and_tested_for_none():
     anything = [Decimal("1.5"), "a", 2**80, None]
     check(lambda x, n: (n, x, x is None, x if n > 0 else None, [x, x]), anything, SMALL)
+
+
+def test_a_comprehension_may_compute_many_values_that_build_on_each_other():
+    def stirred(x):
+        return (x * x + x // 3 + 7) % 1009
+
+    def many(x):
+        return stirred(stirred(stirred(stirred(x))))
+
+    check(lambda items: [many(many(many(x))) + x for x in items if many(x) % 2], [[], [1, 2, 3], [-8, 900]])

@@ -24,14 +24,47 @@ _ATOM = re.compile(r"[\w.]+|(?:NULL|'(?:[^']|'')*')(?:::\w+)?")
 _LONGEST_INLINE = 2000
 
 
+class _Locals:
+    """The values that a list lambda binds.
+
+    SQL has no `let`, but a list of one struct serves. It passes through a lambda for each layer of values.
+    Those follow one another, since each lambda inside another doubles DuckDB's planning.
+    """
+
+    def __init__(self, struct: str) -> None:
+        self._struct = struct
+        self._values: dict[str, tuple[int, str]] = {}  # by name: the layer, and the SQL
+
+    def bind(self, name: str, sql: str) -> str:
+        layer = max((self._values[each][0] for each in self._read_by(sql)), default=-1) + 1
+        self._values[name] = layer, sql
+        return f"{self._struct}.{name}"
+
+    def _read_by(self, sql: str) -> list[str]:
+        return [name for name in re.findall(rf"{self._struct}\.(\w+)", sql) if name in self._values]
+
+    def around(self, body: str) -> str:
+        if not self._values:
+            return body
+        wanted, steps = dict.fromkeys(self._read_by(body)), [body]
+        for layer in sorted({layer for layer, _ in self._values.values()}, reverse=True):
+            own = {name: sql for name, (at, sql) in self._values.items() if at == layer}
+            fields = {name: f"{self._struct}.{name}" for name in wanted} | own
+            steps.append(f"struct_pack({', '.join(f'{name} := {sql}' for name, sql in fields.items())})")
+            wanted = dict.fromkeys(self._read_by(steps[-1]))
+        sql = f"[{steps.pop()}]"
+        for step in reversed(steps):
+            sql = f"list_transform({sql}, lambda {self._struct}: {step})"
+        return f"{sql}[1]"
+
+
 @dataclass
 class _Scope:
     """The rows that reach an expression, and the values already computed for them."""
 
     parent: _Scope | None = None
     condition: str | None = None
-    # In a list lambda: the names that it binds, with their SQL, in order.
-    locals: list[tuple[str, str]] | None = None
+    locals: _Locals | None = None  # in a list lambda
     item: e.Var | None = None
     values: dict[e.Expr, list[str]] = field(default_factory=dict)
 
@@ -86,8 +119,7 @@ class ExpressionCompiler:
         if scope.condition is not None:
             sql = f"CASE WHEN {scope.condition} THEN {sql} END"
         if scope.locals is not None:
-            scope.locals.append((self._fresh("v"), sql))
-            return scope.locals[-1][0]
+            return scope.locals.bind(self._fresh("v"), sql)
         level = max((self._levels.get(name, -1) for name in re.findall(r"t_\d+_", sql)), default=-1) + 1
         if level == len(self._layers):
             self._layers.append([])
@@ -187,13 +219,9 @@ class ExpressionCompiler:
         return f"list_transform({items}, {self._lambda(each.item, each.body, scope)})"
 
     def _lambda(self, item: e.Var, body: e.Expr, scope: _Scope) -> str:
-        name = self._fresh("v")
-        bindings: list[tuple[str, str]] = []
+        name, bindings = self._fresh("v"), _Locals(self._fresh("s"))
         inner = _Scope(scope, None, bindings, item, {item: unpack(item.shape, name)})
-        sql = pack(self._value(body, inner))
-        for local, value in reversed(bindings):  # SQL has no `let`, but a list of one item serves
-            sql = f"list_transform([{value}], lambda {local}: {sql})[1]"
-        return f"lambda {name}: {sql}"
+        return f"lambda {name}: {bindings.around(pack(self._value(body, inner)))}"
 
     def _lenient(self, expr: e.Lenient, scope: _Scope) -> str:
         if any(isinstance(part, e.Each) and part.anchored for part in e.walk(expr)):
