@@ -129,6 +129,15 @@ def test_a_task_that_always_kills_its_worker_fails_the_job(on_cluster, tmp_path,
     assert len(os.listdir(tmp_path)) == deaths
 
 
+def test_the_retries_end_even_if_ray_would_go_on(on_cluster, monkeypatch):
+    """As it does after its memory monitor has killed a task."""
+    from stratoflow.backends.ray.placement import Placement
+
+    monkeypatch.setattr(Placement, "options", lambda *_: {"max_retries": -1})
+    with pytest.raises(sf.ResourceError, match="died on one task"):
+        on_cluster(retries=0).create([1], partitions=1).map(os._exit).collect()
+
+
 def test_a_task_that_runs_again_keeps_to_the_limits(cluster, on_cluster, tmp_path):
     """Of three nodes that suit, two are allowed. One dies, and a ceiling of one node loses all it has."""
 

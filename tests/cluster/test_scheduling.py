@@ -153,6 +153,18 @@ def test_an_idle_pipeline_holds_nothing(cluster, on_cluster, monkeypatch):
     wait_until(lambda: is_idle() and not demand(cluster), PATIENCE)
 
 
+def test_a_task_does_not_wait_for_inputs_while_it_holds_what_would_rebuild_them(on_cluster, monkeypatch):
+    from stratoflow.backends.ray import dispatch, worker
+
+    start, left_for_later = worker.Order.start, []
+    monkeypatch.setattr(dispatch, "_MOST_FETCHED", 1)
+    monkeypatch.setattr(worker.Order, "start", lambda x: (left_for_later.append(len(x.later)), start(x))[1])
+    made = on_cluster().create(range(4)).map(opaque(abs)).with_resources(parallelism=2, **ON_SECOND).cache()
+    for needs, later in ({}, 1), (ON_SECOND, 0):
+        assert made.shard(1).map(opaque(str)).with_resources(**needs).collect() == list("0123")
+        assert left_for_later[-1] == later
+
+
 def test_a_status_reaches_the_driver(on_cluster, tmp_path):
     class Busy(sf.MapFn):
         def map(self, element):

@@ -1,6 +1,9 @@
 """What Ray's errors mean for a job."""
 
+from typing import Any
+
 from ray import exceptions
+from ray._private.worker import global_worker
 
 from stratoflow.backends.ray.bundles import lost
 from stratoflow.errors import ClusterError, ResourceError, StratoflowError
@@ -20,6 +23,21 @@ def is_loss(error: BaseException) -> bool:
     )
 
 
+def check_attempt(retries: int) -> None:
+    """In a worker. Ray never gives up on a task that its memory monitor kills, whatever `max_retries` is."""
+    worker: Any = global_worker
+    if worker.core_worker.get_current_task_attempt_number() > retries:
+        raise _died(retries, "Ray's log says why.")
+
+
+def _died(retries: int, detail: object) -> ResourceError:
+    times = f" {retries + 1} times" if retries else ""
+    return ResourceError(
+        f"a worker or its node died{times} on one task. A function may crash the interpreter or use more "
+        f"memory than the node has. {detail}"
+    )
+
+
 def explained(error: exceptions.RayError, retries: int) -> BaseException:
     cause = error.cause if isinstance(error, exceptions.RayTaskError) else error
     match cause:
@@ -34,11 +52,7 @@ def explained(error: exceptions.RayError, retries: int) -> BaseException:
             | exceptions.OutOfMemoryError()
             | FeedBroken()
         ):
-            times = f" {retries + 1} times" if retries else ""
-            return ResourceError(
-                f"a worker or its node died{times} on one task. A function may crash the "
-                f"interpreter or use more memory than the node has. {cause}"
-            )
+            return _died(retries, cause)
         case exceptions.ObjectStoreFullError() | exceptions.OutOfDiskError():
             return ResourceError(f"a node has no room left for the rows that Ray stores and spills: {cause}")
     return ClusterError(f"Ray could not run a task: {error}")

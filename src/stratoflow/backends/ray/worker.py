@@ -25,7 +25,7 @@ from stratoflow import shipping
 from stratoflow.backends import variables
 from stratoflow.backends.ray.bundles import Bundle, Content, FileStore, ObjectStore, lost
 from stratoflow.backends.ray.connection import Program
-from stratoflow.backends.ray.failures import FeedBroken, is_loss
+from stratoflow.backends.ray.failures import FeedBroken, check_attempt, is_loss
 from stratoflow.backends.ray.status import Herald
 from stratoflow.backends.thread import ThreadSlot
 from stratoflow.columns.batches import Batch
@@ -59,6 +59,7 @@ class Order:
     feeds: Mapping[int, Order]  # by the position of the input
     folder: str | None  # for a file channel
     piped: bool
+    retries: int
     board: bytes  # for its status
 
     @staticmethod
@@ -69,7 +70,7 @@ class Order:
         rest = replace(self, program=None, work=None, task=None, prefetched=(), later=())
         size = _REFERENCES_AN_ARGUMENT
         later = (list(self.later[at : at + size]) for at in range(0, len(self.later), size))
-        remote = _remote.options(**self.options)
+        remote = _remote.options(**{"max_retries": self.retries, **self.options})
         return remote.remote(self.program, self.work, self.task, rest, *self.prefetched, *later)
 
 
@@ -86,6 +87,7 @@ def serve(
     work, snapshot = stage
     with ExitStack() as cleanup:
         try:
+            check_attempt(order.retries)
             program.install()
             folder = _scratch()
         except StratoflowError as error:
