@@ -69,6 +69,13 @@ if sys.argv[1] == "sort":
 elif sys.argv[1] == "group":
     group = rows.map(lambda row: (0, row[1])).group_by_key()
     assert group.map_values(total_length).collect() == [(0, 400_000_000)]
+elif sys.argv[1] == "narrow first":
+    with open("lines.txt", "w") as file:
+        file.write("a\\n" * 2_000_000)
+        file.writelines(wide(index)[1] + "\\n" for index in range(40_000))
+    p.read_text("lines.txt").distinct().write_text("distinct.txt")
+    p.run()
+    assert sum(1 for _ in open("distinct.txt")) == 40_001
 else:
     hot = rows.map(lambda row: (0, row[1])).cache()
     joined = p.create([(0, 1)]).join(hot, strategy="broadcast")
@@ -78,7 +85,7 @@ print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """
 
 
-@pytest.mark.parametrize("work", ["sort", "group", "hot key"])
+@pytest.mark.parametrize("work", ["sort", "group", "hot key", "narrow first"])
 def test_400_mb_of_wide_rows_in_100_mb(tmp_path, work):
     result = processes.run(tmp_path, PAST_MEMORY, work)
     assert result.stderr == ""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from stratoflow.columns.batches import Batch
+from stratoflow.columns.batches import Batch, concatenate
 from stratoflow.functions.keys import key_parts
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_STEPS = 200  # in one query; DuckDB plans longer ones slowly
 _MOST_BATCH_ROWS = 1 << 17
+_MEMORY_A_ROW = 1 << 17  # of the budget, for each row that is fetched at once
 
 
 def is_sql(node: op.Node) -> bool:
@@ -51,8 +52,13 @@ class QueryBuilder:
         return self._query.scan(shape, chain(iter([first]), batches) if first is not None else ())
 
     def run(self, sql: str, shape: Shape) -> Iterator[Batch]:
-        rows = int(self._context.limits.batch_bytes / self._row_bytes)
-        return self._query.run(sql, shape, max(1, min(_MOST_BATCH_ROWS, rows)))
+        limits = self._context.limits
+        rows = max(1, min(_MOST_BATCH_ROWS, int(limits.batch_bytes / self._row_bytes)))
+        # DuckDB counts rows and not bytes, and later rows may be far wider than the first.
+        safe = max(1, limits.memory // _MEMORY_A_ROW)
+        if rows <= 8 * safe:  # few enough batches as they are
+            return self._query.run(sql, shape, min(rows, safe))
+        return _joined(self._query.run(sql, shape, safe), rows, limits.batch_bytes)
 
     def compiler(self, *roots: e.Expr) -> ExpressionCompiler:
         return ExpressionCompiler(roots, self._query.register)
@@ -135,6 +141,19 @@ class QueryBuilder:
         kind = "FULL" if how is op.How.OUTER else how.name
         joined = f"{sides[0]} {kind} JOIN {sides[1]} ON {' AND '.join(conditions) or 'true'}"
         return f"SELECT {select_list(columns)} FROM {joined}"
+
+
+def _joined(batches: Iterator[Batch], most_rows: int, most_bytes: int) -> Iterator[Batch]:
+    held: list[Batch] = []
+    rows = size = 0
+    for batch in batches:
+        held.append(batch)
+        rows, size = rows + len(batch), size + batch.nbytes
+        if rows >= most_rows or size >= most_bytes:
+            batch, held, rows, size = concatenate(held), [], 0, 0
+            yield batch
+    if held:
+        yield concatenate(held)
 
 
 def always_holds_none(shape: Shape) -> bool:
