@@ -64,3 +64,9 @@ def test_a_sample_of_huge_rows_stays_small():
     sampler, huge = RowSampler(), Batch.of_rows(["x" * 12_000_000])
     assert len(list(sampler.watch([huge] * 16))) == 16
     assert 2 <= sum(map(len, sampler._rows)) <= 3
+
+
+def test_only_short_queries_are_searched_for_repeats(kernel):
+    asked = "SELECT contains(current_setting('disabled_optimizers'), 'common_subexpressions')::BIGINT"
+    for padding in 0, 50_000, 50_000, 0:
+        assert list(decode_all(kernel.query().run(asked + " " * padding, INT, 1))) == [bool(padding)]

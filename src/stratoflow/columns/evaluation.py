@@ -24,7 +24,10 @@ def evaluate(root: e.Expr, bindings: Mapping[e.Expr, Any]) -> Any:
                 record, outer = value(expr.of), expr.of.shape
                 if record is None or not isinstance(outer, Struct):
                     return None
-                return items_of(record, outer)[expr.index]
+                if isinstance(record, tuple) or outer.names is None:
+                    return record[expr.index]
+                name = outer.names[expr.index]
+                return record[name] if outer.cls is dict else getattr(record, name)
             case e.Make(shape=Struct() as shape):
                 return build_structs(shape, [[value(item)] for item in expr.items], 1)[0]
             case e.MakeList():

@@ -8,15 +8,13 @@ is: an `If` evaluates only the branch it takes.
 from __future__ import annotations
 
 import enum
-import threading
-import weakref
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
 from stratoflow.immutable import immutable
 from stratoflow.plan.endpoints import Comparison, Errand
+from stratoflow.plan.interning import Interned
 from stratoflow.plan.shapes import (
     BOOL,
     INT,
@@ -73,23 +71,8 @@ class Function:
         return Call(self, arguments)
 
 
-_interned: weakref.WeakValueDictionary[object, Expr] = weakref.WeakValueDictionary()
-_interning = threading.Lock()
-
-
-class _Interned(type):
-    def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
-        made = super().__call__(*arguments, **keywords)
-        identity = (cls, made.identity())
-        with _interning:
-            found = _interned.setdefault(identity, made)
-        # Now, while the children's are at hand: asking a deep expression later would recurse.
-        _ = found.variables, found.can_fail, found.anchored, found.volatile, found.height
-        return found
-
-
 @immutable(eq=False, repr=False)
-class Expr(metaclass=_Interned):
+class Expr(Interned):
     @cached_property
     def shape(self) -> Shape:
         raise NotImplementedError
@@ -101,8 +84,9 @@ class Expr(metaclass=_Interned):
     def with_children(self, children: tuple[Expr, ...]) -> Expr:
         return self
 
-    def identity(self) -> object:
-        return self.__reduce__()[1]
+    def prepare(self) -> None:
+        # Now, while the children's are at hand: asking a deep expression later would recurse.
+        _ = self.variables, self.can_fail, self.anchored, self.volatile, self.height
 
     @cached_property
     def can_fail(self) -> bool:
@@ -126,9 +110,6 @@ class Expr(metaclass=_Interned):
     def variables(self) -> frozenset[Var]:
         """The free variables."""
         return frozenset().union(*(child.variables for child in self.children))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
 
 @immutable(eq=False)

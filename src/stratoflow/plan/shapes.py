@@ -1,7 +1,7 @@
 """Shapes: how a Python value lies in columns.
 
 A shape is exact: `INT` holds `int` and never `bool`, and a tuple is never a list. What fits nothing
-else is `ANY`, one pickle a value.
+else is `ANY`, one pickle a value. Equal shapes are one object.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from functools import cached_property, reduce
 from typing import TypeAlias
 
 from stratoflow.immutable import immutable
+from stratoflow.plan.interning import Interned
 from stratoflow.shipping import encoding_of
 
 
@@ -31,8 +32,8 @@ class Kind(enum.Enum):
     UNKNOWN = "?"  # learned when a Python function has run
 
 
-@immutable
-class Scalar:
+@immutable(eq=False)
+class Scalar(Interned):
     kind: Kind
     nullable: bool = False
 
@@ -49,8 +50,8 @@ class Scalar:
         return self.kind.value if plain else f"{self.kind.value}?"
 
 
-@immutable
-class Struct:
+@immutable(eq=False)
+class Struct(Interned):
     """A tuple, or with `names` a dict, NamedTuple or dataclass. Its items lie side by side.
 
     A nullable struct starts with a column that is true or NULL; where it is NULL, so are the rest.
@@ -73,16 +74,13 @@ class Struct:
             offsets.append(offsets[-1] + item.width)
         return tuple(offsets)
 
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names or ())}
+
     @property
     def width(self) -> int:
         return self.offsets[-1]
-
-    @cached_property
-    def _hash(self) -> int:
-        return hash((len(self.items), self.width, self.nullable))
-
-    def __hash__(self) -> int:
-        return self._hash  # cheap on rows of a thousand fields, and the same in every process
 
     def __str__(self) -> str:
         if self.names is None:
@@ -93,8 +91,8 @@ class Struct:
         return f"{text}?" if self.nullable else text
 
 
-@immutable
-class ListOf:
+@immutable(eq=False)
+class ListOf(Interned):
     item: Shape
     nullable: bool = False
 

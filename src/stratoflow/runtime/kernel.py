@@ -25,6 +25,8 @@ from stratoflow.plan.steps import Misfit
 from stratoflow.runtime.sql.text import constant, packed_type
 
 _MOST_FUNCTIONS = 500  # registered with a database that is to be used again
+# Characters. In a longer query DuckDB's search for repeated expressions, which is quadratic, costs seconds.
+_LONG_QUERY = 20_000
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -67,6 +69,7 @@ class Kernel:
         self.counts: Counts = Counts()  # of the task that is using it
         self.spilled_bytes = 0  # the most that it has been seen to hold on disk for that task
         self._spill_folder = spill_folder
+        self._seeks_repeats = True
 
     def reconfigure(self, threads: int, memory: int, spill_folder: str) -> bool:
         """Take new limits, which is ten times quicker than opening a database. False if it cannot."""
@@ -100,9 +103,13 @@ class Kernel:
         self.interrupt()
         self._connection.close()
 
-    def _open_cursor(self) -> duckdb.DuckDBPyConnection:
+    def _open_cursor(self, sql: str) -> duckdb.DuckDBPyConnection:
         with self._lock:
             cursor = self._connection.cursor()
+            if self._seeks_repeats != (len(sql) < _LONG_QUERY):  # the setting is the whole database's
+                disabled = _SETTINGS["disabled_optimizers"] + ",common_subexpressions" * self._seeks_repeats
+                cursor.execute(f"SET disabled_optimizers = '{disabled}'")
+                self._seeks_repeats = not self._seeks_repeats
             self._cursors.add(cursor)
             return cursor
 
@@ -200,7 +207,7 @@ class Query:
         return name
 
     def run(self, sql: str, shape: Shape, batch_rows: int) -> Iterator[Batch]:
-        cursor = self._kernel._open_cursor()
+        cursor = self._kernel._open_cursor(sql)
         try:
             for name, stream in self._streams.items():
                 cursor.register(name, stream())

@@ -52,20 +52,21 @@ from stratoflow.udf.values import (
 
 _DEEPEST_CALL = 8
 _MOST_STEPS = 5000
+_STEPS_A_COLUMN = 40  # on top, since a function of a wide row may well do something with each field
 
 
 class Lifter:
     """The lifting of one function, with the helpers that it calls."""
 
-    def __init__(self, truth_only: bool) -> None:
+    def __init__(self, truth_only: bool, columns: int) -> None:
         self.path = Path()
         self._truth_only = truth_only  # whether only the truth of the result is wanted
         self._active: list[FunctionType] = []
-        self._steps = 0
+        self._steps_left = _MOST_STEPS + _STEPS_A_COLUMN * columns
 
     def take_step(self) -> None:
-        self._steps += 1
-        if self._steps > _MOST_STEPS:
+        self._steps_left -= 1
+        if self._steps_left < 0:
             raise Unliftable("too much code")
 
     def call(self, callee: Value, arguments: list[Value], named: dict[str, Value]) -> Value:

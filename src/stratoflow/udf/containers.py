@@ -147,8 +147,7 @@ def subscript(container: Value, key: Value) -> Value:
     expr = operand(container)
     shape = expr.shape
     if isinstance(shape, Struct) and shape.cls is dict:
-        positions = {name: position for position, name in enumerate(shape.names or ())}
-        return field_of(expr, _pick(positions, constant_of(key, "a dict key")))
+        return field_of(expr, _pick(shape.positions, constant_of(key, "a dict key")))
     if isinstance(shape, Struct) and is_plain_tuple(shape.cls):
         if isinstance(key, e.Literal):
             return field_of(expr, _pick(range(len(shape.items)), key.value))

@@ -42,7 +42,7 @@ def _lift(
     finish: Callable[[Value], Expr],
     truth_only: bool = False,
 ) -> Expr:
-    lifter = Lifter(truth_only)
+    lifter = Lifter(truth_only, sum(argument.shape.width for argument in arguments))
     try:
         result = lifter.path.checked(lambda: finish(lifter.call(Known(function), list(arguments), {})))
     except RecursionError:

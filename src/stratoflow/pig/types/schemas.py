@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from stratoflow.functions.pig.types import (
     BYTEARRAY,
@@ -29,15 +30,39 @@ def prefixed(prefix: str | None, schema: Schema) -> Schema:
     return tuple(Field(field.name and f"{prefix}::{field.name}", field.type) for field in schema)
 
 
+class _Same:
+    """A schema as a cache's key. Hashing its fields would take as long as searching them."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+
+    def __hash__(self) -> int:
+        return id(self.schema)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.schema is self.schema
+
+
+@lru_cache(maxsize=16)
+def _positions(same: _Same) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+    """The fields by their names, and by what follows each `::` in them."""
+    whole: dict[str, list[int]] = {}
+    by_ending: dict[str, list[int]] = {}
+    for index, field in enumerate(same.schema):
+        whole.setdefault(name := field.name or "", []).append(index)
+        while name := name.partition("::")[2]:
+            by_ending.setdefault(name, []).append(index)
+    return whole, by_ending
+
+
 def find_field(schema: Schema | None, name: str) -> int | None:
     """The position of the field with this name, or else of the one whose name ends in `::name`."""
-    names = [field.name or "" for field in schema or ()]
-    found = [index for index, other in enumerate(names) if other == name]
-    found = found or [index for index, other in enumerate(names) if other.endswith(f"::{name}")]
+    fields = schema or ()
+    whole, by_ending = _positions(_Same(fields))
+    found = whole.get(name) or by_ending.get(name, [])
     if len(found) > 1:
-        raise PigTypeError(
-            f"the name {name} is ambiguous: it could be {' or '.join(names[i] for i in found)}"
-        )
+        meant = " or ".join(fields[index].name or "" for index in found)
+        raise PigTypeError(f"the name {name} is ambiguous: it could be {meant}")
     return found[0] if found else None
 
 
@@ -115,9 +140,9 @@ def union_schema(schemas: Sequence[Schema | None]) -> Schema | None:
     return merged
 
 
-def _counterpart(schema: Sequence[Field], name: str) -> int | None:
+def _counterpart(schema: Schema, name: str) -> int | None:
     """The field that ONSCHEMA lines up with a name: either of the two may have the longer prefix."""
-    if (found := find_field(tuple(schema), name)) is not None:
+    if (found := find_field(schema, name)) is not None:
         return found
     shorter = [index for index, field in enumerate(schema) if name.endswith(f"::{field.name}")]
     if len(shorter) > 1:

@@ -1,0 +1,34 @@
+"""Values of which equal ones are one object, so that comparing or hashing costs the same at any size."""
+
+import threading
+import weakref
+from typing import Any, ClassVar
+
+_known: weakref.WeakValueDictionary[object, "Interned"] = weakref.WeakValueDictionary()
+_lock = threading.RLock()  # a finalizer may run, and make one, at any moment
+
+
+class _Interning(type):
+    def __call__(cls, /, *arguments: Any, **keywords: Any) -> Any:
+        made = super().__call__(*arguments, **keywords)
+        identity = (cls, made.identity())
+        with _lock:
+            found = _known.setdefault(identity, made)
+        if found is made:
+            made.prepare()
+        return found
+
+
+class Interned(metaclass=_Interning):
+    """The base of a dataclass that defines no equality."""
+
+    __match_args__: ClassVar[tuple[str, ...]]
+
+    def identity(self) -> object:
+        return self.__reduce__()[1]
+
+    def prepare(self) -> None:
+        """Called on the first of those that are equal."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple([getattr(self, name) for name in self.__match_args__])
