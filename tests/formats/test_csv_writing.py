@@ -89,3 +89,13 @@ def test_the_header_can_be_left_out(tmp_path):
 def test_rows_with_and_without_names_do_not_mix(tmp_path, partitions):
     with pytest.raises(OutputError, match="field names"):
         write(csv_target(tmp_path / "out.csv"), *partitions)
+
+
+@pytest.mark.parametrize("odd", [(None, "x"), (2**70, 'a,"b'), (1.5, [1]), (" ",), "lone", (Decimal(1), "")])
+def test_one_odd_row_among_thousands_of_plain_ones(tmp_path, odd):
+    rows = [(number, f"n{number}") for number in range(7000)]
+    rows.insert(3000, odd)
+    write(csv_target(tmp_path / "rows.csv"), rows)
+    cells = [row if isinstance(row, tuple) else [row] for row in rows]
+    with open(tmp_path / "rows.csv", newline="") as file:
+        assert list(csv.reader(file)) == [["" if x is None else str(x) for x in row] for row in cells]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -106,6 +106,11 @@ def _take(rows: Iterator[Any], count: int) -> list[Any]:
         size += (len(taken) - length) * _rough_bytes(taken[-1])
         length = len(taken)
     return taken
+
+
+def in_lists(rows: Iterable[Any]) -> Iterator[list[Any]]:
+    """As many at a time as are quickest to encode."""
+    return iter(partial(_take, iter(rows), _PYTHON_ROWS), [])
 
 
 def encode_all(rows: Iterable[Any], shape: Shape | None = None) -> Iterator[Batch]:

@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import chain, islice
+from types import NoneType
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from stratoflow import shipping
-from stratoflow.columns.batches import Batch
+from stratoflow.columns.batches import Batch, in_lists
 from stratoflow.errors import OutputError, shorten
 from stratoflow.formats import strings
 from stratoflow.formats.csv.header import Dialect, check_delimiter, find_header, usual_delimiter
@@ -68,7 +69,8 @@ class CsvWriter(LineWriter):
             return Part(path, columns, self._write_file(path, self._header_line(names), []))
         fields = named_fields(first[0])
         if fields is None:
-            return Part(path, _Columns(None), self._write_rows(path, None, map(_unnamed, chain(first, rows))))
+            lines = self._unnamed_lines(first[0], chain(first, rows))
+            return Part(path, _Columns(None), self._write_file(path, b"", lines))
         keys = dict.fromkeys(fields)
         start = self._write_rows(
             path, tuple(map(str, keys)), (_named(row, keys) for row in chain(first, rows))
@@ -122,6 +124,16 @@ class CsvWriter(LineWriter):
     def _write_rows(self, path: str, names: tuple[str, ...] | None, rows: Iterable[Sequence[Any]]) -> int:
         return self._write_file(path, self._header_line(names), map(streams.utf8, rendered(rows, self._line)))
 
+    def _unnamed_lines(self, first: Any, rows: Iterator[Any]) -> Iterator[Any]:
+        """Columns are written several times quicker, so rows become columns for as long as they are plain."""
+        if _is_plain([first]):
+            for some in in_lists(rows):
+                if not _is_plain(some) or not self._is_flat((batch := Batch.of_rows(some)).shape):
+                    rows = chain(some, rows)
+                    break
+                yield self._batch_lines(batch)
+        yield from map(streams.utf8, rendered(map(_unnamed, rows), self._line))
+
     def _header_line(self, names: tuple[str, ...] | None) -> bytes:
         return streams.utf8(self._line(names) + "\n") if self._header and names is not None else b""
 
@@ -169,6 +181,11 @@ def _blank_rows(columns: Sequence[pa.Array]) -> pa.Array:
     import pyarrow.compute as pc
 
     return reduce(pc.and_, (pc.equal(pc.ascii_trim(cells.fill_null(""), " \t"), "") for cells in columns))
+
+
+def _is_plain(rows: list[Any]) -> bool:
+    cells = chain.from_iterable(rows) if set(map(type, rows)) == {tuple} else rows
+    return set(map(type, cells)) <= {str, int, float, bool, NoneType}
 
 
 def _text(value: Any) -> str:
