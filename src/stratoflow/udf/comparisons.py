@@ -1,6 +1,7 @@
 """Comparisons, `is` and `in`."""
 
 from stratoflow.functions.python import aggregates, comparisons, sequences, text
+from stratoflow.functions.shared import each
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import FALSE, TRUE, Expr
 from stratoflow.plan.shapes import ANY, BOOL, FLOAT, INT, NONE, STR, ListOf, Scalar, Shape, Struct, required
@@ -18,7 +19,6 @@ from stratoflow.udf.values import (
     call,
     conjunction,
     disjunction,
-    each,
     fields_of,
     is_empty_list,
     is_none,

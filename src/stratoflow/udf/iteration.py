@@ -7,6 +7,7 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from stratoflow.functions.python import aggregates, sequences
+from stratoflow.functions.shared import each
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import NULL, Expr
 from stratoflow.plan.shapes import ANY, FLOAT, INT, NONE, Scalar
@@ -27,7 +28,6 @@ from stratoflow.udf.values import (
     conjunction,
     constant_of,
     disjunction,
-    each,
     literal,
     make_list,
     operand,

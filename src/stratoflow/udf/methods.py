@@ -7,6 +7,7 @@ from typing import Any
 
 from stratoflow.functions.python import dates, text
 from stratoflow.functions.python.comparisons import COMPARE
+from stratoflow.functions.shared import each, new_item
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import NULL, Expr
 from stratoflow.plan.shapes import NONE, STR, Struct
@@ -26,9 +27,7 @@ from stratoflow.udf.values import (
     constant_of,
     describe,
     disjunction,
-    each,
     literal,
-    new_item,
     operand,
     unsupported,
 )

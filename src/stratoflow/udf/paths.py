@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from stratoflow.functions.python import sequences
+from stratoflow.functions.lists import chained
 from stratoflow.functions.python.comparisons import NOT
+from stratoflow.functions.shared import new_item
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import FALSE, TRUE, Expr
 from stratoflow.udf.containers import concatenate, fixed, items_of
@@ -20,7 +21,6 @@ from stratoflow.udf.values import (
     conjunction,
     is_empty_list,
     negation,
-    new_item,
     only_if,
 )
 
@@ -105,7 +105,7 @@ class Path:
         if body is not None:
             condition = conjunction([checks, kept])
             return items if body is item and condition is TRUE else e.Each(items, item, body, condition)
-        return sequences.flattening(result.shape)(e.Each(items, item, result, checks))
+        return chained(e.Each(items, item, result, checks))
 
     def map(self, items: Items, change: Callable[[Value], Value]) -> Items:
         if not isinstance(items, Expr):

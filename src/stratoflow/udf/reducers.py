@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from stratoflow.functions.python import aggregates, numbers
+from stratoflow.functions.shared import new_item
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import Expr
 from stratoflow.plan.shapes import FLOAT, INT, WIDE, ListOf, Scalar, Shape, Struct, required
 from stratoflow.udf.lift import lift_value
 from stratoflow.udf.operators import arithmetic
-from stratoflow.udf.values import Unliftable, as_expr, branch, describe, fields_of, literal, new_item, operand
+from stratoflow.udf.values import Unliftable, as_expr, branch, describe, fields_of, literal, operand
 
 _REFUSAL = "a reducer that is not made of sums, minima and maxima"
 _ADDITIONS = numbers.INT_OPERATORS["+"], numbers.FLOAT_OPERATORS["+"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import itertools
 from collections.abc import Callable, Sequence
 from types import NoneType
 from typing import Any, TypeAlias
@@ -27,7 +26,6 @@ _SCALARS: dict[type, s.Shape] = {
     datetime.date: s.DATE,
     datetime.datetime: s.DATETIME,
 }
-_item_numbers = itertools.count()
 
 
 class Unliftable(Exception):
@@ -302,14 +300,3 @@ def make_list(items: Sequence[Value]) -> Expr:
 
 def as_list(items: Items) -> Expr:
     return items if isinstance(items, Expr) else make_list(items)
-
-
-def new_item(items: Expr) -> e.Var:
-    """A variable for the items of a list, with a name that no enclosing one has."""
-    return e.Var(f"item{next(_item_numbers)}", e.item_shape(items.shape))
-
-
-def each(items: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    item = new_item(items)
-    body = change(item)
-    return items if body is item else e.Each(items, item, body, TRUE)

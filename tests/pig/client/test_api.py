@@ -81,3 +81,14 @@ def test_a_program_that_is_only_looked_at_runs_no_store_or_command():
         result = pig.run(f"%declare X `touch ran`\nsh touch ran\n{LOAD}STORE people INTO 'out';")
     assert "people.tsv" in result["people"].explain()
     assert os.listdir() == ["people.tsv"]
+
+
+def test_a_python_datetime_without_a_zone_is_in_the_default_one():
+    @pig.outputSchema("at:datetime")
+    def noon(day):
+        return datetime.datetime(2024, 5, day, 12)
+
+    rows = sf.Pipeline().create([(1, datetime.date(2024, 5, 2))])
+    script = "SET pig.datetime.default.tz '+09:00'; b = FOREACH a GENERATE ToString(noon(n)), ToString(day);"
+    result = pig.run(script, inputs={"a": (rows, "n:int, day:datetime")}, java={"noon": noon})
+    assert result["b"].collect() == [("2024-05-01T12:00:00.000+09:00", "2024-05-02T00:00:00.000+09:00")]

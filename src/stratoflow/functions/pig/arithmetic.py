@@ -6,8 +6,15 @@ from decimal import Decimal
 from functools import cache, partial
 from typing import Any
 
-from stratoflow.functions.pig.casts import TO_SINGLE, WRAP_INT
-from stratoflow.functions.pig.numbers import EXACT, quotient, scale_of, unsigned_zero, wrap
+from stratoflow.functions.pig.numbers import (
+    EXACT,
+    INT_RANGE,
+    quotient,
+    scale_of,
+    to_single,
+    unsigned_zero,
+    wrap,
+)
 from stratoflow.functions.pig.support import DIVIDE_BY_ZERO, apply, strict, warn
 from stratoflow.functions.pig.types import BIGDECIMAL, BIGINTEGER, FLOAT, INT, INTEGERS, LONG, REALS, Type
 from stratoflow.plan.expressions import Expr, Function
@@ -84,11 +91,15 @@ def _function(symbol: str, type_: Type) -> Function:
     return strict(symbol, REALS, _COMMON[symbol], f"{{0}} {symbol} {{1}}")
 
 
+_TO_SINGLE = strict("(float)", REALS, to_single, "{0}::FLOAT", "abs({0}) < 3.4e38")
+_WRAP_INT = strict("(int)", INTEGERS, partial(wrap, bits=32), "{0}", INT_RANGE)
+
+
 def narrowed(type_: Type, exact: Expr) -> Expr:
     """The result of 64-bit arithmetic, as that of the type's own."""
     if type_ is INT:
-        return apply(WRAP_INT, exact)
-    return apply(TO_SINGLE, exact) if type_ is FLOAT else exact
+        return apply(_WRAP_INT, exact)
+    return apply(_TO_SINGLE, exact) if type_ is FLOAT else exact
 
 
 def calculate(symbol: str, type_: Type, left: Expr, right: Expr) -> Expr:

@@ -8,8 +8,9 @@ from typing import Any
 from stratoflow.columns.keys import key_bytes
 from stratoflow.functions.pig import aggregates
 from stratoflow.functions.pig.numbers import EXACT, scale_of
-from stratoflow.functions.pig.support import each, strict
+from stratoflow.functions.pig.support import strict
 from stratoflow.functions.pig.types import INTEGERS, RAW, TEXT
+from stratoflow.functions.shared import each
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import Reducer, Reduction
 from stratoflow.plan.shapes import ANY, Struct

@@ -4,7 +4,7 @@ from functools import cache, partial
 from typing import Any
 
 from stratoflow.functions.pig import conversions, numbers, values
-from stratoflow.functions.pig.support import apply, hint, strict
+from stratoflow.functions.pig.support import apply, sql_helper, strict
 from stratoflow.functions.pig.types import (
     BOOLEAN,
     BOOLEANS,
@@ -12,7 +12,6 @@ from stratoflow.functions.pig.types import (
     DOUBLE,
     FLOAT,
     INT,
-    INTEGERS,
     LONG,
     RAW,
     REALS,
@@ -35,13 +34,13 @@ PLAIN_TYPES: dict[Type, str] = {
 
 ENCODE = strict("(bytearray)", RAW, str.encode, "encode({0})")
 
-_VALID_PART = hint(TEXT, "decode({0}, 'ignore')")
-_MARKED = hint(TEXT, "decode({0}, 'replace')")
-_AS_DOUBLE = hint(REALS, "try_cast({0} AS DOUBLE)")
-_AS_FLOAT = hint(REALS, "try_cast({0} AS FLOAT)")
+_VALID_PART = sql_helper(TEXT, "decode({0}, 'ignore')")
+_MARKED = sql_helper(TEXT, "decode({0}, 'replace')")
+_AS_DOUBLE = sql_helper(REALS, "try_cast({0} AS DOUBLE)")
+_AS_FLOAT = sql_helper(REALS, "try_cast({0} AS FLOAT)")
 
 
-def _decode(raw: bytes | None, _hint: object) -> str | None:
+def _decode(raw: bytes | None, _helper: object) -> str | None:
     return None if raw is None else values.decode(raw)
 
 
@@ -68,7 +67,7 @@ _PARSERS: dict[Type, tuple[str, str]] = {
 }
 
 
-def _parse(type_: Type, zone: str, loading: bool, text: str | bytes | None, *_hints: object) -> Any:
+def _parse(type_: Type, zone: str, loading: bool, text: str | bytes | None, *_helpers: object) -> Any:
     if text is None:
         return None
     if loading:
@@ -99,11 +98,8 @@ def parse(text: Expr, is_raw: bool, type_: Type, zone: str, loading: bool) -> Ex
     return apply(_parser(type_, zone, loading), text, readable, *attempt)
 
 
-TO_SINGLE = strict("(float)", REALS, numbers.to_single, "{0}::FLOAT", "abs({0}) < 3.4e38")
-_INT_RANGE = "{0} BETWEEN -2147483648 AND 2147483647"
-WRAP_INT = strict("(int)", INTEGERS, partial(numbers.wrap, bits=32), "{0}", _INT_RANGE)
 _NUMBER_FORMS: dict[tuple[Type, Type], tuple[str, str | None]] = {
-    (LONG, INT): ("{0}", _INT_RANGE),
+    (LONG, INT): ("{0}", numbers.INT_RANGE),
     (LONG, FLOAT): ("{0}::FLOAT", None),
     (LONG, DOUBLE): ("{0}", None),
     (LONG, BOOLEAN): ("{0} <> 0", None),

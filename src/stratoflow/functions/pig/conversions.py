@@ -205,7 +205,7 @@ def _from_python(value: Any, type_: Type, zone: str) -> Any:
         value = tuple(value)
     elif isinstance(type_, BagType) and isinstance(value, tuple):
         value = list(value)
-    return convert(described(value), type_, zone)
+    return convert(described(value, zone), type_, zone)
 
 
 @cache

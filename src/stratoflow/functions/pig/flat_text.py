@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from stratoflow.functions.pig import casts, lists
-from stratoflow.functions.pig.support import each, kind_of, quoted, strict
+from stratoflow.functions.pig.support import kind_of, strict
 from stratoflow.functions.pig.types import (
     BYTEARRAY,
     CHARARRAY,
@@ -16,6 +16,7 @@ from stratoflow.functions.pig.types import (
     TupleType,
     Type,
 )
+from stratoflow.functions.shared import each, quoted
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import Kind, ListOf
 

@@ -5,8 +5,9 @@ from functools import cache, partial
 from itertools import chain
 from typing import Any
 
-from stratoflow.functions.pig.support import apply, constant_of, each, placeholders, strict
+from stratoflow.functions.pig.support import apply, constant_of, strict
 from stratoflow.functions.pig.types import INTEGERS, TEXT
+from stratoflow.functions.shared import each, placeholders
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import INT, NONE, ListOf, Shape, Struct, optional, widen_all
 
@@ -33,20 +34,18 @@ def item_at(items: e.Expr, index: e.Expr | int) -> e.Expr:
     return apply(_item_function(optional(item), constant_of(position)), items, position)
 
 
-def _slice(start: int, stop: int | None, items: list[Any]) -> list[Any]:
-    return items[start:stop]
+def _items_from(start: int, items: list[Any]) -> list[Any]:
+    return items[start:]
 
 
 @cache
-def _slice_function(shape: Shape, start: int, stop: int | None) -> e.Function:
-    return strict(
-        "slice", shape, partial(_slice, start, stop), f"{{0}}[{start + 1}:{'' if stop is None else stop}]"
-    )
+def _tail(shape: Shape, start: int) -> e.Function:
+    return strict("slice", shape, partial(_items_from, start), f"{{0}}[{start + 1}:]")
 
 
-def sliced(items: e.Expr, start: int, stop: int | None = None) -> e.Expr:
-    """`items[start:stop]`, for positions from 0."""
-    return apply(_slice_function(items.shape, start, stop), items)
+def items_from(items: e.Expr, start: int) -> e.Expr:
+    """`items[start:]`, for positions from 0."""
+    return apply(_tail(items.shape, start), items)
 
 
 def _concatenate(*lists: list[Any] | None) -> list[Any]:

@@ -12,6 +12,7 @@ BLANKS = "".join(map(chr, range(33)))
 EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 # `1e999999999` is a short text, but no sum with it would ever finish.
 MOST_DIGITS = 100_000
+INT_RANGE = "{0} BETWEEN -2147483648 AND 2147483647"  # a guard
 
 _DECIMAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _HEXADECIMAL = r"[+-]?0[xX](?:[0-9a-fA-F]+(?:\.[0-9a-fA-F]*)?|\.[0-9a-fA-F]+)[pP][+-]?[0-9]+"

@@ -9,17 +9,15 @@ from stratoflow.functions.pig.casts import ENCODE
 from stratoflow.functions.pig.support import (
     apply,
     constant_of,
-    each,
-    hint,
     kind_of,
     part,
-    placeholders,
-    quoted,
+    sql_helper,
     strict,
     unless_null,
 )
 from stratoflow.functions.pig.types import BYTEARRAY as UNTYPED
 from stratoflow.functions.pig.types import DATETIME, FLOAT, RAW, TEXT, BagType, MapType, TupleType, Type
+from stratoflow.functions.shared import each, placeholders, quoted
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import BYTES, NONE, STR, Kind, Scalar, optional
 
@@ -91,7 +89,7 @@ def _join(empty: Any, *pieces: Any) -> Any:
     return empty.join(filter(None, pieces))
 
 
-def _join_list(delimiter: Any, pieces: list[Any] | None, *_hints: object) -> Any:
+def _join_list(delimiter: Any, pieces: list[Any] | None, *_helpers: object) -> Any:
     return delimiter.join([piece or delimiter[:0] for piece in pieces or ()])
 
 
@@ -136,13 +134,13 @@ def _list_joiner(delimiter: str, raw: bool) -> e.Function:
 @cache
 def _marked_list(delimiter: str) -> e.Function:
     """With `?` for each byte that is not UTF-8."""
-    return hint(TEXT, _joined_in_sql("decode(piece, 'replace')", delimiter))
+    return sql_helper(TEXT, _joined_in_sql("decode(piece, 'replace')", delimiter))
 
 
 def _list_joined(texts: e.Expr, delimiter: str) -> e.Expr:
     raw = optional(e.item_shape(texts.shape)) == Scalar(Kind.BYTES, nullable=True)
-    hints = [apply(_marked_list(delimiter), texts)] if raw else []
-    return apply(_list_joiner(delimiter, raw), texts, *hints)
+    helpers = [apply(_marked_list(delimiter), texts)] if raw else []
+    return apply(_list_joiner(delimiter, raw), texts, *helpers)
 
 
 def _separate(texts: list[str], delimiter: str) -> str:

@@ -8,25 +8,15 @@ from typing import Any
 
 from stratoflow.functions.pig.logic import in_plane
 from stratoflow.functions.pig.numbers import BLANKS
-from stratoflow.functions.pig.support import (
-    BAD_ARGUMENT,
-    apply,
-    constant_of,
-    placeholders,
-    quoted,
-    strict,
-    warn,
-)
+from stratoflow.functions.pig.support import BAD_ARGUMENT, apply, constant_of, strict, warn
 from stratoflow.functions.pig.types import BOOLEANS, INTEGERS, TEXT
+from stratoflow.functions.shared import IS_ASCII, LOWER_GUARD, UPPER_GUARD, placeholders, quoted
 from stratoflow.plan.expressions import Expr, Function
 from stratoflow.plan.shapes import STR, ListOf, Shape, Struct
 
 TOKEN_DELIMITERS = ' ",()*'
 _TOKENS = ListOf(Struct((STR,)), nullable=True)
 _MOST_REPLACES = 40
-_ASCII = "strlen({0}) = length({0})"
-# Those whose capital is more than one character.
-_EXPANDING = quoted(r"[ßŉǰΐΰև\x{1e96}-\x{1e9a}\x{1f50}-\x{1ffc}\x{fb00}-\x{fb17}]")
 
 
 def units(text: str) -> str:
@@ -62,17 +52,8 @@ LENGTH = strict("SIZE", INTEGERS, _length, "length({0})", in_plane("{0}"))
 BYTE_LENGTH = strict("SIZE", INTEGERS, len, "octet_length({0})")
 SIZE_OF_ANY = strict("SIZE", INTEGERS, _size)
 
-LOWER = strict(
-    "LOWER", TEXT, str.lower, "lower({0})", "NOT contains({0}, 'İ') AND NOT contains({0}, 'Σ')", wordwise=True
-)
-UPPER = strict(
-    "UPPER",
-    TEXT,
-    str.upper,
-    "upper({0})",
-    f"{_ASCII} OR NOT regexp_matches({{0}}, {_EXPANDING})",
-    wordwise=True,
-)
+LOWER = strict("LOWER", TEXT, str.lower, "lower({0})", LOWER_GUARD, wordwise=True)
+UPPER = strict("UPPER", TEXT, str.upper, "upper({0})", f"{IS_ASCII} OR {UPPER_GUARD}", wordwise=True)
 
 
 def _one_case(change: Callable[[str], str], character: str) -> str:
@@ -104,7 +85,7 @@ EQUALS_IGNORE_CASE = strict(
     BOOLEANS,
     _equal_ignoring_case,
     "lower({0}) = lower({1})",
-    f"{_ASCII} AND {_ASCII.format('{1}')}",
+    f"{IS_ASCII} AND {IS_ASCII.format('{1}')}",
 )
 
 # `trim` with a list of characters is slow even where it has nothing to do.

@@ -1,6 +1,5 @@
 """What Pig's functions are put together with."""
 
-import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -17,14 +16,14 @@ BAD_ARGUMENT = "UDF_WARNING_1"
 OVERFLOW = "OVERFLOW_WRAPPED"
 NOT_UTF8 = "INVALID_UTF8_REPLACED"
 
+
 Value = TypeVar("Value")
-_item_numbers = itertools.count()
 
 
-def warn(counter: str, instead: Value | None = None) -> Value | None:
-    """Count a bad value, and give what stands for it."""
+def warn(counter: str) -> Value | None:
+    """Count a bad value, and give the null that stands for it."""
     counters.increment("pig", counter)
-    return instead
+    return None
 
 
 @immutable
@@ -58,16 +57,16 @@ def strict(
     return e.Function(name, result, Strict(definition), sql, guard, total, wordwise=wordwise)
 
 
-def _no_hint(*_: object) -> None:
+def _null(*_: object) -> None:
     return None
 
 
-def hint(result: Shape, sql: str) -> e.Function:
+def sql_helper(result: Shape, sql: str) -> e.Function:
     """A value that another function's guard and SQL form both need, so that it is computed once.
 
     That function's definition ignores it, and its guard must not trust a null, which is what Python gives.
     """
-    return e.Function("hint", result, _no_hint, sql)
+    return e.Function("helper", result, _null, sql)
 
 
 def apply(function: e.Function, *arguments: e.Expr) -> e.Expr:
@@ -94,22 +93,6 @@ def part(struct: e.Expr, index: int) -> e.Expr:
     return found
 
 
-def new_item(items: e.Expr) -> e.Var:
-    """A variable for the items of a list."""
-    return e.Var(f"pig_item_{next(_item_numbers)}", e.item_shape(items.shape))
-
-
-def each(
-    items: e.Expr, body: Callable[[e.Expr], e.Expr], keep: Callable[[e.Expr], e.Expr] | None = None
-) -> e.Expr:
-    """`[body(item) for item in items if keep(item)]`."""
-    item = new_item(items)
-    made = body(item)
-    if made is item and keep is None:
-        return items
-    return e.Each(items, item, made, e.TRUE if keep is None else keep(item))
-
-
 def unless_null(tested: e.Expr, value: e.Expr) -> e.Expr:
     """`value`, but null where `tested` is."""
     if isinstance(tested, e.Literal):
@@ -129,14 +112,3 @@ def kind_of(expr: e.Expr) -> Kind | None:
 
 def is_null_constant(expr: e.Expr) -> bool:
     return expr.shape == NONE or (isinstance(expr, e.Literal) and expr.value is None)
-
-
-def quoted(text: str) -> str:
-    """A text as a constant in a SQL template."""
-    if "\0" in text:
-        return f"decode(from_hex('{text.encode().hex()}'))"
-    return "'" + text.replace("'", "''").replace("{", "{{").replace("}", "}}") + "'"
-
-
-def placeholders(count: int) -> list[str]:
-    return [f"{{{index}}}" for index in range(count)]

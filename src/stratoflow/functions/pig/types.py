@@ -22,6 +22,7 @@ An expression's shape may be less nullable than the table says.
 
 from __future__ import annotations
 
+import datetime
 import enum
 from typing import NamedTuple, TypeAlias
 
@@ -103,15 +104,26 @@ class MapType:
 Type: TypeAlias = Simple | TupleType | BagType | MapType
 
 
+# The calendar repeats after 400 years, which takes Python's dates beyond their years 1 to 9999.
+CYCLE_YEARS, CYCLE_DAYS = 400, 146_097
+EPOCH = datetime.datetime(1970, 1, 1)
+
+
 class DateTime(NamedTuple):
     millis: int  # since 1970, in UTC
     offset: int = 0  # milliseconds east of UTC
     zone: str | None = None  # the name of a zone whose offset changes
 
     def __repr__(self) -> str:
-        from stratoflow.functions.pig.time.iso import spell_iso
-
-        return spell_iso(self)
+        """In ISO 8601, as Pig prints it."""
+        cycles, rest = divmod(self.millis + self.offset, CYCLE_DAYS * 86_400_000)
+        clock = EPOCH + datetime.timedelta(milliseconds=rest)
+        year = clock.year + cycles * CYCLE_YEARS
+        minutes, seconds = divmod(abs(self.offset) // 1000, 60)
+        offset = f"{'-' if self.offset < 0 else '+'}{minutes // 60:02}:{minutes % 60:02}"
+        offset += f":{seconds:02}" if seconds else ""
+        after_year = clock.isoformat(timespec="milliseconds")[4:]
+        return f"{'-' * (year < 0)}{abs(year):04}{after_year}{offset if self.offset else 'Z'}"
 
 
 BOOLEANS = optional(shapes.BOOL)

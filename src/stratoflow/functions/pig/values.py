@@ -9,6 +9,7 @@ import numbers
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import cache
+from itertools import repeat
 from typing import Any, TypeAlias
 
 from stratoflow.errors import shorten
@@ -90,14 +91,14 @@ def _as_python(value: Any) -> Any:
     return float(value) if isinstance(value, Single) else value
 
 
-def described(value: Any) -> Any:
-    """Any Python value in the self-describing form."""
+def described(value: Any, zone: str) -> Any:
+    """Any Python value in the self-describing form. `zone` is for the dates and datetimes that have none."""
     if type(value) in _PLAIN:
         return value
     if isinstance(value, tuple):
-        return tuple(map(described, value))
+        return tuple([described(item, zone) for item in value])
     if isinstance(value, Mapping):
-        return {text_of(described(key)): described(item) for key, item in value.items()}
+        return {text_of(described(key, zone)): described(item, zone) for key, item in value.items()}
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, bytes | bytearray):
@@ -107,9 +108,9 @@ def described(value: Any) -> Any:
     if isinstance(value, datetime.date):
         from stratoflow.functions.pig.time.calendar import from_datetime
 
-        return from_datetime(value)
+        return from_datetime(value, zone)
     if isinstance(value, Iterable):
-        return [item if type(item) is tuple else (item,) for item in map(described, value)]
+        return [item if type(item) is tuple else (item,) for item in map(described, value, repeat(zone))]
     raise TypeError(f"Pig has no type for {shorten(value)}, which is of type {type(value).__name__}")
 
 
@@ -142,9 +143,7 @@ def printed(value: Any) -> bytes:
         case float():
             return spell_real(value, isinstance(value, Single)).encode()
         case DateTime():
-            from stratoflow.functions.pig.time.iso import spell_iso
-
-            return spell_iso(value).encode()
+            return repr(value).encode()
         case tuple():
             return b"(%b)" % b",".join(map(printed, value))
         case list():

@@ -1,4 +1,4 @@
-"""Failing, and the pieces that SQL templates share."""
+"""Failing, testing for None, and the guard on an integer's size."""
 
 from functools import cache
 from typing import NoReturn
@@ -36,13 +36,6 @@ def _is_none(value: object) -> bool:
 
 # Unlike `IsNull`, it evaluates an argument that cannot be None, and so keeps its errors.
 IS_NONE = Function("is None", BOOL, _is_none, "{0} IS NULL")
-
-
-def quoted(text: str) -> str:
-    """A string constant, for use in a template."""
-    if "\0" in text:
-        return f"decode(from_hex('{text.encode().hex()}'))"
-    return "'" + text.replace("'", "''").replace("{", "{{").replace("}", "}}") + "'"
 
 
 def within(argument: str, bits: int) -> str:

@@ -2,25 +2,18 @@
 
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, get_args
+from typing import get_args
 
-from stratoflow.functions.python.basics import fail, quoted, within
+from stratoflow.functions.python.basics import fail, within
+from stratoflow.functions.shared import COMPARISONS, quoted
 from stratoflow.plan.endpoints import Comparison
 from stratoflow.plan.expressions import Function
 from stratoflow.plan.shapes import BOOL, INT, optional
 
 _BUCKET_SIZE = 8
 _MOST_BUCKETS = 512
-_DEFINITIONS: dict[str, Callable[[Any, Any], Any]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 # To DuckDB, NaN equals itself and is greater than any other float.
 _NAN_CLAUSES = {
     "==": "AND NOT isnan({0})",
@@ -36,7 +29,7 @@ MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 # Of two scalars of one kind that is not FLOAT.
 COMPARE = {
     symbol: Function(symbol, BOOL, definition, f"{{0}} {symbol} {{1}}", compares=_ORDERINGS.get(symbol))
-    for symbol, definition in _DEFINITIONS.items()
+    for symbol, definition in COMPARISONS.items()
 }
 COMPARE_FLOATS = {
     symbol: Function(
@@ -46,7 +39,7 @@ COMPARE_FLOATS = {
         f"{{0}} {symbol} {{1}} {_NAN_CLAUSES[symbol]}",
         compares=_ORDERINGS.get(symbol),
     )
-    for symbol, definition in _DEFINITIONS.items()
+    for symbol, definition in COMPARISONS.items()
 }
 COMPARE_INT_WITH_FLOAT = {
     symbol: Function(symbol, BOOL, floats.definition, floats.sql, within("{0}", 53))

@@ -6,7 +6,8 @@ from functools import cache, partial
 from operator import attrgetter, methodcaller
 from typing import Any
 
-from stratoflow.functions.python.basics import quoted, within
+from stratoflow.functions.python.basics import within
+from stratoflow.functions.shared import quoted
 from stratoflow.plan.expressions import Function
 from stratoflow.plan.shapes import DATE, DATETIME, INT, STR, Shape
 

@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Sequence
 from functools import cache, partial
-from itertools import chain
 from typing import Any
 
 from stratoflow.functions.python.basics import fail, within
@@ -53,15 +52,6 @@ def reversal(shape: Shape) -> Function:
 @cache
 def concatenation(shape: Shape) -> Function:
     return Function("+", shape, operator.add, "list_concat({0}, {1})")
-
-
-def _flatten(lists: list[list[Any]]) -> list[Any]:
-    return list(chain.from_iterable(lists))
-
-
-@cache
-def flattening(shape: Shape) -> Function:
-    return Function("flatten", shape, _flatten, "flatten({0})")
 
 
 @cache

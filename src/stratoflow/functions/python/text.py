@@ -1,12 +1,12 @@
 """String methods."""
 
 import operator
-import sys
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import chain, groupby
 
-from stratoflow.functions.python.basics import fail, quoted
+from stratoflow.functions.python.basics import fail
+from stratoflow.functions.shared import IS_ASCII, LOWER_GUARD, UPPER_GUARD, lacks, placeholders, quoted
 from stratoflow.plan.expressions import Function
 from stratoflow.plan.shapes import BOOL, BYTES, INT, STR, ListOf
 
@@ -14,18 +14,8 @@ _WORDS = ListOf(STR)
 _LONGEST_REPEAT = 1 << 14  # DuckDB builds the texts of 2,048 rows at once, outside its memory limit
 
 
-def _lacks(characters: str) -> str:
-    return f"NOT regexp_matches({{0}}, {quoted(f'[{characters}]')})"
-
-
-# Python maps these to several letters, and sigma by its place in the word. `contains` is the cheaper test.
-_LOWER_GUARD = "NOT contains({0}, 'İ') AND NOT contains({0}, 'Σ')"
-_UPPER_GUARD = _lacks(r"ßŉǰΐΰև\x{1e96}-\x{1e9a}\x{1f50}-\x{1ffc}\x{fb00}-\x{fb17}")
-# Unicode 16, in Python 3.14, pairs letters that DuckDB's tables do not.
-_NEW_LETTERS = _lacks(r"\x{19b}\x{264}\x{1c89}-\x{1c8f}\x{a7c0}-\x{a7ff}\x{10000}-\x{1efff}")
-_ALSO = f" AND {_NEW_LETTERS}" if sys.version_info >= (3, 14) else ""
-LOWER = Function("lower", STR, str.lower, "lower({0})", _LOWER_GUARD + _ALSO, wordwise=True)
-UPPER = Function("upper", STR, str.upper, "upper({0})", _UPPER_GUARD + _ALSO, wordwise=True)
+LOWER = Function("lower", STR, str.lower, "lower({0})", LOWER_GUARD, wordwise=True)
+UPPER = Function("upper", STR, str.upper, "upper({0})", UPPER_GUARD, wordwise=True)
 
 _RARE_SPACES = (
     "\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
@@ -34,7 +24,7 @@ _RARE_SPACES = (
 _SPACES = " \t" + _RARE_SPACES
 # Testing is quicker than replacing, and `replace` than `regexp_replace`.
 _BLANKED = (
-    f"CASE WHEN {_lacks(chr(9) + _RARE_SPACES)} THEN {{0}}"
+    f"CASE WHEN {lacks(chr(9) + _RARE_SPACES)} THEN {{0}}"
     f" ELSE regexp_replace(replace({{0}}, chr(9), ' '), {quoted(f'[{_RARE_SPACES}]')}, ' ', 'g') END"
 )
 _TO_BLANKS = dict.fromkeys(map(ord, _SPACES), " ")
@@ -54,7 +44,7 @@ REVERSE = Function(
     STR,
     operator.itemgetter(slice(None, None, -1)),
     "reverse({0})",
-    _lacks(r"^\x00-\x0c\x0e-\x{2ff}\x{370}-\x{482}\x{2010}-\x{2027}"),
+    lacks(r"^\x00-\x0c\x0e-\x{2ff}\x{370}-\x{482}\x{2010}-\x{2027}"),
 )
 
 
@@ -80,7 +70,7 @@ STRIP_SPACES = {
 METHODS = {
     ("lower", 1): LOWER,
     ("upper", 1): UPPER,
-    ("isascii", 1): Function("isascii", BOOL, str.isascii, "strlen({0}) = length({0})"),
+    ("isascii", 1): Function("isascii", BOOL, str.isascii, IS_ASCII),
     **{(name, 1): function for name, function in STRIP_SPACES.items()},
     ("strip", 2): Function("strip", STR, str.strip, "trim({0}, {1})"),
     ("lstrip", 2): Function("lstrip", STR, str.lstrip, "ltrim({0}, {1})"),
@@ -130,7 +120,7 @@ def character_test(name: str) -> Function:
         sample = "a" if name == "islower" else "A"
         harmless = f"[{_class_of(lambda character: definition(sample + character))}]*"
         pattern = harmless + pattern + harmless
-    guard = _lacks("^" + _class_of(lambda _: True))
+    guard = lacks("^" + _class_of(lambda _: True))
     return Function(name, BOOL, definition, f"regexp_full_match({{0}}, {quoted(pattern)})", guard)
 
 
@@ -140,7 +130,7 @@ def _concatenate(*parts: str) -> str:
 
 @cache
 def concatenate(count: int) -> Function:
-    return Function("+", STR, _concatenate, f"concat({', '.join(f'{{{index}}}' for index in range(count))})")
+    return Function("+", STR, _concatenate, f"concat({', '.join(placeholders(count))})")
 
 
 CONCATENATE_BYTES = Function("+", BYTES, operator.add, "({0} || {1})")

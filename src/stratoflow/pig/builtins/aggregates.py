@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from stratoflow.functions.pig import aggregates, big_aggregates, lists
-from stratoflow.functions.pig.support import apply, each, kind_of, unless_null
+from stratoflow.functions.pig.support import apply, kind_of, unless_null
+from stratoflow.functions.shared import each
 from stratoflow.pig.builtins.signatures import BAG, MAP, TUPLE, Builder, Invocation
 from stratoflow.pig.types import (
     BIGDECIMAL,

@@ -7,7 +7,8 @@ from typing import Any
 
 from stratoflow.functions.lists import first, sorted_by
 from stratoflow.functions.pig import bags, lists, logic, printing
-from stratoflow.functions.pig.support import apply, constant_of, each, new_item, or_else, part, unless_null
+from stratoflow.functions.pig.support import apply, constant_of, or_else, part, unless_null
+from stratoflow.functions.shared import each, new_item
 from stratoflow.pig.builtins.signatures import BAG, MAP, TUPLE, Builder, Invocation
 from stratoflow.pig.types import (
     BOOLEAN,

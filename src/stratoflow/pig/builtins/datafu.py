@@ -7,8 +7,9 @@ from typing import Any
 
 from stratoflow.functions.pig import aggregates, arithmetic, libraries, lists
 from stratoflow.functions.pig.numbers import spell_real
-from stratoflow.functions.pig.support import apply, each, or_else
+from stratoflow.functions.pig.support import apply, or_else
 from stratoflow.functions.pig.time import iso
+from stratoflow.functions.shared import each
 from stratoflow.pig.builtins.aggregates import column
 from stratoflow.pig.builtins.containers import first_fields, on_values, rows_of
 from stratoflow.pig.builtins.signatures import BAG, TUPLE, Builder, Invocation

@@ -1,7 +1,7 @@
 """Functions that take a regular expression."""
 
 from stratoflow.functions.pig.regex import functions as regex
-from stratoflow.functions.pig.support import each
+from stratoflow.functions.shared import each
 from stratoflow.pig.builtins.signatures import BAG, TUPLE, Builder, Invocation, plain
 from stratoflow.pig.types import CHARARRAY, INT, BagType, Field, Typed, constant
 from stratoflow.plan import expressions as e

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from stratoflow.functions import lists
-from stratoflow.functions.pig.support import each, new_item, or_else
+from stratoflow.functions.pig.support import or_else
+from stratoflow.functions.shared import each, new_item
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.lowering.context import Context, placed

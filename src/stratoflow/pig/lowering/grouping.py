@@ -6,7 +6,8 @@ from functools import reduce
 from itertools import chain, product
 
 from stratoflow.functions.pig import aggregates
-from stratoflow.functions.pig.support import each, or_else
+from stratoflow.functions.pig.support import or_else
+from stratoflow.functions.shared import each
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.lowering.context import Context

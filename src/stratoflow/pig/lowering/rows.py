@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from stratoflow.functions.pig.relations import COIN, assertion
-from stratoflow.functions.pig.support import Nondeterministic, each
+from stratoflow.functions.pig.support import Nondeterministic
 from stratoflow.functions.pig.types import RAW
+from stratoflow.functions.shared import each
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.lowering.context import Context, placed

@@ -47,7 +47,7 @@ class Row(tuple[Any, ...]):
         return self[position] is None
 
     def toDelimitedString(self, delimiter: str) -> str:
-        return delimiter.join(text_of(described(value)) for value in self)
+        return delimiter.join(text_of(described(value, t.default_zone())) for value in self)
 
     def toString(self) -> str:
         return f"({self.toDelimitedString(',')})"

@@ -6,8 +6,9 @@ from functools import cache, partial
 from stratoflow.formats.hadoop.output import BytesWriter, JobOutput, Parts
 from stratoflow.formats.hadoop.paths import HadoopListing
 from stratoflow.formats.hadoop.quoted import Dialect, QuotedReader
-from stratoflow.functions.pig.support import apply, quoted, strict
+from stratoflow.functions.pig.support import apply, strict
 from stratoflow.functions.pig.types import TEXT
+from stratoflow.functions.shared import quoted
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.storage.base import Loader, Storer, compression_of, names_of, projected

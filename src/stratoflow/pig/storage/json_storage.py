@@ -5,8 +5,9 @@ from functools import partial
 
 from stratoflow.formats.hadoop.output import BytesWriter, JobOutput, Parts
 from stratoflow.functions.pig.printing import joined
-from stratoflow.functions.pig.support import apply, each, or_else, part, strict, unless_null
+from stratoflow.functions.pig.support import apply, or_else, part, strict, unless_null
 from stratoflow.functions.pig.types import TEXT
+from stratoflow.functions.shared import each
 from stratoflow.pig import types as t
 from stratoflow.pig.storage import schema_files
 from stratoflow.pig.storage.base import Storer, compression_of, known_fields, names_of

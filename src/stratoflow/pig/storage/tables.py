@@ -11,9 +11,10 @@ import pyarrow as pa
 from stratoflow.formats.hadoop import tables
 from stratoflow.formats.hadoop.output import JobOutput, Parts
 from stratoflow.formats.hadoop.paths import HadoopListing
-from stratoflow.functions.pig.support import apply, each, part, strict, unless_null
+from stratoflow.functions.pig.support import apply, part, strict, unless_null
 from stratoflow.functions.pig.time.functions import from_millis
 from stratoflow.functions.pig.types import BOOLEANS, INTEGERS, REALS, TEXT
+from stratoflow.functions.shared import each
 from stratoflow.immutable import immutable
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError

@@ -10,8 +10,9 @@ from stratoflow.formats.hadoop.delimited import Column, DelimitedReader, Form
 from stratoflow.formats.hadoop.output import BytesWriter, DelimitedWriter, JobOutput, Parts
 from stratoflow.formats.hadoop.paths import HadoopListing
 from stratoflow.functions.pig.casts import PLAIN_TYPES
-from stratoflow.functions.pig.support import each, kind_of, quoted, strict
+from stratoflow.functions.pig.support import kind_of, strict
 from stratoflow.functions.pig.types import RAW
+from stratoflow.functions.shared import each, quoted
 from stratoflow.pig import types as t
 from stratoflow.pig.errors import PigError, suggest
 from stratoflow.pig.storage import schema_files

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from stratoflow.functions.pig import casts, lists, logic, printing
-from stratoflow.functions.pig.support import apply, each, kind_of, part, unless_null
+from stratoflow.functions.pig.support import apply, kind_of, part, unless_null
 from stratoflow.functions.pig.types import (
     BIGDECIMAL,
     BIGINTEGER,
@@ -24,6 +24,7 @@ from stratoflow.functions.pig.types import (
     Type,
     kind_name,
 )
+from stratoflow.functions.shared import each
 from stratoflow.pig.types.schemas import common_type, declared_type, unnamed
 from stratoflow.pig.types.typed import PigTypeError, Typed, constant
 from stratoflow.pig.types.zones import default_zone

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from stratoflow.functions.pig import lists
-from stratoflow.functions.pig.support import each, part
+from stratoflow.functions.pig.support import part
 from stratoflow.functions.pig.types import (
     BYTEARRAY,
     CHARARRAY,
@@ -17,8 +17,8 @@ from stratoflow.functions.pig.types import (
     kind_name,
     shape_of,
 )
+from stratoflow.functions.shared import each
 from stratoflow.pig.types.casts import as_bytes, cast, open_items
-from stratoflow.pig.types.operators import predicate
 from stratoflow.pig.types.schemas import position_of, unnamed
 from stratoflow.pig.types.typed import PigTypeError, Typed, make_tuple
 from stratoflow.plan import expressions as e
@@ -68,10 +68,8 @@ def lookup(value: Typed, key: str) -> Typed:
     return Typed(value.type.value, lists.looked_up(value.expr, key))
 
 
-def map_bag(
-    bag: Typed, change: Callable[[Typed], Typed], keep: Callable[[Typed], Typed] | None = None
-) -> Typed:
-    """The bag of the tuples that `change` makes of those rows for which the condition `keep` holds."""
+def map_bag(bag: Typed, change: Callable[[Typed], Typed]) -> Typed:
+    """The bag of the tuples that `change` makes of its rows."""
     assert isinstance(bag.type, BagType)
     item, made = bag.type.item, []
 
@@ -79,14 +77,14 @@ def map_bag(
         made.append(change(Typed(item, row)))
         return made[0].expr
 
-    rows = each(bag.expr, body, keep and (lambda row: predicate(keep(Typed(item, row)))))
+    rows = each(bag.expr, body)
     assert isinstance(made[0].type, TupleType)
     return Typed(BagType(made[0].type.fields), rows, bag.name)
 
 
-def field_range(row: Typed, start: int, stop: int | None = None) -> Typed:
-    """`$start .. $(stop - 1)` of an open row, as an open row."""
-    return Typed(TupleType(), lists.sliced(row.expr, start, stop))
+def field_range(row: Typed, start: int) -> Typed:
+    """`$start ..` of an open row, as an open row."""
+    return Typed(TupleType(), lists.items_from(row.expr, start))
 
 
 def open_row(pieces: Sequence[Typed]) -> Typed:

@@ -1,8 +1,9 @@
 """Keys: what the plan's operators compare in place of Pig's values."""
 
 from stratoflow.functions.pig import keys
-from stratoflow.functions.pig.support import apply, each, kind_of, part, unless_null
+from stratoflow.functions.pig.support import apply, kind_of, part, unless_null
 from stratoflow.functions.pig.types import BYTEARRAY, DATETIME, RAW, Simple, TupleType, Type
+from stratoflow.functions.shared import each
 from stratoflow.pig.types.casts import as_bytes, unify
 from stratoflow.pig.types.typed import Typed
 from stratoflow.plan import expressions as e

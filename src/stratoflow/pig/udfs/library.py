@@ -43,10 +43,10 @@ class Library:
     version: int  # so that registering an edited file loads it again
 
     @classmethod
-    def at(cls, path: str, is_python2: bool, named_at: Position | None = None) -> Library:
+    def at(cls, path: str, is_python2: bool) -> Library:
         if not os.path.isfile(path):
             raise PigError(
-                f"There is no file {path}.", named_at, "A relative path starts in the working folder."
+                f"There is no file {path}.", remedy="A relative path starts in the working folder."
             )
         return cls(os.path.abspath(path), is_python2, os.getcwd(), os.stat(path).st_mtime_ns)
 

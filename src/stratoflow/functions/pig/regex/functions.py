@@ -8,8 +8,9 @@ from typing import Any
 from stratoflow.functions.pig.regex.characters import LINE_ENDS
 from stratoflow.functions.pig.regex.translation import BadPattern, Pattern, translate
 from stratoflow.functions.pig.strings import replacing_each
-from stratoflow.functions.pig.support import BAD_ARGUMENT, apply, constant_of, hint, quoted, strict, warn
+from stratoflow.functions.pig.support import BAD_ARGUMENT, apply, constant_of, sql_helper, strict, warn
 from stratoflow.functions.pig.types import BOOLEANS, TEXT
+from stratoflow.functions.shared import quoted
 from stratoflow.plan.expressions import Expr, Function
 from stratoflow.plan.shapes import ListOf, Shape
 
@@ -29,7 +30,9 @@ def _guard(pattern: Pattern, *more: str) -> str | None:
     return " AND ".join(conditions) or None
 
 
-def _unhinted(definition: Callable[..., Any], arguments: tuple[Any, ...], text: str, *_hints: object) -> Any:
+def _without_helpers(
+    definition: Callable[..., Any], arguments: tuple[Any, ...], text: str, *_helpers: object
+) -> Any:
     return None if text is None else definition(text, *arguments)
 
 
@@ -41,9 +44,13 @@ def _fixed(
     sql: str | None,
     guard: str | None,
 ) -> Function:
-    """A function of a text, and perhaps hints, whose other arguments are constants."""
+    """A function of a text, and perhaps helpers, whose other arguments are constants."""
     return Function(
-        name, result, partial(_unhinted, definition, arguments), sql, guard and f"({guard}) IS NOT FALSE"
+        name,
+        result,
+        partial(_without_helpers, definition, arguments),
+        sql,
+        guard and f"({guard}) IS NOT FALSE",
     )
 
 
@@ -98,17 +105,17 @@ def _extractor(source: str | None, group: int | None, whole: bool) -> tuple[Func
     # `regexp_extract` is quicker, but gives '' for no match too.
     sql = f"CASE WHEN {{1}} <> '' THEN {{1}} ELSE regexp_extract_all({arguments})[1] END"
     function = _fixed("REGEX_EXTRACT", TEXT, definition, (source, group), sql, _guard(pattern))
-    return function, hint(TEXT, f"regexp_extract({arguments})")
+    return function, sql_helper(TEXT, f"regexp_extract({arguments})")
 
 
-def _hinted(functions: tuple[Function, Function | None], text: Expr) -> Expr:
+def _with_helper(functions: tuple[Function, Function | None], text: Expr) -> Expr:
     function, helper = functions
     return apply(function, text) if helper is None else apply(function, text, apply(helper, text))
 
 
 def extract(text: Expr, source: Expr, group: Expr, whole: bool = False) -> Expr:
     functions = _extractor(constant_of(source), constant_of(group), whole)
-    return _hinted(functions, text) if functions[0].total else apply(functions[0], text, source, group)
+    return _with_helper(functions, text) if functions[0].total else apply(functions[0], text, source, group)
 
 
 def _extract_all(whole: bool, text: str, source: str) -> list[str | None] | None:
@@ -135,12 +142,12 @@ def _groups_extractor(source: str | None, whole: bool) -> tuple[Function, Functi
         conditions.append(f"({{1}}[1] <> '' OR NOT regexp_matches({{0}}, {re2}))")
     sql = "CASE WHEN {1}[1] <> '' THEN {1}[2:] END"
     function = _fixed(name, TEXTS, definition, (source,), sql, _guard(pattern, *conditions))
-    return function, hint(TEXTS, f"list_transform([{found}], lambda found: [{groups}])[1]")
+    return function, sql_helper(TEXTS, f"list_transform([{found}], lambda found: [{groups}])[1]")
 
 
 def extract_all(text: Expr, source: Expr, whole: bool = True) -> Expr:
     functions = _groups_extractor(constant_of(source), whole)
-    return _hinted(functions, text) if functions[0].total else apply(functions[0], text, source)
+    return _with_helper(functions, text) if functions[0].total else apply(functions[0], text, source)
 
 
 def _search(text: str, source: str) -> list[str | None] | None:
@@ -162,13 +169,13 @@ def _searcher(source: str) -> tuple[Function, Function | None]:
     if pattern.whole.re2 is None or pattern.whole.may_be_empty:
         return _fixed(_SEARCH.name, TEXTS, _search, (source,), None, None), None
     sql = "CASE WHEN len({1}) > 0 THEN {1} END"
-    found = hint(TEXTS, f"regexp_extract_all({{0}}, {quoted(pattern.whole.re2)}, 1)")
+    found = sql_helper(TEXTS, f"regexp_extract_all({{0}}, {quoted(pattern.whole.re2)}, 1)")
     return _fixed(_SEARCH.name, TEXTS, _search, (source,), sql, _guard(pattern)), found
 
 
 def search(text: Expr, source: Expr) -> Expr:
     constant = constant_of(source)
-    return apply(_SEARCH, text, source) if constant is None else _hinted(_searcher(constant), text)
+    return apply(_SEARCH, text, source) if constant is None else _with_helper(_searcher(constant), text)
 
 
 @lru_cache(maxsize=512)
@@ -286,9 +293,9 @@ def _splitter(source: str, limit: int) -> tuple[Function, Function | None]:
     if pattern is None or (uniform := _one_separator(pattern)) is None:
         return _fixed("STRSPLIT", TEXTS, _split, (source, limit), None, None), None
     text, separator, guard = uniform[0], quoted(uniform[1]), uniform[2]
-    helper, sql = hint(TEXTS, f"string_split({text}, {separator})"), "{1}"
+    helper, sql = sql_helper(TEXTS, f"string_split({text}, {separator})"), "{1}"
     if limit == 0:
-        helper, trimmed = hint(TEXT, text), f"rtrim({{1}}, {separator})"
+        helper, trimmed = sql_helper(TEXT, text), f"rtrim({{1}}, {separator})"
         sql = (
             f"CASE WHEN suffix({{1}}, {separator}) IS NOT TRUE THEN string_split({{1}}, {separator}) "
             f"WHEN {trimmed} = '' THEN [] ELSE string_split({trimmed}, {separator}) END"
@@ -303,4 +310,6 @@ def _splitter(source: str, limit: int) -> tuple[Function, Function | None]:
 
 def split(text: Expr, source: Expr, limit: Expr) -> Expr:
     constants = constant_of(source), constant_of(limit)
-    return apply(_SPLIT, text, source, limit) if None in constants else _hinted(_splitter(*constants), text)
+    return (
+        apply(_SPLIT, text, source, limit) if None in constants else _with_helper(_splitter(*constants), text)
+    )

@@ -7,14 +7,11 @@ from typing import NamedTuple
 
 from stratoflow.errors import shorten
 from stratoflow.functions.pig.numbers import quotient
-from stratoflow.functions.pig.types import DateTime
+from stratoflow.functions.pig.types import CYCLE_DAYS, CYCLE_YEARS, EPOCH, DateTime
 
 SECOND, MINUTE, HOUR, DAY, WEEK = 1000, 60_000, 3_600_000, 86_400_000, 604_800_000
 
-# The calendar repeats after 400 years, which takes Python's dates beyond their years 1 to 9999.
-_CYCLE_YEARS, _CYCLE_DAYS = 400, 146_097
-_EPOCH = datetime.datetime(1970, 1, 1)
-_EPOCH_DAY = _EPOCH.toordinal()
+_EPOCH_DAY = EPOCH.toordinal()
 _MILLISECOND = datetime.timedelta(milliseconds=1)
 _RULES_FROM, _RULES_UNTIL = -60_000_000_000_000, 250_000_000_000_000
 
@@ -35,8 +32,8 @@ class Fields(NamedTuple):
 
 def fields_at(local: int) -> Fields:
     days, time = divmod(local, DAY)
-    cycles, days = divmod(days, _CYCLE_DAYS)
-    date, years = datetime.date.fromordinal(_EPOCH_DAY + days), cycles * _CYCLE_YEARS
+    cycles, days = divmod(days, CYCLE_DAYS)
+    date, years = datetime.date.fromordinal(_EPOCH_DAY + days), cycles * CYCLE_YEARS
     week_year, week, weekday = date.isocalendar()
     clock = time // HOUR, time // MINUTE % 60, time // SECOND % 60, time % SECOND
     year_day = date.toordinal() - date.replace(month=1, day=1).toordinal() + 1
@@ -48,16 +45,16 @@ def fields_of(moment: DateTime) -> Fields:
 
 
 def _midnight(date: datetime.date, cycles: int) -> int:
-    return (date.toordinal() - _EPOCH_DAY + cycles * _CYCLE_DAYS) * DAY
+    return (date.toordinal() - _EPOCH_DAY + cycles * CYCLE_DAYS) * DAY
 
 
 def day_start(year: int, month: int = 1, day: int = 1) -> int:
-    cycles, rest = divmod(year - 2000, _CYCLE_YEARS)
+    cycles, rest = divmod(year - 2000, CYCLE_YEARS)
     return _midnight(datetime.date(2000 + rest, month, day), cycles)
 
 
 def week_day_start(week_year: int, week: int, weekday: int) -> int:
-    cycles, rest = divmod(week_year - 2000, _CYCLE_YEARS)
+    cycles, rest = divmod(week_year - 2000, CYCLE_YEARS)
     if not 1 <= week <= datetime.date(2000 + rest, 12, 28).isocalendar().week:
         raise ValueError(f"{week_year} has no week {week}")
     return _midnight(datetime.date.fromisocalendar(2000 + rest, week, weekday), cycles)
@@ -129,7 +126,7 @@ def fixed_offset(zone: str) -> int | None:
 
 
 def _within_rules(millis: int) -> datetime.datetime:
-    return _EPOCH + max(_RULES_FROM, min(_RULES_UNTIL, millis)) * _MILLISECOND
+    return EPOCH + max(_RULES_FROM, min(_RULES_UNTIL, millis)) * _MILLISECOND
 
 
 def _offset_of(moment: datetime.datetime) -> int:
@@ -167,14 +164,14 @@ def with_local(moment: DateTime, local: int) -> DateTime:
 
 def to_datetime(moment: DateTime) -> datetime.datetime:
     rules = zone_rules(moment.zone) if moment.zone else datetime.timezone(moment.offset * _MILLISECOND)
-    return (_EPOCH.replace(tzinfo=datetime.UTC) + moment.millis * _MILLISECOND).astimezone(rules)
+    return (EPOCH.replace(tzinfo=datetime.UTC) + moment.millis * _MILLISECOND).astimezone(rules)
 
 
-def from_datetime(value: datetime.date, zone: str = "UTC") -> DateTime:
+def from_datetime(value: datetime.date, zone: str) -> DateTime:
     """`zone` is for a value that has none."""
     if not isinstance(value, datetime.datetime):
         return at_local(day_start(value.year, value.month, value.day), zone, strict=False)
-    local = (value.replace(tzinfo=None) - _EPOCH) // _MILLISECOND
+    local = (value.replace(tzinfo=None) - EPOCH) // _MILLISECOND
     if value.tzinfo is None:
         return at_local(local, zone, strict=False)
     offset, name = _offset_of(value), getattr(value.tzinfo, "key", None)

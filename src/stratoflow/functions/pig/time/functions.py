@@ -4,20 +4,11 @@ from functools import cache, partial
 from typing import Any
 
 from stratoflow.functions.pig import aggregates, arithmetic, conversions
-from stratoflow.functions.pig.support import (
-    BAD_ARGUMENT,
-    apply,
-    constant_of,
-    each,
-    hint,
-    part,
-    quoted,
-    strict,
-    warn,
-)
+from stratoflow.functions.pig.support import BAD_ARGUMENT, apply, constant_of, part, sql_helper, strict, warn
 from stratoflow.functions.pig.time import calendar, iso, patterns
 from stratoflow.functions.pig.time.calendar import DAY, HOUR, MINUTE, SECOND
 from stratoflow.functions.pig.types import DATETIME, INTEGERS, LONG, MOMENTS, TEXT, DateTime
+from stratoflow.functions.shared import each, quoted
 from stratoflow.plan import expressions as e
 from stratoflow.plan.expressions import Expr, Function
 
@@ -50,14 +41,14 @@ def _fixed_offset(zone: str) -> str:
 
 
 _HAS_OFFSET = "strlen({0}) >= 25 AND NOT suffix({0}, 'Z')"
-_ISO_LOCAL = hint(
+_ISO_LOCAL = sql_helper(
     INTEGERS,
     f"CASE WHEN regexp_full_match({{0}}, {_ISO_TEXT}) THEN epoch_ms(try_cast("
     f"CASE WHEN {_HAS_OFFSET} THEN left({{0}}, -6) ELSE {{0}} END AS TIMESTAMP)) END",
 )
 
 
-def _parse_iso(zone: str, lenient: bool, text: str | None, *_hints: object) -> Any:
+def _parse_iso(zone: str, lenient: bool, text: str | None, *_helpers: object) -> Any:
     if text is None:
         return None
     return conversions.parse_simple(text, DATETIME, zone, True) if lenient else iso.parse_iso(text, zone)
@@ -71,7 +62,7 @@ def _iso_parser(zone: str, lenient: bool) -> tuple[Function, Function]:
     guard = "({1} IS NOT NULL AND {2} IS NOT NULL) OR {0} IS NULL" + " OR {0} = ''" * lenient
     definition, sql = partial(_parse_iso, zone, lenient), _made("{1} - {2}", "{2}")
     parser = Function("ToDate", MOMENTS, definition, sql, guard, lenient, helpers=(1, 2))
-    return parser, hint(INTEGERS, offset)
+    return parser, sql_helper(INTEGERS, offset)
 
 
 def from_iso(text: Expr, zone: str, lenient: bool = False) -> Expr:
@@ -111,13 +102,17 @@ def _pattern_parser(pattern: str | None, zone: str | None, as_written: bool) -> 
     guard = f"({same} AND {{4}} IS NOT NULL) OR {{0}} IS NULL"
     sql = _made("{3} - {4}", "{4}" if as_written else _fixed_offset(zone))
     parser = Function("ToDate", MOMENTS, definition, sql, guard, as_written, helpers=(2, 3, 4))
-    return parser, hint(INTEGERS, f"epoch_ms(try_strptime({text}, {quoted(form)}))"), hint(INTEGERS, offset)
+    return (
+        parser,
+        sql_helper(INTEGERS, f"epoch_ms(try_strptime({text}, {quoted(form)}))"),
+        sql_helper(INTEGERS, offset),
+    )
 
 
 def from_pattern(text: Expr, pattern: Expr, zone: Expr, as_written: bool = False) -> Expr:
     """With `as_written`, an offset in the text is kept, and text that does not fit gives null."""
-    parser, *hints = _pattern_parser(constant_of(pattern), constant_of(zone), as_written)
-    return apply(parser, text, pattern, zone, *(apply(helper, text) for helper in hints))
+    parser, *helpers = _pattern_parser(constant_of(pattern), constant_of(zone), as_written)
+    return apply(parser, text, pattern, zone, *(apply(helper, text) for helper in helpers))
 
 
 @cache
@@ -138,7 +133,7 @@ _ISO_OFFSET = (
 _SPELL_ISO = strict(
     "ToString",
     TEXT,
-    iso.spell_iso,
+    repr,
     f"strftime({_CLOCK}, '%Y-%m-%dT%H:%M:%S.%g') || {_ISO_OFFSET}",
     f"{_USUAL} AND {{0}}.c2 % {MINUTE} = 0",
 )

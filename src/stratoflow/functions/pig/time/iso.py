@@ -56,15 +56,6 @@ def _local(match: re.Match[str]) -> int:
     return start + calendar.time_of_day(int(hour or 0), int(minute or 0), int(second or 0)) + rest
 
 
-def spell_iso(moment: DateTime) -> str:
-    year, month, day, hour, minute, second, millisecond, *_ = calendar.fields_of(moment)
-    offset = calendar.spell_offset(moment.offset) if moment.offset else "Z"
-    if seconds := abs(moment.offset) // SECOND % 60:
-        offset += f":{seconds:02}"
-    date = f"{'-' * (year < 0)}{abs(year):04}-{month:02}-{day:02}"
-    return f"{date}T{hour:02}:{minute:02}:{second:02}.{millisecond:03}{offset}"
-
-
 class Period(NamedTuple):
     years: int
     months: int

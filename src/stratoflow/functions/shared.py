@@ -1,0 +1,58 @@
+"""What Python's functions and Pig's are both put together with."""
+
+import itertools
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from stratoflow.plan.expressions import TRUE, Each, Expr, Var, item_shape
+
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+_item_numbers = itertools.count()
+
+
+def new_item(items: Expr) -> Var:
+    """A variable for the items of a list, with a name that no enclosing one has."""
+    return Var(f"item{next(_item_numbers)}", item_shape(items.shape))
+
+
+def each(items: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """`[change(item) for item in items]`."""
+    item = new_item(items)
+    body = change(item)
+    return items if body is item else Each(items, item, body, TRUE)
+
+
+def quoted(text: str) -> str:
+    """A string constant, for use in a template."""
+    if "\0" in text:
+        return f"decode(from_hex('{text.encode().hex()}'))"
+    return "'" + text.replace("'", "''").replace("{", "{{").replace("}", "}}") + "'"
+
+
+def placeholders(count: int) -> list[str]:
+    return [f"{{{index}}}" for index in range(count)]
+
+
+def lacks(characters: str) -> str:
+    """A guard: the text has none of these, which are spelt as between a regular expression's brackets."""
+    return f"NOT regexp_matches({{0}}, {quoted(f'[{characters}]')})"
+
+
+IS_ASCII = "strlen({0}) = length({0})"
+
+# Unicode 16, in Python 3.14, pairs letters that DuckDB's tables do not.
+_NEW_LETTERS = lacks(r"\x{19b}\x{264}\x{1c89}-\x{1c8f}\x{a7c0}-\x{a7ff}\x{10000}-\x{1efff}")
+_ALSO = f" AND {_NEW_LETTERS}" if sys.version_info >= (3, 14) else ""
+# Python maps these to several letters, and sigma by its place in the word. `contains` is the cheaper test.
+LOWER_GUARD = "NOT contains({0}, 'İ') AND NOT contains({0}, 'Σ')" + _ALSO
+UPPER_GUARD = lacks(r"ßŉǰΐΰև\x{1e96}-\x{1e9a}\x{1f50}-\x{1ffc}\x{fb00}-\x{fb17}") + _ALSO
