@@ -45,7 +45,8 @@ class Script:
         steps = [self.filter, self.foreach, self.foreach, self.group, self.group, self.group, self.cogroup]
         steps += [self.join, self.join, self.union, self.distinct, self.first, self.rank, self.scalar]
         steps += [self.split, self.cube, self.flatten, self.cross, self.untyped, self.stored, self.nested]
-        for _ in range(self.dice.randint(1, 4)):
+        steps += [self.words]
+        for _ in range(self.dice.choice([1, 1, 1, 2, 2, 3, 4])):
             self.relations.append(self.dice.choice(steps)(*self.dice.choice(self.relations[-2:])))
         alias, fields = self.relations[-1]
         other = [self.dice.choice(self.relations[-3:])[0]] * (self.dice.random() < 0.4)
@@ -77,7 +78,7 @@ class Script:
     def file(self, pools, delimiter="\t"):
         """The path of lines with a field from each pool, some of them short."""
         dice, name = self.dice, f"{next(self.names)}.txt"
-        pools = [pool[: dice.choice([3, 20])] for pool in pools]
+        pools = [dice.choice([pool, pool[:3], [*pool[:3], dice.choice(pool)]]) for pool in pools]
         count = LARGE if self.large and dice.random() < 0.7 else dice.choice([0, 1, 9, 30, 30, 30, 30])
         many = [list(map(str, range(count))) * (pool[0].isdigit() and dice.random() < 0.3) for pool in pools]
         pools = [
@@ -191,6 +192,15 @@ class Script:
             (f"FLATTEN({bag})", type_) for bag, type_ in self.dice.sample(bags, self.dice.choice([1, 1, 2]))
         ]
         return self.generated(f"FOREACH {alias}", [self.any_value(fields), *items])
+
+    def words(self, alias, fields):
+        text = self.dice.choice(["{}", "LOWER({})", "UPPER({})"]).format(self.value(fields, "chararray", 1))
+        bag = self.dice.choice([f"TOKENIZE({text})", f"TOKENIZE({text})", f"TOKENIZE({text}, ', ')"])
+        alias, fields = self.generated(f"FOREACH {alias}", [(f"FLATTEN({bag})", "chararray")])
+        if self.dice.random() < 0.4:
+            alias, _ = self.filter(alias, fields)
+        grouped = f"FOREACH (GROUP {alias} BY {self.value(fields, 'chararray', self.dice.randint(0, 1))})"
+        return self.generated(grouped, [("group", "chararray"), self.aggregate(alias, fields)])
 
     def scalar(self, alias, fields):
         items = [self.aggregate(alias, fields) for _ in range(2)]

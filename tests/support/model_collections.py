@@ -32,8 +32,18 @@ def _sorted(rows, key, reverse=False):
     return sorted(rows, key=key, reverse=reverse)
 
 
-def _none_first(key):
-    return lambda value: ((rank := key(value) if key else value) is not None, rank)
+def _ties(rows, key):
+    return any(key(a) == key(b) and repr(a) != repr(b) for a, b in pairwise(rows))
+
+
+def _best(values, key, reverse, count):
+    """None is the least rank."""
+    rank = lambda value: ((own := key(value)) is not None, own)
+    ordered = _sorted(values, rank, reverse)
+    last = rank(ordered[:count][-1])
+    if _ties(ordered[:count] + [value for value in ordered[count:] if rank(value) == last], rank):
+        raise Unfit("values that tie come in any order")
+    return ordered[:count]
 
 
 def _column(column):
@@ -112,8 +122,7 @@ class Rows:
                 rows = _sorted(rows, lambda row, index=index: key(row)[index], way)
         else:
             rows = _sorted(rows, key, reverse)
-        ties = any(key(a) == key(b) and repr(a) != repr(b) for a, b in pairwise(rows))
-        return Rows(rows, self.arrive, self.ordered or not ties)
+        return Rows(rows, self.arrive, self.ordered or not _ties(rows, key))
 
     def top(self, n, key=None):
         return self.sort(key, True).limit(n)
@@ -155,7 +164,7 @@ class Rows:
     def group_by_key(self, sort_by=None, reverse=False, partitions=None):
         groups = self._shuffled(self._groups())
         if sort_by:
-            groups = groups.map_values(lambda values: _sorted(values, _none_first(sort_by), reverse))
+            groups = groups.map_values(lambda values: _best(values, sort_by, reverse, len(values)))
         return Groups(groups.rows, self.arrive, ordered=False)
 
     def reduce_by_key(self, f):
@@ -165,7 +174,7 @@ class Rows:
         return self.group_by_key().map_values(lambda values: reduce(add, values, start))
 
     def top_by_key(self, n, key=None, reverse=True):
-        return self.group_by_key(key or (lambda value: value), reverse).map_values(lambda values: values[:n])
+        return self.group_by_key().map_values(lambda values: _best(values, _column(key), reverse, n))
 
     def bottom_by_key(self, n, key=None):
         return self.top_by_key(n, key, reverse=False)

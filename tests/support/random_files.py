@@ -67,7 +67,9 @@ def _fits_a_cell(value, type_):
 
 
 def _fits_a_line(value, type_):
-    return _encodes(value, type_) and "\n" not in value
+    return (
+        _encodes(value, type_) and "\n" not in value and not value.startswith("\ufeff")
+    )  # a byte order mark
 
 
 def _text(dice, rows, types):

@@ -81,8 +81,8 @@ class Program:
         ]
         steps += [self.distinct, self.frequencies, self.sets, self.reduce, self.aggregate, self.group]
         steps += [self.best, self.best, self.cogroup, self.join, self.join, self.join, self.cross]
-        steps += [self.passing, self.side_input, self.iterate]
-        for _ in range(dice.randint(1, 3 if self.large else 6)):
+        steps += [self.passing, self.side_input, self.iterate, self.words, self.words]
+        for _ in range(dice.choice([1, 2] if self.large else [1, 1, 1, 2, 2, 3, 4, 6])):
             self.attempt(dice.choice(steps))
         last = self.tables[-1]
         self.outputs = [
@@ -275,6 +275,23 @@ class Program:
         types = self.key_types(table)
         counts = f"{table.name}.map({self.key(table, types)}).frequencies(){self.hint()}"
         return self.projected(counts, [*_parts("r[0]", types), ("r[1]", "int")])
+
+    def words(self, table):
+        dice, word = self.dice, [("r", "str")]
+        line = f"{expression(dice, table.fields(), 'str', 1)}{dice.choice(['', '.lower()', '.upper()'])}"
+        cut = dice.choice(
+            ["{}.split()", "{}.split()", "{}.split(' ')", "[w.strip(',') for w in {}.split() if w]"]
+        )
+        words = self.perhaps_filtered(f"{table.name}.flat_map(lambda r: {cut.format(line)})", word)
+        key = expression(dice, word, "str", dice.randint(0, 1))
+        forms = [
+            f"map(lambda r: {key}).frequencies()",
+            f"map(lambda r: ({key}, 1)).reduce_by_key(operator.add)",
+        ]
+        forms.append(
+            f"aggregate_by(lambda r: {key}, a=agg.count(where=lambda r: len(r) > 1), b=agg.max(len))"
+        )
+        return self.projected(f"{words}.{dice.choice(forms)}", [("r[0]", "str"), ("r[1]", "int")])
 
     def hint(self):
         hints = [".hint(ship='range')", ".hint(local='sort')", ".hint(parallelism=3)"]
