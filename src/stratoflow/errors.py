@@ -73,3 +73,8 @@ def shorten(record: object) -> str:
     except ValueError:  # an integer with more digits than Python will print
         return f"<a very large {type(record).__name__}>"
     return text if len(text) <= _LONGEST_RECORD else text[:_LONGEST_RECORD] + "..."
+
+
+def printable(text: str) -> str:
+    """With escapes for the characters that a terminal would obey, or XML refuse."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from stratoflow.drawing.diagram import Arrow, Card, Diagram, Frame
 from stratoflow.drawing.layout import Box, Point, Route, lay_out
+from stratoflow.errors import printable
 from stratoflow.plan.description import PlanData
 
 _WIDTH, _HEIGHT, _FACT_HEIGHT = 264, 52, 19
@@ -94,7 +95,7 @@ def _arrow(parent: Element, arrow: Arrow, route: Route) -> None:
 
 def _card(group: Element, card: Card, box: Box, has_toggle: bool) -> Element:
     body, node, inner = _add(group, "g", "body"), card.node, _WIDTH - _LEFT - _RIGHT
-    _add(body, "title").text = _printable(f"{node['name']}: {node['description']}"[:1000])
+    _add(body, "title").text = printable(f"{node['name']}: {node['description']}"[:1000])
     _add(body, "rect", "card", width=box.width, height=box.height, rx=8)
     _add(body, "rect", "lane", x=5, y=9, width=3, height=_HEIGHT - 18, rx=1.5)
     _text(body, "name", node["name"], _LEFT, 22, inner - _length(card.rows, _SMALL) - 8, _LARGE * 1.06)
@@ -125,16 +126,11 @@ def _add(parent: Element, tag: str, kind: str = "", **attributes: str | float) -
 def _text(
     parent: Element, kind: str, text: str, x: float, y: float, room: float, size: float = _SMALL
 ) -> None:
-    text = _printable(text[:200])
+    text = printable(text[:200])
     if _length(text, size) > room:
         ends = accumulate(_length(character, size) for character in text)
         text = text[: len(list(takewhile(lambda end: end <= room - size, ends)))].rstrip() + "…"
     _add(parent, "text", kind, x=x, y=y).text = text
-
-
-def _printable(text: str) -> str:
-    """XML has no way to write most control characters."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _length(text: str, size: float) -> float:

@@ -16,7 +16,7 @@ from stratoflow.pig.checking import Check
 from stratoflow.pig.errors import PigError, suggest
 from stratoflow.pig.interpreter import Interpreter
 from stratoflow.pig.lowering import Origin, Plans
-from stratoflow.pig.rehearsal import shell
+from stratoflow.pig.rehearsal import run_backticks
 from stratoflow.pig.session import Session
 from stratoflow.pig.settings import Setup
 from stratoflow.pig.stores import StoreError
@@ -58,7 +58,7 @@ def run(
     setup, source = _setup(runner, inputs, java, paths, properties), _source(script)
     try:
         if runner.options.looking:
-            from stratoflow.pig.commands.diagnostics import preview
+            from stratoflow.pig.diagnostics import preview
 
             return Result(preview(source.text, source.name, setup, _parameters(params)), runner, {})
         session = Session(setup)
@@ -212,7 +212,7 @@ def _source(script: Script) -> File:
 
 
 def _parameters(params: Mapping[str, object] | None) -> Parameters:
-    parameters = Parameters(shell)
+    parameters = Parameters(run_backticks)
     for name, value in (params or {}).items():
         parameters.set(name, str(value))
     return parameters

@@ -8,13 +8,13 @@ from typing import NoReturn
 
 from stratoflow.errors import InputError
 from stratoflow.pig import storage
-from stratoflow.pig.definitions import placed
-from stratoflow.pig.errors import PigError, Position
+from stratoflow.pig.errors import PigError, Position, placed
 from stratoflow.pig.lowering import Origin
-from stratoflow.pig.rehearsal import STAND_IN_VALUE, Rehearsal, parts_of
+from stratoflow.pig.rehearsal import Rehearsal, parts_of
 from stratoflow.pig.settings import Setup
 from stratoflow.pig.syntax import Parameters, Reader, ast
 from stratoflow.pig.syntax.node import Node
+from stratoflow.pig.syntax.parameters import STAND_IN_VALUE
 from stratoflow.pig.types import Schema
 from stratoflow.plan.steps import Step
 
@@ -24,9 +24,10 @@ _MOST_PROBLEMS = 200
 class Check(Rehearsal):
     """`problems` block the script anywhere. `notes` are about this machine, or could not be settled."""
 
+    is_final = True
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.backticks.may_run = False
         self._problems: dict[object, PigError] = {}
         self._notes: dict[object, PigError] = {}
         self._guessed_lines: set[tuple[str, int]] = set()
@@ -43,10 +44,6 @@ class Check(Rehearsal):
             for x in self.backticks.skipped
         ]
         return [*skipped, *self._notes.values()]
-
-    @property
-    def is_final(self) -> bool:
-        return True
 
     def reader(self, parameters: Parameters) -> Reader:
         parameters.on_undefined = self._undefined

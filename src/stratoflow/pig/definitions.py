@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from stratoflow.errors import PlanError
 from stratoflow.pig import storage
 from stratoflow.pig.builtins import Builtin, builtin_names, find_builtin
 from stratoflow.pig.builtins.signatures import Surroundings
-from stratoflow.pig.errors import PigError, Position, suggest
+from stratoflow.pig.errors import PigError, Position, placed, suggest
 from stratoflow.pig.places import Places
 from stratoflow.pig.settings import Properties
 from stratoflow.pig.syntax import ast
@@ -28,19 +26,6 @@ _IS_PYTHON2 = {
     "streaming_python": False,
     "org.apache.pig.scripting.streaming.python.pythonscriptengine": False,
 }
-
-
-@contextmanager
-def placed(at: Position) -> Iterator[None]:
-    """Give a position to the errors that have none."""
-    try:
-        yield
-    except PigError as error:
-        if error.at is None:
-            error.at = at
-        raise
-    except PlanError as error:
-        raise PigError(str(error), at) from None
 
 
 class Definitions:

@@ -1,9 +1,10 @@
 """Errors in a Pig script, and the places they point at."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
-from stratoflow.errors import StratoflowError
+from stratoflow.errors import PlanError, StratoflowError, printable
 
 _WIDEST_EXCERPT = 120
 _LONGEST_MISSPELLING = 100
@@ -50,6 +51,25 @@ class PigError(StratoflowError):
         return "\n".join(lines)
 
 
+class PigTypeError(PlanError):
+    """An expression that Pig refuses. It has no position: `placed` adds that."""
+
+
+@contextmanager
+def placed(at: Position) -> Iterator[None]:
+    """Give a position to the errors that have none."""
+    try:
+        yield
+    except PigError as error:
+        error.at = error.at or at
+        raise
+    except PigTypeError as error:
+        message = str(error)
+        raise PigError(message[:1].upper() + message[1:] + "." * (message[-1:] not in ".?"), at) from None
+    except PlanError as error:
+        raise PigError(str(error), at) from None
+
+
 def suggest(name: str, candidates: Iterable[str]) -> str | None:
     """A remedy, "Did you mean X?", if `name` is close to a candidate. Letter case counts for little."""
     from difflib import get_close_matches
@@ -63,4 +83,4 @@ def suggest(name: str, candidates: Iterable[str]) -> str | None:
 
 def _visible(text: str) -> str:
     """Keeps a script's control characters away from the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text.replace("\t", "    "))
+    return "\n".join(map(printable, text.replace("\t", "    ").split("\n")))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from stratoflow.columns.batches import Batch
-from stratoflow.errors import StratoflowError
+from stratoflow.errors import StratoflowError, printable
 from stratoflow.formats.values import MemoryReader
 from stratoflow.pig.lowering import Plans, Relation, Table
 from stratoflow.pig.syntax import ast
@@ -88,5 +88,5 @@ def _drawn(relation: Relation, rows: Iterable[Sequence[str | None]]) -> str:
 
 
 def _cell(text: str | None) -> str:
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in (text or "")[: _WIDEST_CELL + 1])
+    shown = printable((text or "")[: _WIDEST_CELL + 1])
     return shown if len(shown) <= _WIDEST_CELL else shown[: _WIDEST_CELL - 3] + "..."

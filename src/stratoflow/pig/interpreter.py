@@ -1,4 +1,10 @@
-"""Takes a script's statements in turn. What they do to the world is left to its subclasses."""
+"""Takes a script's statements in turn. What they do to the world is left to its subclasses.
+
+Session        does it
+Rehearsal      goes first, and only looks for what is wrong
+  Check        lists all of that, for `-check`
+  Preview      keeps the aliases and jobs, for EXPLAIN and `stratoflow info`
+"""
 
 from __future__ import annotations
 
@@ -7,8 +13,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from stratoflow.pig import storage
-from stratoflow.pig.definitions import Definitions, placed
-from stratoflow.pig.errors import PigError, Position
+from stratoflow.pig.definitions import Definitions
+from stratoflow.pig.errors import PigError, Position, placed
 from stratoflow.pig.lowering import Aliases, Origin, PigFunction, Relation
 from stratoflow.pig.places import Places
 from stratoflow.pig.settings import SHARE_SCANS, Properties, Setup

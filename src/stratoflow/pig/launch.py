@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from stratoflow.driver.options import Options
@@ -14,10 +14,11 @@ from stratoflow.pig.commands import CommandError
 from stratoflow.pig.console import Console
 from stratoflow.pig.errors import PigError, suggest
 from stratoflow.pig.places import Places
-from stratoflow.pig.rehearsal import shell
+from stratoflow.pig.rehearsal import run_backticks
 from stratoflow.pig.session import Session
 from stratoflow.pig.settings import SHARE_SCANS, STOP_ON_FAILURE, Setup, properties_in
 from stratoflow.pig.syntax import Parameters
+from stratoflow.pig.syntax.parameters import skip_backticks
 from stratoflow.pig.syntax.source import File
 from stratoflow.plan.description import PlanData
 
@@ -71,9 +72,9 @@ class Launch:
         if self.check:
             self._check(script, setup)
         elif setup.options.looking:
-            from stratoflow.pig.commands.diagnostics import explain_jobs, preview
+            from stratoflow.pig.diagnostics import explain_jobs, preview
 
-            previewed = preview(script.text, script.name, setup, self._parameters(is_harmless=True))
+            previewed = preview(script.text, script.name, setup, self._parameters(skip_backticks))
             Console().say(explain_jobs(previewed.jobs, previewed))
         elif self.dry_run:
             self._dry_run(script, setup, to_files=bool(words) and words[0] != "-" and not self.execute)
@@ -83,10 +84,10 @@ class Launch:
 
     def plans(self, optimized: bool) -> list[PlanData]:
         """Those of the jobs in `file`. Nothing is written, and no command runs."""
-        from stratoflow.pig.commands.diagnostics import describe_jobs, preview
+        from stratoflow.pig.diagnostics import describe_jobs, preview
 
         script = self._read(self.file or "")
-        previewed = preview(script.text, script.name, self._setup(), self._parameters(is_harmless=True))
+        previewed = preview(script.text, script.name, self._setup(), self._parameters(skip_backticks))
         return describe_jobs(previewed, optimized)
 
     def _local(self, path: str) -> str:
@@ -116,8 +117,8 @@ class Launch:
             options = replace(options, optimize=False)
         return Setup(options, properties, self.prefixes, {name: _member(x) for name, x in self.java.items()})
 
-    def _parameters(self, is_harmless: bool = False) -> Parameters:
-        parameters = Parameters((lambda command: "0") if is_harmless else shell)
+    def _parameters(self, backticks: Callable[[str], str] = run_backticks) -> Parameters:
+        parameters = Parameters(backticks)
         parameters.load(self.params, map(self._local, self.param_files))
         return parameters
 
@@ -125,9 +126,7 @@ class Launch:
         from stratoflow.pig.checking import Check
 
         console, check = Console(), Check(setup)
-        parameters = Parameters(check.backticks.record)
-        parameters.load(self.params, map(self._local, self.param_files))
-        check.check(script.text, script.name, parameters)
+        check.check(script.text, script.name, self._parameters(check.backticks.record))
         for note in check.notes:
             console.warn(f"Note: {note}\n")
         for problem in check.problems:

@@ -20,13 +20,13 @@ from stratoflow.pig.settings import Setup
 from stratoflow.pig.stores import Store, is_written
 from stratoflow.pig.syntax import Parameters, Reader, ast
 from stratoflow.pig.syntax.node import Node
+from stratoflow.pig.syntax.parameters import STAND_IN_VALUE
 from stratoflow.pig.types import BYTEARRAY, Schema
 
-STAND_IN_VALUE = "0"  # for a parameter whose value is not known; it reads as a number and as text
 LATEST = "@"
 
 
-def shell(command: str) -> str:
+def run_backticks(command: str) -> str:
     from stratoflow.pig.commands.system import output_of
 
     return output_of(command)
@@ -35,8 +35,8 @@ def shell(command: str) -> str:
 class Backticks:
     """A command between backticks runs once, though its script is read twice."""
 
-    def __init__(self) -> None:
-        self.may_run = True
+    def __init__(self, may_run: bool) -> None:
+        self.may_run = may_run
         self.skipped: list[str] = []
         self._outputs: deque[tuple[str, str]] = deque()
 
@@ -44,12 +44,14 @@ class Backticks:
         if not self.may_run:
             self.skipped.append(command)
             return STAND_IN_VALUE
-        self._outputs.append((command, output := shell(command)))
+        self._outputs.append((command, output := run_backticks(command)))
         return output
 
     def replay(self, command: str) -> str:
         return (
-            self._outputs.popleft()[1] if self._outputs and self._outputs[0][0] == command else shell(command)
+            self._outputs.popleft()[1]
+            if self._outputs and self._outputs[0][0] == command
+            else run_backticks(command)
         )
 
 
@@ -60,9 +62,11 @@ class _Unforeseeable(Exception):
 class Rehearsal(Interpreter):
     """Raises the first certain error."""
 
+    is_final = False  # whether no real run follows
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.backticks = Backticks()
+        self.backticks = Backticks(may_run=not self.is_final)
         self.batches: list[list[Store]] = []
         self.shown: list[Relation] = []  # by DUMP
         self._changed: list[str] = []  # the paths that file commands have touched
@@ -151,11 +155,6 @@ class Rehearsal(Interpreter):
         if statement.language and self._makes_files and not self.is_final:
             raise _Unforeseeable  # loading it now might run it on files that are about to change
         super().register(statement)
-
-    @property
-    def is_final(self) -> bool:
-        """Whether no real run follows."""
-        return False
 
     def may_change(self, location: str) -> bool:
         """Whether the statements so far might have."""

@@ -113,7 +113,7 @@ class Session(Interpreter):
                     [lines] = self.rows([Plans().printed(relation)])
                     self.console.copy(_joined(lines))
             case _:
-                from stratoflow.pig.commands.diagnostics import diagnose
+                from stratoflow.pig.diagnostics import diagnose
 
                 diagnose(statement, self, reader)
 

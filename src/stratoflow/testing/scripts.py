@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from stratoflow.pig import api
-from stratoflow.pig.commands.diagnostics import Preview
+from stratoflow.pig.diagnostics import Preview
 from stratoflow.pig.settings import Setup
 from stratoflow.pig.syntax import Reader, ast
 from stratoflow.pipeline import Collection, Pipeline

@@ -1,4 +1,4 @@
-"""The commands between a script's statements: files, the shell and diagnostics."""
+"""The commands between a script's statements: those for files, and for the shell."""
 
 from stratoflow.pig.errors import PigError
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 from stratoflow.pig import types as t
-from stratoflow.pig.errors import PigError, Position, suggest
+from stratoflow.pig.errors import PigError, Position, placed, suggest
 from stratoflow.pig.lowering import grouping, joins, ordering, rows
-from stratoflow.pig.lowering.context import Bindings, Context, placed
+from stratoflow.pig.lowering.context import Bindings, Context
 from stratoflow.pig.lowering.environment import Environment, Origin
 from stratoflow.pig.lowering.foreach import foreach
 from stratoflow.pig.lowering.relations import Relation, Table, Tables, unopened

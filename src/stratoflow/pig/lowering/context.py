@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
-from stratoflow.pig.errors import PigError, Position
+from stratoflow.pig.errors import PigError
 from stratoflow.pig.lowering.environment import Environment, PigFunction
 from stratoflow.pig.lowering.relations import Relation, Table, Tables
 from stratoflow.pig.syntax import ast
@@ -16,16 +15,6 @@ from stratoflow.plan.shapes import optional
 from stratoflow.plan.steps import Step
 
 _TALLEST = 100  # expression, in one operator
-
-
-@contextmanager
-def placed(at: Position) -> Iterator[None]:
-    """Gives a type error its position."""
-    try:
-        yield
-    except PigTypeError as error:
-        message = str(error)
-        raise PigError(message[:1].upper() + message[1:] + "." * (message[-1:] not in ".?"), at) from None
 
 
 def _gives_one_row(operator: ast.Operator | None) -> bool:

@@ -7,8 +7,8 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 from stratoflow.pig import types as t
-from stratoflow.pig.errors import PigError
-from stratoflow.pig.lowering.context import Context, placed
+from stratoflow.pig.errors import PigError, placed
+from stratoflow.pig.lowering.context import Context
 from stratoflow.pig.syntax import ast
 from stratoflow.pig.types import Typed
 

@@ -7,8 +7,8 @@ from stratoflow.functions import lists
 from stratoflow.functions.pig.support import or_else
 from stratoflow.functions.shared import each, new_item
 from stratoflow.pig import types as t
-from stratoflow.pig.errors import PigError
-from stratoflow.pig.lowering.context import Context, placed
+from stratoflow.pig.errors import PigError, placed
+from stratoflow.pig.lowering.context import Context
 from stratoflow.pig.lowering.expressions import Scope, Shorthand
 from stratoflow.pig.lowering.generate import Generate
 from stratoflow.pig.lowering.ordering import refuse_comparator, row_count, sort_keys

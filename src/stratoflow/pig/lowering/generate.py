@@ -8,8 +8,7 @@ from typing import NamedTuple
 from stratoflow.functions.pig.relations import FLATTENED
 from stratoflow.functions.pig.support import kind_of, or_else
 from stratoflow.pig import types as t
-from stratoflow.pig.errors import PigError, Position
-from stratoflow.pig.lowering.context import placed
+from stratoflow.pig.errors import PigError, Position, placed
 from stratoflow.pig.lowering.expressions import Scope, Spread, as_row
 from stratoflow.pig.syntax import ast
 from stratoflow.pig.types import Typed

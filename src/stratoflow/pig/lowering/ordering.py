@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from stratoflow.functions.pig.relations import ROW_COUNT
 from stratoflow.functions.pig.support import apply
 from stratoflow.pig import types as t
-from stratoflow.pig.errors import PigError, Position
-from stratoflow.pig.lowering.context import Context, placed
+from stratoflow.pig.errors import PigError, Position, placed
+from stratoflow.pig.lowering.context import Context
 from stratoflow.pig.lowering.expressions import Scope, Spread, as_row
 from stratoflow.pig.lowering.relations import Table, table_of
 from stratoflow.pig.syntax import ast
@@ -32,7 +32,7 @@ def check_key(key: Typed, at: Position) -> None:
 def _sorted_fields(scope: Scope, keys: Sequence[ast.SortKey]) -> list[tuple[Typed, bool]]:
     fields = []
     for key in keys:
-        for value in Scope(scope.context, scope.row).spread([key.column]):
+        for value in Scope(scope.context, scope.row).spread([key.column]):  # fields only, and no shorthands
             if isinstance(value, Spread) and key is not keys[-1]:
                 raise PigError("Without a schema, only the last key may be an open range.", key.at)
             fields.append((value.row if isinstance(value, Spread) else value, key.descending))

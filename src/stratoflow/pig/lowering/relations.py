@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import field
 
 from stratoflow.immutable import immutable
@@ -72,11 +72,11 @@ class Relation:
 
     def upstream(self) -> list[Relation]:
         """This relation and all that it is made from, inputs first."""
-        return list(_inputs_first([self], set()))
+        return list(inputs_first([self], _inputs))
 
 
-def _inputs_first(roots: Sequence[Relation], seen: set[Relation]) -> Iterator[Relation]:
-    return inputs_first(roots, lambda relation: relation.inputs, seen)
+def _inputs(relation: Relation) -> tuple[Relation, ...]:
+    return relation.inputs
 
 
 class Plans:
@@ -87,7 +87,7 @@ class Plans:
         self._tables = dict(given)
 
     def table(self, relation: Relation) -> Table:
-        for each in _inputs_first([relation], set(self._tables)):
+        for each in inputs_first([relation], _inputs, set(self._tables)):
             self._tables[each] = each.lower(self._tables.__getitem__)
         return self._tables[relation]
 

@@ -7,8 +7,8 @@ from stratoflow.functions.pig.support import Nondeterministic
 from stratoflow.functions.pig.types import RAW
 from stratoflow.functions.shared import each
 from stratoflow.pig import types as t
-from stratoflow.pig.errors import PigError
-from stratoflow.pig.lowering.context import Context, placed
+from stratoflow.pig.errors import PigError, placed
+from stratoflow.pig.lowering.context import Context
 from stratoflow.pig.lowering.expressions import Scope, balanced
 from stratoflow.pig.lowering.relations import Table
 from stratoflow.pig.syntax import ast

@@ -11,7 +11,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from stratoflow.errors import StratoflowError
-from stratoflow.pig.commands import CommandError, diagnostics
+from stratoflow.pig import diagnostics
+from stratoflow.pig.commands import CommandError
 from stratoflow.pig.commands.fs import file_command
 from stratoflow.pig.console import Console
 from stratoflow.pig.errors import PigError

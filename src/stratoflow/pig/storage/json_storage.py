@@ -75,9 +75,6 @@ def _entry(type_: t.Type, entry: e.Expr) -> e.Expr:
 
 
 class JsonStorage(Storer):
-    def __init__(self) -> None:
-        pass
-
     def stored_schema(self, schema: t.Schema | None) -> t.Schema | None:
         return schema
 

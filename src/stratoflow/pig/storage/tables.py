@@ -208,9 +208,6 @@ class ParquetLoader(_TableLoader):
 class ParquetStorer(Storer):
     _writing = _Writing("ParquetStorer", unwraps_items=False)
 
-    def __init__(self) -> None:
-        pass
-
     def stored_schema(self, schema: t.Schema | None) -> t.Schema | None:
         return ParquetLoader()._schema_of(self._writing.arrow_type(t.TupleType(schema)))
 

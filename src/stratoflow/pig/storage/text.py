@@ -168,17 +168,11 @@ class PigStorage(Loader, Storer):
 
 
 class TextLoader(Loader):
-    def __init__(self) -> None:
-        pass
-
     def _load(self, files: HadoopListing, schema: t.Schema | None, step: Step) -> Node:
         node, line = lines_of(files, step)
         return projected(node, conformed(untyped([line]), schema).expr, step)
 
 
 class PigDump(Storer):
-    def __init__(self) -> None:
-        pass
-
     def _output(self, row: t.Typed, path: str, parts: Parts) -> tuple[e.Expr, JobOutput]:
         return t.text_of(row), JobOutput(path, BytesWriter(), parts)

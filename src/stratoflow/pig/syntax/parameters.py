@@ -13,6 +13,8 @@ from stratoflow.pig.syntax.source import File, Piece, Rewritten, Source, Unfinis
 # Runs a command from between backticks and returns what it printed, or raises a StratoflowError.
 Shell = Callable[[str], str]
 
+STAND_IN_VALUE = "0"  # for a parameter whose value is not known; it reads as a number and as text
+
 _TOO_LARGE = "Keep large data in a file and LOAD it."
 _NAME = rf"_*+{WORD}"
 _ENCLOSED = rf"""{QUOTED}|"(?:[^"\\]++|\\.)*+"|`[^`]*+`"""
@@ -38,6 +40,10 @@ _FILE_ENTRY = (
     rf"(?s)(?P<name>{_NAME})[ \t]*+=[ \t]*+"
     rf"""(?P<value>{_ENCLOSED}|(?!['"`#])\S++(?:[ \t]++(?!#)\S++)*+)"""
 )
+
+
+def skip_backticks(command: str) -> str:
+    return STAND_IN_VALUE
 
 
 class Parameters:

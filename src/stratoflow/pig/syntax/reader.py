@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stratoflow.pig.errors import PigError
 from stratoflow.pig.syntax import ast, limits, macros
 from stratoflow.pig.syntax.cursor import Cursor
-from stratoflow.pig.syntax.parameters import Parameters
+from stratoflow.pig.syntax.parameters import Parameters, skip_backticks
 from stratoflow.pig.syntax.source import File, Unfinished
 from stratoflow.pig.syntax.statements import OnError, statements
 
@@ -68,7 +68,7 @@ class Reader:
         """False if the text stops inside a statement. It runs no command and changes nothing."""
         with suppress(PigError):  # more lines would not help: reading it will report the error
             try:
-                source = self.parameters.child(shell=lambda command: "0").substitute(File("", text))
+                source = self.parameters.child(skip_backticks).substitute(File("", text))
                 for _ in statements(Cursor(source)):
                     pass
             except Unfinished:

@@ -34,6 +34,7 @@ from stratoflow.functions.pig.types import (
     shape_of,
 )
 from stratoflow.functions.pig.values import to_python
+from stratoflow.pig.errors import PigTypeError
 from stratoflow.pig.types.casts import as_bytes, as_string, cast, declare, explicit_cast, unify
 from stratoflow.pig.types.containers import (
     dereference,
@@ -74,7 +75,7 @@ from stratoflow.pig.types.schemas import (
     union_schema,
 )
 from stratoflow.pig.types.text import storage_line, text_of
-from stratoflow.pig.types.typed import NULL, PigTypeError, Typed, constant, make_tuple
+from stratoflow.pig.types.typed import NULL, Typed, constant, make_tuple
 from stratoflow.pig.types.zones import default_zone, using_zone
 
 __all__ = [

@@ -25,8 +25,9 @@ from stratoflow.functions.pig.types import (
     kind_name,
 )
 from stratoflow.functions.shared import each
+from stratoflow.pig.errors import PigTypeError
 from stratoflow.pig.types.schemas import common_type, declared_type, unnamed
-from stratoflow.pig.types.typed import PigTypeError, Typed, constant
+from stratoflow.pig.types.typed import Typed, constant
 from stratoflow.pig.types.zones import default_zone
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import Kind
@@ -145,8 +146,8 @@ def _simple(source: Simple, value: e.Expr, target: Simple) -> e.Expr:
     if source is CHARARRAY:
         return casts.parse(value, False, target, default_zone(), loading=False)
     if DATETIME in (source, target):
-        hint = "ToMilliSeconds" if source is DATETIME else "ToDate"
-        raise PigTypeError(f"cannot cast {source} to {target}; use {hint}")
+        advice = "ToMilliSeconds" if source is DATETIME else "ToDate"
+        raise PigTypeError(f"cannot cast {source} to {target}; use {advice}")
     if (source, target) in ((INT, LONG), (FLOAT, DOUBLE)):
         return value
     return apply(casts.number_cast(source, target), value)

@@ -18,9 +18,10 @@ from stratoflow.functions.pig.types import (
     shape_of,
 )
 from stratoflow.functions.shared import each
+from stratoflow.pig.errors import PigTypeError
 from stratoflow.pig.types.casts import as_bytes, cast, open_items
 from stratoflow.pig.types.schemas import position_of, unnamed
-from stratoflow.pig.types.typed import PigTypeError, Typed, make_tuple
+from stratoflow.pig.types.typed import Typed, make_tuple
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import BYTES, NONE, ListOf, optional
 

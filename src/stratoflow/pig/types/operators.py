@@ -21,10 +21,11 @@ from stratoflow.functions.pig.types import (
     Type,
     kind_name,
 )
+from stratoflow.pig.errors import PigTypeError
 from stratoflow.pig.types.casts import as_bytes, cast, unify
 from stratoflow.pig.types.keys import keys_of
 from stratoflow.pig.types.schemas import common_type
-from stratoflow.pig.types.typed import NULL, PigTypeError, Typed, constant
+from stratoflow.pig.types.typed import NULL, Typed, constant
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import Kind
 

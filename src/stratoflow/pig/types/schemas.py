@@ -14,8 +14,7 @@ from stratoflow.functions.pig.types import (
     TupleType,
     Type,
 )
-from stratoflow.pig.errors import suggest
-from stratoflow.pig.types.typed import PigTypeError
+from stratoflow.pig.errors import PigTypeError, suggest
 
 
 def describe(alias: str, schema: Schema | None) -> str:

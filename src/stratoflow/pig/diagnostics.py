@@ -28,13 +28,9 @@ Job = Sequence[Store | Relation]  # what runs together
 
 
 class Preview(Rehearsal):
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
-        self.backticks.may_run = False
+    """Raises the first error, certain or not."""
 
-    @property
-    def is_final(self) -> bool:
-        return True
+    is_final = True
 
     def found(self, error: PigError, is_certain: bool) -> None:
         raise error
