@@ -22,3 +22,13 @@ def duration(seconds: float) -> str:
         return f"{seconds:.1f} s"
     minutes, seconds = divmod(round(seconds), 60)
     return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def rows(number: float) -> str:
+    """Such as 1 row, or 1.2k rows."""
+    count = scaled(number)
+    return "1 row" if count == "1" else f"{count} rows"

@@ -4,7 +4,8 @@ import pytest
 
 import stratoflow as sf
 from stratoflow.driver.stage_runner import StageRunner
-from stratoflow.plan.physical import Exchange, Ship
+from stratoflow.plan.hints import Ship
+from stratoflow.plan.physical import Exchange
 from tests.cluster.support import ON_SECOND, note, notes, replace_second_node
 from tests.support.processes import wait_until
 from tests.support.values import opaque

@@ -6,8 +6,7 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from stratoflow.figures import duration, scaled, size
-from stratoflow.optimizer.labels import counted
+from stratoflow.figures import counted, duration, rows, scaled, size
 from stratoflow.plan.description import EdgeData, NodeData, PlanData, StageData
 
 _MEANINGS = {
@@ -49,10 +48,10 @@ class Card:
     @property
     def rows(self) -> str:
         estimate, actual = self.node["estimates"], self.node["actual"]
-        guess = scaled(estimate["rows"]) if estimate and estimate["rows"] is not None else ""
+        guess = estimate["rows"] if estimate else None
         if actual and actual["rows"] is not None:
-            return _rows(scaled(actual["rows"])) + (f", est. {guess}" if guess else "")
-        return guess and f"~{_rows(guess)}"
+            return rows(actual["rows"]) + ("" if guess is None else f", est. {scaled(guess)}")
+        return "" if guess is None else f"~{rows(guess)}"
 
     @property
     def facts(self) -> list[tuple[str, str]]:
@@ -123,10 +122,6 @@ class Diagram:
                 self._add(iteration["step"], f"{id}.", frame.frames[-1])
                 for first in iteration["step"]["nodes"][:1]:
                     self.arrows.append(Arrow(id, f"{id}.{first['id']}", "repeats", "loop"))
-
-
-def _rows(count: str) -> str:
-    return "1 row" if count == "1" else f"{count} rows"
 
 
 def _frame_of(stage: StageData) -> Frame:

@@ -15,9 +15,10 @@ from weakref import WeakKeyDictionary
 
 from stratoflow.driver.supersteps import Loop
 from stratoflow.plan.datasets import Dataset, Layout, Parts
+from stratoflow.plan.hints import Ship
 from stratoflow.plan.iterations import Placeholder
 from stratoflow.plan.operators import Node, SortKey
-from stratoflow.plan.physical import Exchange, Ship
+from stratoflow.plan.physical import Exchange
 from stratoflow.plan.shapes import Shape
 
 LEAST_BYTES = 4 << 20  # a smaller dataset is scanned in less time than it takes to choose its buckets

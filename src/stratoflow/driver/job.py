@@ -62,7 +62,7 @@ def _run(
     with ExitStack() as cleanup:
         stored: dict[Hashable, Dataset] = dict(caches.items())
         site = Site(roots, options, cleanup)
-        rounds = Rounds(site, roots, Knowledge(stored=stored), Chart(roots), commits)
+        rounds = Rounds(site, roots, Knowledge(stored=stored), Chart(roots), commits, _run_iteration)
         try:
             _finish_or_restart(rounds, caches)
         finally:
@@ -70,6 +70,12 @@ def _run(
         report = _reported(rounds)
         commits.commit(site.bulletin, {id(x.target): x.target.location for x in roots if isinstance(x, Sink)})
         return {root: stored[Result(root)] for root in roots if not isinstance(root, Sink)}, report
+
+
+def _run_iteration(*arguments: Any) -> Dataset:
+    from stratoflow.driver.iterations import run_iteration
+
+    return run_iteration(*arguments)
 
 
 def _finish_or_restart(rounds: Rounds, caches: Caches) -> None:

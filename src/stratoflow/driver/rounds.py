@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import time
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 from stratoflow.driver.commits import Commits
@@ -31,6 +31,9 @@ from stratoflow.runtime.kernel import OutOfMemory
 
 _MOST_SHORTAGES = 3
 
+# Given from outside, since each superstep is itself computed in rounds.
+RunIteration = Callable[["Rounds", Stage, dict[Stage, Dataset], JobGraph], Dataset]
+
 
 class Rounds:
     def __init__(
@@ -40,12 +43,14 @@ class Rounds:
         knowledge: Knowledge,
         chart: Chart,
         commits: Commits,
+        run_iteration: RunIteration,
         superstep: Superstep | None = None,
     ) -> None:
         self.site = site
         self.knowledge = knowledge
         self.chart = chart
         self.commits = commits
+        self.run_iteration = run_iteration
         self.runner = StageRunner(site, chart, superstep)
         self.report = Report()
         self._roots = list(dict.fromkeys(roots))
@@ -131,9 +136,7 @@ class Rounds:
             self.commits.written[id(output.target)] = self.runner.write(stage, output, outputs, job)
             return
         if isinstance(stage.root, Iteration):
-            from stratoflow.driver.iterations import run_iteration
-
-            outputs[stage] = run_iteration(self, stage, outputs, job)
+            outputs[stage] = self.run_iteration(self, stage, outputs, job)
         elif isinstance(output, Spool):
             outputs[stage] = self.runner.store(stage, output, self._owner_of(output), outputs, job)
             self.knowledge.stored[output.name] = outputs[stage]

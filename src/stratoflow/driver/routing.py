@@ -8,8 +8,9 @@ from stratoflow.immutable import immutable
 from stratoflow.optimizer.stages import Edge, Stage
 from stratoflow.plan.datasets import Block, Dataset
 from stratoflow.plan.graph import walk
+from stratoflow.plan.hints import Ship
 from stratoflow.plan.operators import Node, Source
-from stratoflow.plan.physical import Input, Ship, partitions_read
+from stratoflow.plan.physical import Input, partitions_read
 from stratoflow.runtime.evaluator import Slice
 from stratoflow.runtime.task import Task
 

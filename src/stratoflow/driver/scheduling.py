@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from stratoflow.optimizer.planner import JobGraph
 from stratoflow.optimizer.stages import Stage
+from stratoflow.plan.hints import Ship
 from stratoflow.plan.operators import Sink
-from stratoflow.plan.physical import Exchange, Ship, Spool
+from stratoflow.plan.physical import Exchange, Spool
 
 
 def targets_fed(stage: Stage, job: JobGraph) -> Iterator[int]:

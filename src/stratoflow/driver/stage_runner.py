@@ -22,8 +22,9 @@ from stratoflow.optimizer.stages import Stage
 from stratoflow.plan.datasets import Dataset, Layout
 from stratoflow.plan.endpoints import Staging
 from stratoflow.plan.graph import walk
+from stratoflow.plan.hints import Ship
 from stratoflow.plan.operators import Limit, Sink, Source
-from stratoflow.plan.physical import Exchange, Input, Ship, Spool
+from stratoflow.plan.physical import Exchange, Input, Spool
 from stratoflow.plan.shapes import refine, widen_all
 from stratoflow.runtime import scratch
 from stratoflow.runtime.status import clear_status, read_status

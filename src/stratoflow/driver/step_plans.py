@@ -14,9 +14,10 @@ from stratoflow.optimizer.settings import Settings
 from stratoflow.optimizer.stages import Stage
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.graph import walk
+from stratoflow.plan.hints import Ship
 from stratoflow.plan.iterations import Outline, shapes_invariant
 from stratoflow.plan.operators import Node
-from stratoflow.plan.physical import Exchange, Input, Ship
+from stratoflow.plan.physical import Exchange, Input
 
 _MOST_PLANS = 64
 _SIZE_FACTOR = 16  # a plan serves inputs that are this many times larger or smaller

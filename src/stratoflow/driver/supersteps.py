@@ -20,8 +20,9 @@ from stratoflow.optimizer.stages import Stage
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.description import PlanData
 from stratoflow.plan.graph import walk
+from stratoflow.plan.hints import Ship
 from stratoflow.plan.operators import Node
-from stratoflow.plan.physical import Exchange, Input, Ship, Spool, Stored
+from stratoflow.plan.physical import Exchange, Input, Spool, Stored
 from stratoflow.runtime import scratch
 
 Bindings = Mapping[Node, Dataset]  # the rows of placeholders, and of other nodes that are computed already
@@ -106,7 +107,8 @@ class _InnerJob(Rounds):
     def __init__(self, loop: Loop, roots: Sequence[Node], bindings: Bindings) -> None:
         read = {node: bindings[node] for node in above(roots, bindings) if node in bindings}
         knowledge = replace(loop.job.knowledge, stored=dict(read.items()))
-        super().__init__(loop.job.site, roots, knowledge, _InnerChart(loop), Commits(), loop.superstep)
+        job, chart = loop.job, _InnerChart(loop)
+        super().__init__(job.site, roots, knowledge, chart, Commits(), job.run_iteration, loop.superstep)
         self._loop = loop
 
     def compute(self, roots: Sequence[Node]) -> list[Dataset]:

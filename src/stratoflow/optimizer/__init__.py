@@ -3,10 +3,10 @@
 Start at `planner`. In the order of its work:
 
     lanes        with lifting, combining, black_boxes, keeping and skipping: which lane runs each function
-    rules/       with members and needs: rewrites of the logical plan
+    rules/       with members, needs and partials: rewrites of the logical plan
     estimates    rows and bytes
-    strategies   with interests, candidates, properties, shipping, costs, and the candidates of each kind of
-                 operator: keyed_strategies, join_strategies, bloom_join and iterations
+    strategies   with interests, candidates, properties, costs, and the candidates of each kind:
+                 ship_strategies, keyed_strategies, join_strategies, bloom_join and iterations
     checks       with channels: a last look
     stages       the job graph; revision chooses again, in the middle of one
 

@@ -16,7 +16,8 @@ from stratoflow.optimizer.properties import ascending, parts_of
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Layout
-from stratoflow.plan.physical import KeyFilter, Ship, Thin
+from stratoflow.plan.hints import Ship
+from stratoflow.plan.physical import KeyFilter, Thin
 
 
 def thinned(

@@ -14,10 +14,10 @@ from stratoflow.optimizer.interests import Interest
 from stratoflow.optimizer.properties import ascending, completed, starts_with
 from stratoflow.optimizer.settings import Settings
 from stratoflow.plan.datasets import Layout, Parts
-from stratoflow.plan.hints import NO_HINTS, Hints
+from stratoflow.plan.hints import NO_HINTS, Hints, Ship
 from stratoflow.plan.iterations import reuses
 from stratoflow.plan.operators import Attach, Group, Limit, Node, Number, Sort, SortKey, Union, Window
-from stratoflow.plan.physical import Exchange, Shards, Ship, SortPartition, Spool, Stored
+from stratoflow.plan.physical import Exchange, Shards, SortPartition, Spool, Stored
 
 _MOST_CANDIDATES = 8
 _NESTING = (Attach, Group, Limit, Number, Sort, SortPartition, Union, Window)
@@ -116,9 +116,8 @@ class Builder:
         return self._exchange(source, Exchange(source.node, ship, partitions, tuple(keys)), layout, cost)
 
     def sharded(self, buckets: Candidate, shards: Shards) -> Candidate:
-        if not isinstance(node := buckets.node, Spool | Stored) and not (
-            isinstance(node, Exchange) and node.keys
-        ):
+        node = buckets.node
+        if not (isinstance(node, Spool | Stored) or (isinstance(node, Exchange) and node.keys)):
             buckets = self.stored(buckets)
         count = sum(shards.counts)
         again = self.estimate(buckets.node).scaled(shards.copied * (count / len(shards.counts) - 1))

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from stratoflow.errors import PlanError
 from stratoflow.optimizer.settings import Settings
 from stratoflow.optimizer.stages import Stage
+from stratoflow.plan.hints import Ship
 from stratoflow.plan.operators import Node, Number, Project, Sink
-from stratoflow.plan.physical import Exchange, Ship, Spool, Stored
+from stratoflow.plan.physical import Exchange, Spool, Stored
 from stratoflow.plan.resources import Channel, Compression, RecoveryPoints
 
 

@@ -7,7 +7,8 @@ from stratoflow.optimizer.properties import ascending, order_of, parts_of, start
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Layout
 from stratoflow.plan.graph import walk
-from stratoflow.plan.physical import Exchange, Ship, SortPartition
+from stratoflow.plan.hints import Ship
+from stratoflow.plan.physical import Exchange, SortPartition
 
 Layouts = Mapping[op.Node, Layout]
 

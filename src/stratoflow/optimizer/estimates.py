@@ -178,12 +178,9 @@ class Estimator:
                 return _reshaped(whole, node.reader.shape, node.shape, whole.sample)
             case Stored(dataset=dataset):
                 sample = _thinned([row for batch in dataset.sample for row in batch.rows()])
-                whole = Estimate(dataset.rows, dataset.bytes / max(1, dataset.rows), sample)
-                return (
-                    whole
-                    if node.shape == dataset.shape
-                    else _reshaped(whole, dataset.shape, node.shape, sample)
-                )
+                whole = replace(Estimate.of(dataset), sample=sample)
+                is_pruned = node.shape != dataset.shape
+                return _reshaped(whole, dataset.shape, node.shape, sample) if is_pruned else whole
             case op.Project():
                 sample = self._evaluate(node.value, inputs[0].sample)
                 return _reshaped(inputs[0], node.input.shape, node.shape, sample)
@@ -192,13 +189,7 @@ class Estimator:
             case op.Unnest():
                 return self._unnest(node, inputs[0])
             case op.Apply():
-                factor = node.rows_per_call or (
-                    _ITEMS_PER_LIST
-                    if node.mode.flattens
-                    else _SELECTIVITY
-                    if node.mode is op.Mode.FILTER
-                    else 1
-                )
+                factor = node.rows_per_call or _rows_per_call(node.mode)
                 return Estimate(inputs[0].rows * factor, inputs[0].width / max(1, factor))
             case Combine():
                 return Estimate(inputs[0].rows / _ROWS_PER_KEY, inputs[0].width)
@@ -263,15 +254,19 @@ class Estimator:
         return _paired(max(left.rows * right.rows / keys, *kept), left, right)
 
 
+def _rows_per_call(mode: op.Mode) -> float:
+    if mode.flattens:
+        return _ITEMS_PER_LIST
+    return _SELECTIVITY if mode is op.Mode.FILTER else 1
+
+
 def _least_keys(node: op.Node) -> float:
     """A sample has each partition's first rows. After a combiner those tend to hold the same few keys."""
     while isinstance(node, op.Project):
         node = node.input
-    return (
-        node.dataset.rows / node.dataset.layout.partitions
-        if isinstance(node, Stored) and node.combined
-        else 0
-    )
+    if isinstance(node, Stored) and node.combined:
+        return node.dataset.rows / node.dataset.layout.partitions
+    return 0
 
 
 def _lineage(node: op.Node, key: e.Expr) -> list[tuple[op.Node, e.Expr]]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from stratoflow import figures
-from stratoflow.optimizer.labels import counted
 from stratoflow.plan.description import Actual, EdgeData, Estimates, NodeData, PlanData, StageData, StepData
 from stratoflow.plan.steps import Step
 
@@ -37,15 +36,15 @@ def _iteration(node: NodeData) -> Iterator[str]:
     if (found := node["iteration"]) is None:
         return
     if found["rounds"] is None:
-        yield f"  Its step, for at most {counted(found['max_rounds'], 'round')}"
+        yield f"  Its step, for at most {figures.counted(found['max_rounds'], 'round')}"
     else:
-        yield f"  The first of its {counted(found['rounds'], 'round')}"
+        yield f"  The first of its {figures.counted(found['rounds'], 'round')}"
     yield from (f"    {line}" for line in explain(found["step"]).splitlines())
 
 
 def _heading(stage: StageData) -> str:
     lanes = "Python and SQL" if stage["python"] else "SQL"
-    text = f"Stage {stage['number']}: {counted(stage['tasks'], 'task')}, {lanes}"
+    text = f"Stage {stage['number']}: {figures.counted(stage['tasks'], 'task')}, {lanes}"
     if (actual := stage["actual"]) is None:
         return text
     spill = figures.size(spilled) if (spilled := actual["spilled_bytes"]) else "nothing"
@@ -80,7 +79,7 @@ def _sizes(node: NodeData) -> tuple[str, str]:
 def _size(size: Estimates | Actual | None) -> str:
     if size is None or size["rows"] is None:
         return ""
-    rows = f"{(count := figures.scaled(size['rows']))} {'row' if count == '1' else 'rows'}"
+    rows = figures.rows(size["rows"])
     return rows if size["bytes"] is None else f"{rows}, {figures.size(size['bytes'])}"
 
 

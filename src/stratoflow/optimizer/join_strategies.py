@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from stratoflow.optimizer import costs, shipping
+from stratoflow.optimizer import costs, ship_strategies
 from stratoflow.optimizer.bloom_join import thinned, with_bypass
 from stratoflow.optimizer.candidates import Builder, Candidate
 from stratoflow.optimizer.costs import Cost
@@ -14,9 +14,9 @@ from stratoflow.optimizer.interests import passed_down
 from stratoflow.optimizer.properties import as_item, ascending, parts_of, starts_with
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Layout
-from stratoflow.plan.hints import Local
+from stratoflow.plan.hints import Local, Ship
 from stratoflow.plan.operators import JoinStrategy
-from stratoflow.plan.physical import Exchange, Shards, Ship, Stored
+from stratoflow.plan.physical import Exchange, Shards, Stored
 
 Inputs = Sequence[Sequence[Candidate]]
 
@@ -51,7 +51,7 @@ def join(b: Builder, node: op.Join, inputs: Inputs) -> Iterator[Candidate]:
                 for joined in _joined(b, node, _Meeting(strategy, sides), built):
                     yield joined if bypass is None else with_bypass(b, node, joined, bypass)
                 continue
-            for sides in shipping.alike(b, node, inputs, count):
+            for sides in ship_strategies.alike(b, node, inputs, count):
                 for meeting in _in_buckets(b, node, sides, strategy):
                     yield from _joined(b, node, meeting, built)
 
@@ -109,7 +109,7 @@ def _broadcasts(
         if held != built and asked.local in (None, Local.HASH) and (strategy is None or built is not None):
             continue
         data = b.estimate(node.inputs[held])
-        for sides in shipping.broadcast(b, node, inputs, held):
+        for sides in ship_strategies.broadcast(b, node, inputs, held):
             meeting = _Meeting(JoinStrategy.BROADCAST, sides, held)
             safe = data.known and meeting.tasks > 1 and costs.table_fits(data, meeting.tasks, b.settings)
             if strategy or safe or Ship.REBALANCE in asked.ship:
@@ -193,13 +193,11 @@ def _joined(b: Builder, node: op.Join, meeting: _Meeting, built: int | None) -> 
 
 def _layout(node: op.Join | op.Cross, meeting: _Meeting) -> Layout:
     """A side's rows stay where they were, unless they are copied or None may stand for them anywhere."""
-    padded = (False, False)
-    if isinstance(node, op.Join):
-        padded = node.how.pads_left, node.how.pads_right or node.how.only_left
+    how = node.how if isinstance(node, op.Join) else op.How.INNER
     found = [
         as_item(side.layout.unordered(), node, index)
         for index, side in enumerate(meeting.sides)
-        if index != meeting.copied and not padded[index]
+        if index != meeting.copied and not how.may_lack(index)
     ]
     if not found:
         return Layout(meeting.tasks)
@@ -218,7 +216,7 @@ def cross(b: Builder, node: op.Cross, inputs: Inputs) -> Iterator[Candidate]:
     else:
         held = usual if asked.ship_of(usual) is None else 1 - usual
     plan = replace(node, build_left=(held if built is None else built) == 0)
-    for sides in shipping.broadcast(b, node, inputs, held):
+    for sides in ship_strategies.broadcast(b, node, inputs, held):
         layout = _layout(node, _Meeting(JoinStrategy.BROADCAST, sides, held))
         yield b.build(plan, sides, layout, costs.probing(b.estimate(node)), like=node)
 

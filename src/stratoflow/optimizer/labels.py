@@ -1,9 +1,11 @@
 """Operators and keys in a few words."""
 
+from stratoflow.figures import counted
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
+from stratoflow.plan.hints import Ship
 from stratoflow.plan.iterations import DeltaIteration, Iteration, KeyedUnion, Outline, Placeholder, reuses
-from stratoflow.plan.physical import Combine, Exchange, KeyFilter, Ship, SortPartition, Spool, Stored, Thin
+from stratoflow.plan.physical import Combine, Exchange, KeyFilter, SortPartition, Spool, Stored, Thin
 from stratoflow.plan.shapes import NONE, Struct
 
 _MOST_NAMES = 8
@@ -123,7 +125,3 @@ def _pushed_down(node: op.Source) -> str:
             f"{names[c.path[0]]} {c.operator} {c.value!r}" for c in node.conditions
         )
     return text
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

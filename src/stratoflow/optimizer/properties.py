@@ -45,7 +45,7 @@ def _output(node: op.Node, side: int) -> e.Expr | None:
             return node.value
         case op.Filter() | op.Union() | Spool():
             return row
-        case op.Join() if (node.how.pads_left, node.how.pads_right or node.how.only_left)[side]:
+        case op.Join() if node.how.may_lack(side):
             return None
         case op.Join() | op.Cross():
             return e.make(_OTHER, row) if side else e.make(row, _OTHER)

@@ -14,8 +14,9 @@ from stratoflow.optimizer.planner import JobGraph, job_graph
 from stratoflow.optimizer.stages import Stage
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.graph import rebuilt, walk
+from stratoflow.plan.hints import Ship
 from stratoflow.plan.operators import Join, Node
-from stratoflow.plan.physical import Exchange, Input, Ship, Spool, Stored
+from stratoflow.plan.physical import Exchange, Input, Spool, Stored
 
 _MOST_REVISIONS = 4  # in a round
 

@@ -12,7 +12,8 @@ from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Dataset, Layout
 from stratoflow.plan.graph import rebuilt, walk
-from stratoflow.plan.physical import Combine, Exchange, Input, Shards, Ship, Spool, Stored
+from stratoflow.plan.hints import Ship
+from stratoflow.plan.physical import Combine, Exchange, Input, Shards, Spool, Stored
 from stratoflow.plan.resources import ONE_CORE, Channel, Resources
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from stratoflow.errors import PlanError
 from stratoflow.functions.keys import key_parts
 from stratoflow.immutable import immutable
-from stratoflow.optimizer import costs, iterations, join_strategies, keyed_strategies, shipping
+from stratoflow.optimizer import costs, iterations, join_strategies, keyed_strategies, ship_strategies
 from stratoflow.optimizer.candidates import Builder, Candidate, best, cheapest
 from stratoflow.optimizer.channels import ends_stage
 from stratoflow.optimizer.costs import Cost
@@ -21,8 +21,9 @@ from stratoflow.plan import operators as op
 from stratoflow.plan.combiners import Combiner
 from stratoflow.plan.datasets import Layout
 from stratoflow.plan.graph import walk
+from stratoflow.plan.hints import Ship
 from stratoflow.plan.iterations import Iteration, KeyedUnion
-from stratoflow.plan.physical import Combine, Exchange, Ship, Spool, Stored
+from stratoflow.plan.physical import Combine, Exchange, Spool, Stored
 from stratoflow.plan.positions import plain
 
 _TIE_BREAK = Cost(cpu=1e-6)
@@ -117,7 +118,7 @@ def _candidates(
                 if _needs_no_combiner(node, option.layout):
                     yield option
                     continue
-                for source in shipping.as_asked(b, node, 0, option):
+                for source in ship_strategies.as_asked(b, node, 0, option):
                     yield from _record_at_a_time(b, node, source, limited, [side[0] for side in inputs[1:]])
 
 
@@ -167,9 +168,8 @@ def _union(b: Builder, node: op.Union, inputs: list[list[Candidate]]) -> Iterato
 
         for layout in dict.fromkeys(hash_of(0, each) for each in inputs[0]):
             ways = [[x for x in options if hash_of(i, x) == layout] for i, options in enumerate(inputs)]
-            if any(interest.keys and layout.gathers(interest.keys) for interest in b.interests[node]) and all(
-                ways
-            ):
+            wanted = any(interest.keys and layout.gathers(interest.keys) for interest in b.interests[node])
+            if wanted and all(ways):
                 yield b.build(node, list(map(best, ways)), layout, _TIE_BREAK * 2)
 
 

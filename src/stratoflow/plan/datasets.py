@@ -52,9 +52,7 @@ class Layout:
     together: tuple[Parts, ...] = ()  # rows that agree on one of these keys are in some one partition
     unique: tuple[Parts, ...] = ()  # no two rows agree on one of these
     each_sorted: tuple[SortKey, ...] = ()  # each partition is, apart from the others
-    ranged: tuple[
-        SortKey, ...
-    ] = ()  # each partition holds one range of these, in any order, and then the next
+    ranged: tuple[SortKey, ...] = ()  # each partition holds the next range of these, in any order
 
     @property
     def local_order(self) -> tuple[SortKey, ...]:
@@ -70,6 +68,7 @@ class Layout:
         """What still holds after an operator. `find` says where a value is in its output, if anywhere."""
         if not self.partition_keys and not self.local_order:
             return self
+        ranged = _prefix(self.ranged, find)
         return replace(
             self,
             hashed=_whole(self.hashed, find),
@@ -77,8 +76,7 @@ class Layout:
             together=tuple(found for key in self.together if (found := _whole(key, find))),
             unique=tuple(found for key in self.unique if (found := _whole(key, find))),
             each_sorted=_prefix(self.each_sorted, find),
-            ranged=self.ranged
-            and (ranged if len(ranged := _prefix(self.ranged, find)) == len(self.ranged) else ()),
+            ranged=ranged if len(ranged) == len(self.ranged) else (),
         )
 
     def repeated(self) -> Layout:

@@ -24,7 +24,8 @@ from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.expressions import Reducer, Reduction, field, make
 from stratoflow.plan.graph import rebuilt, walk
-from stratoflow.plan.physical import Exchange, Ship, Stored
+from stratoflow.plan.hints import Ship
+from stratoflow.plan.physical import Exchange, Stored
 from stratoflow.plan.shapes import UNKNOWN, Shape, tuple_of
 from stratoflow.plan.shuffling import Opaque, shuffled_nodes
 from stratoflow.plan.steps import Step

@@ -326,9 +326,13 @@ class How(enum.Enum):
     def only_left(self) -> bool:
         return self in (How.SEMI, How.ANTI)
 
+    def may_lack(self, side: int) -> bool:
+        """Whether None may stand for a side in the result."""
+        return (self.pads_right or self.only_left) if side else self.pads_left
+
     def can_copy(self, side: int) -> bool:
         """Whether several tasks may get a side's rows, as they may if no task need see all their matches."""
-        return not self.pads_left if side else not self.pads_right and not self.only_left
+        return not self.may_lack(1 - side)
 
 
 class JoinStrategy(enum.Enum):

@@ -11,7 +11,7 @@ from stratoflow.immutable import immutable
 from stratoflow.plan.combiners import Combiner
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.expressions import Expr, compose
-from stratoflow.plan.hints import Ship as Ship
+from stratoflow.plan.hints import Ship
 from stratoflow.plan.operators import (
     Aggregate,
     Apply,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from stratoflow.figures import counted
 from stratoflow.immutable import immutable
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
@@ -34,7 +35,7 @@ def position(record: e.Expr, index: int, step: Step) -> e.Expr:
 
 
 def beyond(index: int, width: int) -> str:
-    return f"the key position {index} is beyond the record, which has {width} field{'s' * (width != 1)}"
+    return f"the key position {index} is beyond the record, which has {counted(width, 'field')}"
 
 
 @immutable

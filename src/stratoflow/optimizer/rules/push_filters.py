@@ -96,10 +96,8 @@ def _pushed(node: op.Filter, reach: int, estimator: Estimator) -> op.Node | None
             )
         case op.Join() | op.Cross():
             how = below.how if isinstance(below, op.Join) else op.How.INNER
-            left = None if how.pads_left else _on_item(predicate, below, 0, below.left.row)
-            right = (
-                None if how.pads_right or how.only_left else _on_item(predicate, below, 1, below.right.row)
-            )
+            left = None if how.may_lack(0) else _on_item(predicate, below, 0, below.left.row)
+            right = None if how.may_lack(1) else _on_item(predicate, below, 1, below.right.row)
             return into(0, left, how is not op.How.LEFT) or into(1, right, how is not op.How.RIGHT)
     return None
 

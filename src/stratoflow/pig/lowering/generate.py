@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from stratoflow.figures import counted
 from stratoflow.functions.pig.relations import FLATTENED
 from stratoflow.functions.pig.support import kind_of, or_else
 from stratoflow.pig import types as t
@@ -101,7 +102,7 @@ def _declared(fields: Sequence[Typed | Spread], declared: t.Schema, at: Position
     row = as_row(fields)
     if row.type != t.TupleType() and len(fields) != len(declared):
         raise PigError(
-            f"AS names {len(declared)} {'field' if len(declared) == 1 else 'fields'}, but there "
+            f"AS names {counted(len(declared), 'field')}, but there "
             f"{'is 1' if len(fields) == 1 else f'are {len(fields)}'}: {row.type}.",
             at,
         )

@@ -8,8 +8,9 @@ from stratoflow.optimizer.properties import ascending, parts_of
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.datasets import Parts
+from stratoflow.plan.hints import Ship
 from stratoflow.plan.iterations import reuses
-from stratoflow.plan.physical import Ship, in_python_lane
+from stratoflow.plan.physical import in_python_lane
 
 _KEYS_A_PARTITION = 16  # with fewer, hashing a part of a key makes uneven partitions
 
@@ -80,14 +81,10 @@ def alike(
             if layout.hashed and layout.partitions == count and set(layout.hashed) <= set(own):
                 choices[tuple(map(own.index, layout.hashed))] = None
     for places in choices:
-        ways = [
-            [
-                x
-                for each in options
-                for x in _hashed(b, node, side, each, tuple(own[i] for i in places), count)
-            ]
-            for side, (options, own) in enumerate(zip(inputs, parts, strict=True))
-        ]
+        ways = []
+        for side, (options, own) in enumerate(zip(inputs, parts, strict=True)):
+            key = tuple(own[place] for place in places)
+            ways.append([x for each in options for x in _hashed(b, node, side, each, key, count)])
         if all(ways):
             yield list(map(best, ways))
 
