@@ -10,9 +10,9 @@ from stratoflow.client import (
     ClientError,
     JobError,
     NotFoundError,
-    Program,
     ProgramError,
     State,
+    load_program,
 )
 from tests.client.server import BLOCKED, blocked_processes, write
 from tests.support.processes import is_running, wait_until
@@ -93,7 +93,7 @@ def test_a_pig_script_is_planned_harmlessly_and_run(server, here):
         """,
     )
     arguments = ["out=copy", "--map-path", "hdfs://nn=data"]
-    assert (Program.load(script).description, Program.load(script).usage) == ("Copies.", "out=VALUE")
+    assert (load_program(script).description, load_program(script).usage) == ("Copies.", "out=VALUE")
     assert len(server.client.compile(script, arguments).plans) == 1
     assert not (here / "touched").exists()
     progress = server.client.submit(script, arguments).result().progress
@@ -200,8 +200,8 @@ def test_a_zip_of_a_folder_runs_the_assembler_that_is_named(server, here):
             "    p.create([1, 2]).map(double).write_json(out)\n    return p\n",
         )
     with pytest.raises(ProgramError, match="MODULE:FUNCTION"):
-        Program.load("jobs.zip")
-    server.client.submit(Program.load("jobs.zip", "shop.report:daily"), ["out.json"]).result()
+        load_program("jobs.zip")
+    server.client.submit(load_program("jobs.zip", "shop.report:daily"), ["out.json"]).result()
     assert list(map(json.loads, (here / "out.json").read_text().split())) == [2, 4]
 
 

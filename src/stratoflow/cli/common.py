@@ -52,7 +52,7 @@ JOB_FLAGS = (
 NO_OPTIMIZE = click.option("--no-optimize", is_flag=True, help="Lift and rewrite nothing.")
 VERBOSE = click.option("--verbose", "-v", is_flag=True, help="Show an error's whole traceback.")
 
-assembler_flag = click.option(
+ASSEMBLER = click.option(
     "--assembler", "-c", metavar="[MODULE:]FUNCTION", help="The function to call in place of plan."
 )
 

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stratoflow.cli.common import (
+    ASSEMBLER,
     JOB_FLAGS,
     NO_OPTIMIZE,
     SIZE_FLAGS,
     VERBOSE,
     Command,
     PassingOn,
-    assembler_flag,
     reported,
     with_flags,
 )
@@ -89,7 +89,7 @@ def serve(settings: Settings) -> None:
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 @click.option("--wait", "-w", is_flag=True, help="Wait for the end, and exit with the job's status.")
 @click.option("--name", help="The job's name; by default the program's.")
-@assembler_flag
+@ASSEMBLER
 @with_flags(*JOB_FLAGS, NO_OPTIMIZE)
 @with_settings()
 def submit(
@@ -108,10 +108,10 @@ def submit(
     was cancelled; Ctrl-C stops the waiting, and not the job. Relative paths start from this folder or, if the
     job manager is on another machine, from the folder that it was started in.
     """
-    from stratoflow.client import Program
+    from stratoflow.client import load_program
 
     options["optimize"] = False if no_optimize else None
-    job = _client(settings).submit(Program.load(program, assembler), args, name=name, **options)
+    job = _client(settings).submit(load_program(program, assembler), args, name=name, **options)
     click.echo(job.id)
     try:
         if wait:

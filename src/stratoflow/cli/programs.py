@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stratoflow.cli.common import PassingOn, assembler_flag, job_flags
+from stratoflow.cli.common import ASSEMBLER, PassingOn, job_flags
 from stratoflow.cli.pig import as_program
 
 if TYPE_CHECKING:
     from stratoflow.client.programs import Program
+    from stratoflow.plan.description import PlanData
 
 
 def _load(path: str, assembler: str | None) -> Program:
-    from stratoflow.client.programs import Program
+    from stratoflow.client.programs import PythonProgram, load_program
     from stratoflow.driver.options import extend_overrides
 
-    if not (program := Program.load(path, assembler)).is_pig:
+    if isinstance(program := load_program(path, assembler), PythonProgram):
         extend_overrides()  # it may make pipelines on threads of its own
     return program
 
@@ -28,7 +29,7 @@ def _load(path: str, assembler: str | None) -> Program:
 @click.command(cls=PassingOn)
 @click.argument("program")
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
-@assembler_flag
+@ASSEMBLER
 @job_flags
 def run(program: str, args: tuple[str, ...], assembler: str | None) -> None:
     """Run a program.
@@ -38,7 +39,7 @@ def run(program: str, args: tuple[str, ...], assembler: str | None) -> None:
     the function NAME in place of plan. Put ARGS after -- if they look like the options below. PROGRAM may
     also be a .pig script, whose ARGS are parameters, NAME=VALUE.
     """
-    if program.lower().endswith(".pig") and not assembler:
+    if _is_pig(program, assembler):
         return as_program(program, args)
     return _load(program, assembler).run(args)
 
@@ -49,7 +50,7 @@ def run(program: str, args: tuple[str, ...], assembler: str | None) -> None:
 @click.option("-p", "--plan", "as_json", is_flag=True, help="As JSON; a list, if a script has several jobs.")
 @click.option("-d", "--description", is_flag=True, help="Print what the program says of itself instead.")
 @click.option("--svg", is_flag=True, help="As a picture: redirect it to a file.")
-@assembler_flag
+@ASSEMBLER
 @job_flags
 def info(
     program: str, args: tuple[str, ...], as_json: bool, description: bool, svg: bool, assembler: str | None
@@ -64,17 +65,26 @@ def info(
                 loaded.description
                 or f"It has no description. Its arguments: {loaded.usage or 'none declared'}"
             )
-        elif as_json:
-            with redirect_stdout(sys.stderr):
-                plans = _load(program, assembler).plans(args)
-            click.echo(json.dumps(plans[0] if len(plans) == 1 else plans, indent=2))
-        elif svg:
-            from stratoflow.drawing.svg import picture
-
-            with redirect_stdout(sys.stderr):  # what the program prints is no part of the picture
-                plans = _load(program, assembler).plans(args)
-            click.echo(picture(plans).encode())
-        elif program.lower().endswith(".pig") and not assembler:
+        elif _is_pig(program, assembler) and not (as_json or svg):
             as_program(program, args)
         else:
-            click.echo(_load(program, assembler).assemble(args).explain())
+            with redirect_stdout(sys.stderr):  # what the program prints is no part of its plan
+                plans = _load(program, assembler).plans(args)
+            click.echo(_shown(plans, as_json, svg))
+
+
+def _is_pig(program: str, assembler: str | None) -> bool:
+    """Such a script goes by way of `stratoflow pig`, for that command's flags and exit codes."""
+    return program.lower().endswith(".pig") and not assembler
+
+
+def _shown(plans: list[PlanData], as_json: bool, svg: bool) -> str | bytes:
+    if as_json:
+        return json.dumps(plans[0] if len(plans) == 1 else plans, indent=2)
+    if svg:
+        from stratoflow.drawing.svg import picture
+
+        return picture(plans).encode()
+    from stratoflow.optimizer.explain import explain
+
+    return explain(plans[0])

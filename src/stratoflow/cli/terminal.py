@@ -24,7 +24,7 @@ def job_table(jobs: Sequence[JobRecord]) -> str:
     rows = [("ID", "STATE", "SUBMITTED", "TIME", "NAME")]
     for job in jobs:
         submitted = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(job.submitted))
-        taken = "-" if job.started is None else duration(max(0, (job.ended or time.time()) - job.started))
+        taken = "-" if job.seconds is None else duration(job.seconds)
         name = harmless(job.name).replace("\n", "\\n").replace("\t", "\\t")
         rows.append((str(job.id), job.state, submitted, taken, name))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

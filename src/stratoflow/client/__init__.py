@@ -16,7 +16,7 @@ from stratoflow.client.errors import (
 if TYPE_CHECKING:
     from stratoflow.client.client import Client, Compiled, Job
     from stratoflow.client.messages import State
-    from stratoflow.client.programs import Program
+    from stratoflow.client.programs import Program, load_program
     from stratoflow.client.settings import Settings
 else:
     _MODULES = {
@@ -26,6 +26,7 @@ else:
         "State": "messages",
         "Program": "programs",
         "Settings": "settings",
+        "load_program": "programs",
     }
 
     def __getattr__(name: str) -> Any:
@@ -49,4 +50,5 @@ __all__ = [
     "Settings",
     "SettingsError",
     "State",
+    "load_program",
 ]

@@ -15,7 +15,7 @@ import msgspec
 from stratoflow.client import packages
 from stratoflow.client.connection import Connection
 from stratoflow.client.messages import JobRecord, JobStatus, Look, Plan, Request, State
-from stratoflow.client.programs import Program
+from stratoflow.client.programs import Program, load_program
 from stratoflow.client.settings import Settings
 from stratoflow.errors import CancelledError
 
@@ -89,7 +89,7 @@ class Client:
         if isinstance(arguments, str):
             raise TypeError("the arguments are a list of strings, not one string")
         if not isinstance(program, Program):
-            program = Program.load(os.fspath(program))
+            program = load_program(program)
         name, content = packages.pack(program.path)
         places = (os.getcwd(), program.path) if self._connection.is_local else (None, None)
         return Request(name, content, list(map(str, arguments)), program.assembler, None, options, *places)

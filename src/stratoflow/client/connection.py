@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 _SECONDS_TO_CONNECT = 15
 _SECONDS_TO_ANSWER = 3700  # a little over the longest that a preview may be allowed
-_ERRORS = {400: errors.ProgramError, 404: errors.NotFoundError, 413: errors.TooLargeError}
+_ERRORS = {status: kind for kind, status in errors.HTTP_STATUSES.items()}
 
 
 class _Refusal(msgspec.Struct):

@@ -33,3 +33,7 @@ class AssemblerError(StratoflowError):
 
 class JobError(StratoflowError):
     """The job failed while it was planned or run."""
+
+
+# How the job manager's answers stand for them.
+HTTP_STATUSES: dict[type[Exception], int] = {ProgramError: 400, NotFoundError: 404, TooLargeError: 413}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import os
 import tempfile
+import time
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -46,16 +47,22 @@ class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
     origin: Word | None = None
 
 
+Kind = Literal["program", "assembler", "job"]
+FAILURES: dict[Kind, type[StratoflowError]] = {
+    "program": ProgramError,
+    "assembler": AssemblerError,
+    "job": JobError,
+}
+
+
 class Failure(msgspec.Struct, frozen=True):
-    kind: Literal["program", "assembler", "job"]
+    kind: Kind
     message: str
     detail: str = ""  # the traceback
     line: int | None = None  # in the program's own text
 
     def as_error(self) -> StratoflowError:
-        error = {"program": ProgramError, "assembler": AssemblerError, "job": JobError}[self.kind](
-            self.message
-        )
+        error = FAILURES[self.kind](self.message)
         if self.detail:
             error.add_note(self.detail)
         return error
@@ -92,6 +99,11 @@ class JobRecord(msgspec.Struct, frozen=True):
     submitted: float
     started: float | None
     ended: float | None
+
+    @property
+    def seconds(self) -> float | None:
+        """How long it ran, or has been running."""
+        return None if self.started is None else max(0, (self.ended or time.time()) - self.started)
 
 
 class JobStatus(JobRecord, frozen=True):

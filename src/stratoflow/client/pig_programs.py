@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import ast
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from textwrap import dedent
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 from stratoflow.client.errors import AssemblerError, ProgramError
-from stratoflow.client.programs import Program
+from stratoflow.immutable import immutable
 
 if TYPE_CHECKING:
     from stratoflow.pig.launch import Launch
@@ -22,23 +21,20 @@ _FLAGS = {"-p": "-param", "-m": "-param_file", "-P": "-propertyFile"}
 _TAKEN = ("-param", "-param_file", "-propertyFile", "-D", "--java", "--map-path")
 
 
-class PigProgram(Program):
-    is_pig = True
+@immutable
+class PigProgram:
+    path: str
+    source: str
+    assembler = None
+    has_plan = True
 
     @staticmethod
-    def load(path: str | os.PathLike[str], assembler: str | None = None) -> Program:
-        if assembler:
-            raise ProgramError(f"{path} is a Pig script, so it takes no assembler")
-        whole = os.path.abspath(path)
+    def read(path: str) -> PigProgram:
         try:
-            with open(whole, encoding="utf-8-sig", errors="replace") as file:
-                return PigProgram(whole, whole, os.path.dirname(whole), file.read(), ast.Module([], []))
+            with open(path, encoding="utf-8-sig", errors="replace") as file:
+                return PigProgram(os.path.abspath(path), file.read())
         except OSError as error:
             raise ProgramError(f"cannot read {path}: {error.strerror}") from None
-
-    @property
-    def has_plan(self) -> bool:
-        return True
 
     @property
     def description(self) -> str | None:
@@ -56,9 +52,6 @@ class PigProgram(Program):
         names = dict.fromkeys(re.findall(r"(?<!\\)\$\{?([A-Za-z_]\w*)", text))
         required = [f"{name}=VALUE" for name in names if name not in given]
         return " ".join(required + [f"[{name}=VALUE]" for name in names if given.get(name) == "default"])
-
-    def assemble(self, arguments: Sequence[str] = ()) -> NoReturn:
-        raise ProgramError("a Pig script is no single Pipeline: use plans() or run()")
 
     def plans(self, arguments: Sequence[str] = (), optimized: bool = True) -> list[PlanData]:
         from stratoflow.driver.options import overriding
@@ -85,7 +78,7 @@ class PigProgram(Program):
                 )
             given[flag].append(value)
         return Launch(
-            file=self.file,
+            file=self.path,
             params=given["-param"],
             param_files=given["-param_file"],
             property_files=given["-propertyFile"],

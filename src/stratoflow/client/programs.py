@@ -12,14 +12,15 @@ import traceback
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from stratoflow.client.errors import AssemblerError, ProgramError
+from stratoflow.client.pig_programs import PigProgram
 from stratoflow.errors import StratoflowError, shorten
+from stratoflow.immutable import immutable
 
 if TYPE_CHECKING:
     from stratoflow.pipeline import Pipeline
@@ -29,8 +30,8 @@ _ENTRY = "__main__.py"
 _MODULE = "__program__"
 
 
-@dataclass(frozen=True)
-class Program:
+@immutable
+class PythonProgram:
     path: str
     file: str  # that `source` is the text of
     root: str  # where its own modules are imported from
@@ -38,19 +39,8 @@ class Program:
     tree: ast.Module
     assembler: str | None = None  # NAME or MODULE:NAME, of the function to call in place of `plan`
 
-    is_pig = False
-
     @staticmethod
-    def load(path: str | os.PathLike[str], assembler: str | None = None) -> Program:
-        """Read it, and run none of it. `PATH:NAME` is another way to name its assembler."""
-        path = os.fspath(path)
-        before, colon, name = path.rpartition(":")
-        if colon and name.isidentifier() and not os.path.exists(path):
-            return Program.load(before, assembler or name)
-        if path.lower().endswith(".pig"):
-            from stratoflow.client.pig_programs import PigProgram
-
-            return PigProgram.load(path, assembler)
+    def read(path: str, assembler: str | None) -> PythonProgram:
         module, _, function = (assembler or "plan").rpartition(":")
         if not all(word.isidentifier() for word in [function, *(module.split(".") if module else ())]):
             raise ProgramError(f"an assembler is written FUNCTION or MODULE:FUNCTION, not {assembler!r}")
@@ -60,7 +50,7 @@ class Program:
         try:
             root, entry = _find(whole, module)
             source = decode_source(entry.read_bytes())
-            return Program(whole, str(entry), root, source, ast.parse(source, str(entry)), assembler)
+            return PythonProgram(whole, str(entry), root, source, ast.parse(source, str(entry)), assembler)
         except (OSError, zipfile.BadZipFile):
             if module and os.path.exists(whole):
                 raise ProgramError(f"{path} has no module {module}") from None
@@ -162,6 +152,22 @@ class Program:
             self.assemble(arguments).run()
         else:
             self.execute("__main__", arguments)
+
+
+Program = PythonProgram | PigProgram
+
+
+def load_program(path: str | os.PathLike[str], assembler: str | None = None) -> Program:
+    """Read it, and run none of it. `PATH:NAME` is another way to name its assembler."""
+    path = os.fspath(path)
+    before, colon, name = path.rpartition(":")
+    if colon and name.isidentifier() and not os.path.exists(path):
+        return load_program(before, assembler or name)
+    if not path.lower().endswith(".pig"):
+        return PythonProgram.read(path, assembler)
+    if assembler:
+        raise ProgramError(f"{path} is a Pig script, so it takes no assembler")
+    return PigProgram.read(path)
 
 
 def _find(path: str, module: str) -> tuple[str, Path | zipfile.Path]:

@@ -1,5 +1,6 @@
 """All that one job manager holds."""
 
+from dataclasses import fields
 from pathlib import Path
 
 import msgspec
@@ -15,17 +16,7 @@ from stratoflow.manager.jobs import Jobs
 from stratoflow.manager.looks import Looks
 from stratoflow.manager.uploads import Uploads
 
-_OPTIONS = (
-    "workers",
-    "memory",
-    "partitions",
-    "optimize",
-    "cluster",
-    "max_nodes",
-    "retries",
-    "recovery",
-    "recovery_points",
-)
+_OPTIONS = [each.name for each in fields(Options) if each.name != "looking"]
 
 
 class Manager:

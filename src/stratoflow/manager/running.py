@@ -12,9 +12,9 @@ from typing import cast
 import msgspec
 
 from stratoflow.client import packages
-from stratoflow.client.errors import AssemblerError, ProgramError
-from stratoflow.client.messages import Failure, Outcome, Plan, Request
-from stratoflow.client.programs import Program
+from stratoflow.client.errors import ProgramError
+from stratoflow.client.messages import FAILURES, Failure, Outcome, Plan, Request
+from stratoflow.client.programs import Program, PythonProgram, load_program
 from stratoflow.driver import watching
 from stratoflow.driver.options import extend_overrides, overriding
 from stratoflow.errors import StratoflowError
@@ -74,9 +74,9 @@ def _load(request: Request, folder: Folder) -> Program:
     path = folder.program(request)
     if path.suffix.lower() == ".zip":
         packages.unpack(path, folder.unpacked / path.stem)
-        return Program.load(str(folder.unpacked / path.stem), request.assembler)
-    program = Program.load(str(path), request.assembler)
-    if request.origin is None or program.is_pig:
+        return load_program(str(folder.unpacked / path.stem), request.assembler)
+    program = load_program(str(path), request.assembler)
+    if request.origin is None or not isinstance(program, PythonProgram):
         return program
     return replace(program, file=request.origin, root=os.path.dirname(request.origin))  # for its neighbours
 
@@ -98,11 +98,7 @@ def _failure(error: BaseException, request: Request, folder: Folder) -> Failure:
         message = message.replace(f"{own}{os.sep}", "")
     at = getattr(error.__cause__, "at", None) or getattr(error, "at", None)  # of an error in Pig Latin
     return Failure(
-        "program"
-        if isinstance(error, ProgramError)
-        else "assembler"
-        if isinstance(error, AssemblerError)
-        else "job",
+        next((kind for kind, cls in FAILURES.items() if isinstance(error, cls)), "job"),
         message.strip()[:_LONGEST_MESSAGE],
         "".join(traceback.format_exception(error))[-_LONGEST_MESSAGE:],
         at[1] if isinstance(at, tuple) and Path(at[0]) == folder.program(request) else None,

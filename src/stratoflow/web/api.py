@@ -7,7 +7,7 @@ import msgspec
 from fastapi import APIRouter, Query, Response
 
 from stratoflow.client.errors import NotFoundError, ProgramError
-from stratoflow.client.messages import Request, State
+from stratoflow.client.messages import Request, State, Word
 from stratoflow.web.bodies import File, Message, TheManager
 
 _LOG_PIECE = 1 << 20
@@ -18,7 +18,7 @@ router = APIRouter(prefix="/api/v1")
 class _Typed(Request, frozen=True):
     """From a page, whose arguments are one line, and whose script may be typed in."""
 
-    line: Annotated[str, msgspec.Meta(max_length=10_000, pattern=r"^[^\x00]*$")] | None = None
+    line: Word | None = None
     text: str | None = None
 
 

@@ -20,7 +20,7 @@ from stratoflow.plan.description import PlanData
 
 
 def _taken(job: JobRecord) -> str:
-    return "" if job.started is None else figures.duration(max(0, (job.ended or time.time()) - job.started))
+    return "" if job.seconds is None else figures.duration(job.seconds)
 
 
 def _clock(seconds: float) -> str:

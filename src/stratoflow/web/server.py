@@ -21,8 +21,6 @@ from stratoflow.web import api, pages
 from stratoflow.web.guard import Access, Guard
 from stratoflow.web.rendering import page
 
-_STATUSES: dict[type, int] = {errors.ProgramError: 400, errors.NotFoundError: 404, errors.TooLargeError: 413}
-
 
 def run(settings: Settings) -> None:
     scheme, host, port = settings.endpoint
@@ -95,7 +93,7 @@ def _application(manager: Manager, access: Access) -> FastAPI:
 
 
 def _refuse(request: Request, error: Exception) -> Response:
-    status, message = _STATUSES.get(type(error), 503), str(error)
+    status, message = errors.HTTP_STATUSES.get(type(error), 503), str(error)
     if isinstance(error, HTTPException):
         status, message = error.status_code, error.detail
     elif isinstance(error, RequestValidationError):
