@@ -16,6 +16,7 @@ from typing import ClassVar, NamedTuple
 import pytest
 
 import stratoflow as sf
+from stratoflow import pact
 from stratoflow.udf.effects import effects_of
 from tests.optimizer.support import checked, plan_of
 
@@ -333,3 +334,86 @@ def test_failing_on_a_row_that_the_join_drops_is_no_error_and_repeats_no_effect(
 def test_a_filter_with_effects_stays_where_it_is():
     result = pairs(sf.Pipeline(workers=0)).filter(lambda x: logged(x[1][0]) == 3)
     assert not plan_of(result).all("filter")
+
+
+def summary(key, pages):
+    yield key, checksum(" ".join(sorted(page[1] for page in pages)))
+
+
+def by_site(p, key=lambda x: x.site):
+    return p.create(PAGES).key_by(key).group_by_key()
+
+
+@pytest.mark.parametrize(
+    ("build", "passes"),
+    [
+        (lambda p: by_site(p).flat_map(summary).filter(lambda x: x[0] > 3), True),
+        (lambda p: by_site(p, lambda x: (x.site, x.title)).flat_map(summary).filter(lambda x: x[0][0]), True),
+        (lambda p: by_site(p).flat_map(summary).filter(lambda x: x[1] % 2), False),
+        (lambda p: by_site(p).map_values(logged_count).filter(lambda x: x[0] > 3), False),
+        # Keys that are equal, and that the filter can tell apart.
+        (
+            lambda p: (
+                by_site(p, lambda x: 0.0 if x.site else -0.0)
+                .flat_map(summary)
+                .filter(lambda x: str(x[0]) != "1")
+            ),
+            False,
+        ),
+    ],
+)
+def test_a_filter_of_the_key_passes_a_pure_function_of_groups(build, passes):
+    plan = checked(lambda p: build(p).map(lambda x: x[1]), partitions=3)
+    assert ("filter" in plan.kinds_beneath(plan.one("group"))) == passes
+
+
+def keys_but_the_first(key, pages):
+    if key and checksum(pages[0].title):
+        yield key, 1
+
+
+def test_failing_on_a_key_that_the_function_drops_is_no_error():
+    checked(lambda p: by_site(p).flat_map(keys_but_the_first).filter(lambda x: 6 // x[0] > 1))
+
+
+def two_digests(record):
+    return record[0], checksum(record[1]), checksum(record[2])
+
+
+def selects(record):
+    if record[0] > 3:
+        yield record
+
+
+@pytest.mark.parametrize(
+    ("second", "swaps"),
+    [
+        (selects, True),
+        (lambda x: x if x[0] > 3 else None, True),
+        (lambda x: (x[0], x[1], x[2]) if x[0] > 3 else None, True),
+        (lambda x: (x[0], x[2], x[1]) if x[0] > 3 else None, False),
+        (lambda x: [x, x] if x[0] > 3 else None, False),
+        (lambda x: x if x[1] % 2 else None, False),
+        (lambda x: x if x[1] is not None else None, False),
+        (lambda x: x if isinstance(x[1], int) else None, False),
+        (lambda x: x if logged(x[0]) > 3 else None, False),
+    ],
+)
+def test_a_pact_map_that_selects_swaps_with_one_that_keeps_what_it_reads(second, swaps):
+    first = pact.Map(two_digests, pact.Source(list(map(tuple, PAGES))))
+    plan = checked(pact.Map(second, first).to_collection)
+    assert ("filter" in plan.kinds_beneath(plan.all("python")[0])) == swaps
+
+
+def summary_of_both(key, lefts, rights):
+    return key, checksum(str(len(lefts))), len(rights)
+
+
+def test_and_passes_a_reduce_or_a_cogroup_by_its_key():
+    pages, others = pact.Source(list(map(tuple, PAGES))), pact.Source([(i, "other") for i in range(5, 9)])
+    for grouped, sides in (
+        (pact.Reduce(summary, pages, 0), 1),
+        (pact.CoGroup(summary_of_both, pages, others, 0), 2),
+    ):
+        plan = checked(pact.Map(selects, grouped).to_collection, partitions=3)
+        assert plan.kinds_beneath(plan.one("group")).count("filter") == sides

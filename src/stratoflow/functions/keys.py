@@ -11,6 +11,7 @@ from stratoflow.plan.shapes import (
     BYTES,
     INT,
     NONE,
+    Kind,
     ListOf,
     Scalar,
     Shape,
@@ -98,3 +99,10 @@ def always_comparable(shape: Shape) -> bool:
         items = [item for item in shape.items if item != NONE]
         return ordered and not shape.nullable and all(map(always_comparable, items))
     return not shape.nullable and (not isinstance(shape, ListOf) or always_comparable(shape.item))
+
+
+def one_value_per_key(shape: Shape) -> bool:
+    """False where equal keys can be told apart, as 7 and 7.0 can, or 0.0 and -0.0."""
+    if isinstance(shape, Struct):
+        return all(map(one_value_per_key, shape.items))
+    return isinstance(shape, Scalar) and shape.kind not in (Kind.ANY, Kind.FLOAT, Kind.UNKNOWN)

@@ -2,6 +2,7 @@
 
 The fields that it keeps carry partitioning and order across it. If it is pure, it is handed only the fields
 that it reads, a filter may overtake it, and if it is a filter itself it becomes a predicate like any other.
+A filter that reads only the key overtakes the grouping before it too.
 Each of these is a guess that it will not fail. If it does, its stage runs again with the step as it was
 written, which gives the true result or the true error; being pure, the function cannot tell.
 """
@@ -15,12 +16,14 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from stratoflow import udf
+from stratoflow.functions.keys import one_value_per_key
 from stratoflow.immutable import immutable
 from stratoflow.optimizer.needs import ALL, Need, fitted, needed_of, pruned_shape, trimmed, union
+from stratoflow.optimizer.properties import on_item
 from stratoflow.plan import expressions as e
 from stratoflow.plan.operators import Apply, Filter, Group, Kept, Mode, Node
 from stratoflow.plan.physical import in_python_lane
-from stratoflow.plan.shapes import BOOL, Kind, ListOf, Shape, Struct, is_pair
+from stratoflow.plan.shapes import ANY, BOOL, Kind, ListOf, Shape, Struct, is_pair
 from stratoflow.plan.steps import Captured
 from stratoflow.udf.accesses import OPAQUE, Accesses, accesses_of
 from stratoflow.udf.effects import Effects, effects_of, is_bare
@@ -141,35 +144,87 @@ def has_black_box(expr: e.Expr) -> bool:
 
 
 def as_filter(node: Apply) -> tuple[Node, str] | None:
-    """A Python filter as an operator ahead of the Python steps before it, and why it is unlifted, if so."""
-    if node.mode is not Mode.FILTER or node.function is None or node.hints.pins or node.sides:
+    """A step that only drops rows, as a filter ahead of the Python steps before it; and why unlifted."""
+    if (
+        node.mode not in (Mode.FILTER, Mode.FLAT_MAP)
+        or node.function is None
+        or node.hints.pins
+        or node.sides
+    ):
         return None
     overtaken: list[Apply] = []
     source = node.input
     while isinstance(source, Apply) and len(overtaken) < _MOST_OVERTAKEN:
         overtaken.append(source)
         source = source.input
-    if in_python_lane(source) or isinstance(source, Group) or not source.shape.known:
+    if in_python_lane(source) or not source.shape.known or (node.mode.flattens and not overtaken):
         return None
     if (row := _row_after(source, overtaken[::-1])) is None:
         return None
     found = behaviour_of(node, row.shape)
-    argument = e.compose(trimmed(e.row(row.shape), found.need), row)
-    if found.effects != Effects(True, False, True) or not found.pure or OPAQUE in argument.variables:
+    if found.effects != Effects(True, False, True):
         return None
-    try:
-        predicate, reason = udf.lift_predicate(node.function.value, argument), ""
-    except udf.Unliftable as unliftable:
-        # It must gain something: fields that need not become Python's, or calls of the steps before it.
-        gains = all(x.mode in _ONE_FOR_ONE for x in overtaken) if overtaken else argument is not source.row
-        if not gains:
-            return None
-        predicate = BlackBox(node.function.name, BOOL, _Verdict(node.function), total=False)(argument)
-        reason = f"{unliftable}; being pure, it is called from SQL"
-    plan: Node = Filter(source, e.attribute_to(node.steps[0], predicate), steps=node.steps, hints=node.hints)
+    if node.mode.flattens:
+        predicate, reason = _passes_on(node.function, row), ""
+    else:
+        predicate, reason = _as_predicate(node.function, found, row, source, overtaken)
+    if predicate is None or (plan := _filtered(source, predicate, node)) is None:
+        return None
     for step in reversed(overtaken):
         plan = step.with_inputs([plan])
     return plan, reason
+
+
+def _as_predicate(
+    test: Captured, found: Behaviour, row: e.Expr, source: Node, overtaken: list[Apply]
+) -> tuple[e.Expr | None, str]:
+    """A filter's function as a predicate, and why it is unlifted, if it is."""
+    argument = e.compose(trimmed(e.row(row.shape), found.need), row)
+    if not found.pure or OPAQUE in argument.variables:
+        return None, ""
+    try:
+        return udf.lift_predicate(test.value, argument), ""
+    except udf.Unliftable as unliftable:
+        # It must gain something: fields that need not become Python's, or calls of the steps before it.
+        gains = all(x.mode in _ONE_FOR_ONE for x in overtaken) if overtaken else argument is not source.row
+        if not gains or isinstance(source, Group):  # beneath a group it would be called for every member
+            return None, ""
+        verdict = BlackBox(test.name, BOOL, _Verdict(test), total=False)
+        return verdict(argument), f"{unliftable}; being pure, it is called from SQL"
+
+
+def _passes_on(function: Captured, row: e.Expr) -> e.Expr | None:
+    """Where a flat map gives its row, if it gives just that or nothing, as a PACT stub that selects does."""
+    computed: list[e.Var] = []
+
+    def told_apart(value: e.Expr) -> e.Expr:
+        if isinstance(value, e.Make):
+            return value.with_children(tuple(map(told_apart, value.items)))
+        if OPAQUE not in value.variables:
+            return value
+        computed.append(e.Var(f"computed {len(computed)}", ANY))
+        return computed[-1]
+
+    row = told_apart(row)
+    try:
+        kept, item = udf.single_item(udf.lift_items(function.value, row)) or (None, None)
+    except udf.Unliftable:
+        return None
+    return kept if item is row and kept is not None and kept.variables.isdisjoint(computed) else None
+
+
+def _filtered(source: Node, predicate: e.Expr, node: Apply) -> Node | None:
+    """The source's rows that pass. Of a group that is possible only by its key, as the rows come in."""
+    predicate = e.attribute_to(node.steps[0], predicate)
+    if not isinstance(source, Group):
+        return Filter(source, predicate, steps=node.steps, hints=node.hints)
+    shape, sides = e.field(source.row, 0).shape, []
+    for side, key in zip(source.sides, source.keys, strict=True):
+        early = on_item(predicate, source, 0, key)
+        if early is None or key.volatile or key.shape != shape or not one_value_per_key(shape):
+            return None
+        sides.append(Filter(side, early, steps=node.steps, hints=node.hints))
+    return source.with_inputs(sides)
 
 
 def _row_after(source: Node, steps: list[Apply]) -> e.Expr | None:

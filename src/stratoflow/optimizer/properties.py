@@ -95,6 +95,13 @@ def before(node: op.Node, side: int, key: e.Expr) -> e.Expr | None:
     return found if found.variables == {source} else None
 
 
+def on_item(predicate: e.Expr, node: op.Node, index: int, value: e.Expr) -> e.Expr | None:
+    """The predicate in terms of `value`, if it reads only this item of the node's row."""
+    stand_in = e.Var("item of row", value.shape)
+    narrowed = e.substitute(predicate, {e.field(node.row, index): stand_in})
+    return None if node.row in narrowed.variables else e.substitute(narrowed, {stand_in: value})
+
+
 def _fields_in(key: e.Expr) -> list[e.Expr]:
     return [key] if e.path_of(key) is not None else [x for child in key.children for x in _fields_in(child)]
 

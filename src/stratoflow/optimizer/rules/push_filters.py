@@ -10,13 +10,14 @@ lenient form and needs none (see `black_boxes`), but it is costly: it moves only
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from stratoflow.functions.keys import one_value_per_key
 from stratoflow.optimizer.black_boxes import has_black_box
 from stratoflow.optimizer.estimates import Estimator
+from stratoflow.optimizer.properties import on_item
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.graph import transform
 from stratoflow.plan.hints import Hints
-from stratoflow.plan.shapes import Kind, Scalar, Shape, Struct
 
 _FARTHEST = 48  # operators that one filter passes; it keeps planning linear
 _MORE_CALLS = 1.5  # are worth a smaller join
@@ -85,28 +86,21 @@ def _pushed(node: op.Filter, reach: int, estimator: Estimator) -> op.Node | None
         case op.Sort(limit=None):
             return into(0, predicate, False)
         case op.Unnest():
-            return into(0, _on_item(predicate, below, 0, below.input.row), True)
+            return into(0, on_item(predicate, below, 0, below.input.row), True)
         case op.Attach():
-            return into(0, _on_item(predicate, below, 0, below.left.row), False)
-        case op.Aggregate() if _one_value_per_key(below.key.shape) and not below.key.volatile:
-            return into(0, _on_item(predicate, below, 0, below.key), False)
+            return into(0, on_item(predicate, below, 0, below.left.row), False)
+        case op.Aggregate() if one_value_per_key(below.key.shape) and not below.key.volatile:
+            return into(0, on_item(predicate, below, 0, below.key), False)
         case op.Union() if all(side.shape == below.shape for side in below.sides):
             return below.with_inputs(
                 [_placed(moved(side, predicate), reach - 1, estimator) for side in below.sides]
             )
         case op.Join() | op.Cross():
             how = below.how if isinstance(below, op.Join) else op.How.INNER
-            left = None if how.may_lack(0) else _on_item(predicate, below, 0, below.left.row)
-            right = None if how.may_lack(1) else _on_item(predicate, below, 1, below.right.row)
+            left = None if how.may_lack(0) else on_item(predicate, below, 0, below.left.row)
+            right = None if how.may_lack(1) else on_item(predicate, below, 1, below.right.row)
             return into(0, left, how is not op.How.LEFT) or into(1, right, how is not op.How.RIGHT)
     return None
-
-
-def _on_item(predicate: e.Expr, node: op.Node, index: int, value: e.Expr) -> e.Expr | None:
-    """The predicate in terms of `value`, if it reads only this item of the node's row."""
-    stand_in = e.Var("item of row", value.shape)
-    narrowed = e.substitute(predicate, {e.field(node.row, index): stand_in})
-    return None if node.row in narrowed.variables else e.substitute(narrowed, {stand_in: value})
 
 
 def _worth_computing_early(composed: e.Expr, predicate: e.Expr, below: op.Project) -> bool:
@@ -120,10 +114,3 @@ def _worth_computing_early(composed: e.Expr, predicate: e.Expr, below: op.Projec
         source = source.input
     copied = work(composed) - work(predicate)
     return copied <= (_LARGEST_COPY if isinstance(source, op.Join | op.Cross) else 0)
-
-
-def _one_value_per_key(shape: Shape) -> bool:
-    """False where equal keys can be told apart, as 7 and 7.0 can, or 0.0 and -0.0."""
-    if isinstance(shape, Struct):
-        return all(map(_one_value_per_key, shape.items))
-    return isinstance(shape, Scalar) and shape.kind not in (Kind.ANY, Kind.FLOAT, Kind.UNKNOWN)
