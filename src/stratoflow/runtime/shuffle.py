@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
 
 from stratoflow.columns import arrays
 from stratoflow.columns.batches import Batch, concatenate, decode_all
+from stratoflow.formats.files.ahead import run_ahead
 from stratoflow.functions.keys import PARTITION_NUMBER
 from stratoflow.immutable import immutable
 from stratoflow.plan.datasets import Block
@@ -85,22 +87,29 @@ class Partitioner:
     ) -> list[list[Block]]:
         """Write each bucket's rows, in the order they came."""
         blocks: list[list[Block]] = [[] for _ in range(self.buckets)]
-        for chunk in in_chunks(assigned, min(context.limits.buffer_bytes, self.buckets * _BLOCK_BYTES)):
+        limits = context.limits
+        size = min(limits.buffer_bytes, self.buckets * _BLOCK_BYTES)
+        jobs = (partial(self._cut, chunk, shape) for chunk in in_chunks(assigned, size))
+        for cut in run_ahead(jobs, min(limits.threads, limits.buffer_bytes // size - 1)):
             context.check()
-            *columns, labels = concatenate(chunk).columns
-            chunk.clear()
-            rows = Batch.of_columns(shape, columns, len(labels))
-            buckets = arrays.to_numpy(labels).astype(
-                np.min_scalar_type(self.buckets)
-            )  # small ones sort by radix
-            order = np.argsort(buckets, kind="stable")
-            counts = np.bincount(buckets, minlength=self.buckets).tolist()
-            for bucket, (count, end) in enumerate(zip(counts, accumulate(counts), strict=True)):
-                if count:
-                    own = Batch(shape, arrays.take(rows.data, order[end - count : end]))
-                    pieces = own.pieces(context.limits.batch_bytes, count)
-                    blocks[bucket] += map(file.write, pieces)
+            for bucket, rows in cut:
+                blocks[bucket] += map(file.write, rows.pieces(limits.batch_bytes, len(rows)))
+            cut.clear()
         return blocks
+
+    def _cut(self, chunk: list[Batch], shape: Shape) -> list[tuple[int, Batch]]:
+        """Each bucket that has rows, with them. It empties the chunk."""
+        *columns, labels = concatenate(chunk).columns
+        chunk.clear()
+        rows = Batch.of_columns(shape, columns, len(labels))
+        buckets = arrays.to_numpy(labels).astype(np.min_scalar_type(self.buckets))
+        order = np.argsort(buckets, kind="stable")  # by radix, since they are narrow
+        counts = np.bincount(buckets, minlength=self.buckets).tolist()
+        return [
+            (bucket, Batch(shape, arrays.take(rows.data, order[end - count : end])))
+            for bucket, (count, end) in enumerate(zip(counts, accumulate(counts), strict=True))
+            if count
+        ]
 
 
 @dataclass

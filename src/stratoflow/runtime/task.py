@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from stratoflow import shipping
 from stratoflow.accumulators import Tally
-from stratoflow.columns.batches import Batch
+from stratoflow.columns.batches import Batch, concatenate
 from stratoflow.columns.keys import NotAKey
 from stratoflow.errors import ShippingError
 from stratoflow.immutable import immutable
@@ -24,7 +24,7 @@ from stratoflow.plan.operators import Apply, Node, SortKey
 from stratoflow.plan.resources import ONE_CORE, Channel, Compression, Resources
 from stratoflow.plan.shapes import Shape
 from stratoflow.plan.steps import Misfit
-from stratoflow.runtime.blocks import BlockFile, Store, copy_of
+from stratoflow.runtime.blocks import BlockFile, Store, copy_of, in_chunks
 from stratoflow.runtime.context import Limits, TaskContext, Workplace
 from stratoflow.runtime.evaluator import Evaluator
 from stratoflow.runtime.failures import Failure, explained, function_error
@@ -156,7 +156,8 @@ def _deliver(work: Work, task: Task, context: TaskContext, evaluator: Evaluator)
 def _store(batches: Iterator[Batch], file: Store, limits: Limits) -> TaskResult:
     blocks: list[Block] = []
     result = TaskResult([blocks])
-    for batch in filter(len, batches):
+    # Small batches are joined, or every union and filter of a long plan would leave more and smaller blocks.
+    for batch in map(concatenate, in_chunks(filter(len, batches), limits.batch_bytes // 32)):
         blocks += map(file.write, batch.pieces(2 * limits.batch_bytes, len(batch)))
         if sum(map(len, result.sample)) < _SAMPLE_ROWS and len(result.sample) < 2:
             head = next(batch.pieces(_SAMPLE_BYTES, _SAMPLE_ROWS))
