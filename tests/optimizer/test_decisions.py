@@ -11,7 +11,7 @@ from stratoflow.plan.hinting import hinted
 from stratoflow.plan.hints import parse_hints
 from stratoflow.plan.shapes import FLOAT, INT, STR, tuple_of
 from stratoflow.plan.steps import Captured, Step
-from tests.optimizer.support import CLUSTER, GB, MB, TB, Invented, planned
+from tests.optimizer.support import CLUSTER, GB, MB, TB, Invented, plan_of, planned
 
 
 def stub(*arguments):
@@ -229,3 +229,12 @@ def test_a_shared_input_is_costed_once():
     for kind in "network", "disk", "cpu":
         total = sum(node["costs"]["own"][kind] for node in plan.nodes)
         assert plan.nodes[-1]["costs"]["cumulative"][kind] == pytest.approx(total)
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_one_group_of_everything_is_sorted_only_if_its_values_must_be(descending):
+    numbers = sf.Pipeline(workers=0).create(range(50), partitions=3)
+    grouped = numbers.key_by(lambda _: "all").group_by_key(sort_by=(lambda x: -x) if descending else None)
+    groups = grouped.map_values(lambda values: eval("list(values)"))
+    assert groups.collect() == [("all", sorted(range(50), reverse=descending))]
+    assert ("by sorting" in plan_of(groups).one("group")["local_strategy"]) == descending

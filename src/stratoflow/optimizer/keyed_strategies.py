@@ -11,7 +11,7 @@ from stratoflow.optimizer.partials import merged
 from stratoflow.optimizer.properties import after, as_item, ascending, order_of, parts_of, starts_with
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
-from stratoflow.plan.datasets import Layout
+from stratoflow.plan.datasets import Layout, is_constant
 from stratoflow.plan.hints import NO_HINTS, Local, Ship
 from stratoflow.plan.physical import Combine, Input
 
@@ -106,7 +106,8 @@ def group(b: Builder, node: op.Group, inputs: Sequence[Sequence[Candidate]]) -> 
 def _grouped(b: Builder, node: op.Group, sides: Sequence[Candidate]) -> Candidate:
     layout, parts = sides[0].layout, parts_of(node)[0]
     presorted = len(sides) == 1 and b.settings.optimize and layout.in_runs(parts, order_of(node))
-    if layout.partitions > 1 or presorted:  # or else all the input is read before any group is given
+    streams = presorted and not is_constant(parts)  # or else all the input is read before any group is given
+    if layout.partitions > 1 or streams:
         sides = [b.stored(side) if side.speculative else side for side in sides]
     cost = costs.FREE
     if not presorted:

@@ -92,10 +92,15 @@ class Layout:
 
     def in_runs(self, parts: Sequence[Expr], then: Sequence[SortKey] = ()) -> bool:
         """Whether a partition's rows that agree on these parts come one after another, sorted by `then`."""
-        if any(set(key) <= set(parts) for key in self.unique):
+        if any(set(key) <= set(parts) for key in self.unique) or (is_constant(parts) and not then):
             return True
         first, rest = self.local_order[: len(set(parts))], self.local_order[len(set(parts)) :]
         return bool(parts) and {key.value for key in first} == set(parts) and rest[: len(then)] == tuple(then)
+
+
+def is_constant(parts: Sequence[Expr]) -> bool:
+    """Whether all rows have the same key."""
+    return not any(part.variables or part.volatile for part in parts)
 
 
 def _whole(key: Parts, find: Find) -> Parts:
