@@ -1,9 +1,11 @@
+import copy
 import math
 from collections import Counter
 
 import pytest
 
 import stratoflow as sf
+from stratoflow import pact
 from tests.optimizer.support import checked, plan_of
 
 PAIRS = [(i % 10, i) for i in range(1000)]
@@ -170,3 +172,24 @@ def test_keys_that_every_partition_has_combined_are_not_taken_for_few():
     totals = pairs.reduce_by_key(lambda a, b: a + b)
     assert len(totals.collect()) == 2000
     assert plan_of(totals).all("aggregate")[-1]["estimates"]["rows"] == pytest.approx(2000, rel=0.2)
+
+
+@pytest.mark.parametrize("function", [lambda n: (n, {"a": n}), lambda n: (n, {"a": hash(n)})])
+@pytest.mark.parametrize("hint", [{"unique": 2}, {"distinct": {"1.b": 5}}, {"rows_per_key": {"0.0": 2}}])
+def test_a_hint_of_a_missing_field_is_refused_once_the_shape_is_learned(function, hint):
+    numbers = sf.Pipeline(workers=0).create(range(5))
+    with pytest.raises(sf.PlanError, match=r"map at .*: there is no field \S+ in rows of \(int, {a: int}\)"):
+        numbers.map(function).hint(**hint).collect()
+    assert len(numbers.map(function).hint(unique="1.a").collect()) == 5
+
+
+@pytest.mark.parametrize("rows", [[], [(1, {"a": 1}), (2, "mixed")], [(1, None)], [(1,), (2, {"a": 1})]])
+def test_but_not_where_the_rows_cannot_tell(rows):
+    copies = sf.Pipeline(workers=0).create(rows).map(copy.copy)
+    assert copies.hint(distinct={"1.a": 2}).collect() == rows
+
+
+def test_so_is_a_position_past_the_records_that_a_stub_emits():
+    shortened = pact.Map(lambda record: (hash(record[0]),), pact.Source([(1, 2)]), unique=1)
+    with pytest.raises(sf.PlanError, match="there is no field 1"):
+        pact.Reduce(lambda key, records: (key,), shortened, 0).to_collection().collect()

@@ -49,6 +49,17 @@ def test_a_folder_is_read_without_its_hidden_files_and_other_folders(tmp_path, c
     assert f"no subfolders, such as {tmp_path / 'deeper'}" in message
 
 
+@pytest.mark.parametrize("beside", [(), ("_SUCCESS",), ("empty.txt",)])
+def test_a_folder_whose_data_is_all_in_subfolders_is_an_error(tmp_path, beside):
+    (tmp_path / "deeper").mkdir()
+    saved(tmp_path / "deeper", "data")
+    for name in beside:
+        saved(tmp_path, "", name)
+    with pytest.raises(sf.InputError, match=r"no data of its own.*deeper\. End its path in /\*\*"):
+        read(pact.TextInput(tmp_path))
+    assert read(pact.TextInput(tmp_path / "**")) == [("data",)]
+
+
 @pytest.mark.parametrize("delimiter", [";", "<end>", "¶\n", "||", "aba"])
 def test_each_record_is_read_once_wherever_the_splits_fall(tmp_path, delimiter):
     rng = random.Random(delimiter)

@@ -22,8 +22,9 @@ from stratoflow.optimizer.stages import Stage
 from stratoflow.plan.datasets import Dataset, Layout
 from stratoflow.plan.endpoints import Staging
 from stratoflow.plan.graph import walk
+from stratoflow.plan.hinting import check_fields
 from stratoflow.plan.hints import Ship
-from stratoflow.plan.operators import Limit, Sink, Source
+from stratoflow.plan.operators import Apply, Limit, Sink, Source
 from stratoflow.plan.physical import Exchange, Input, Spool
 from stratoflow.plan.shapes import refine, widen_all
 from stratoflow.runtime import scratch
@@ -61,6 +62,8 @@ class StageRunner:
         results = self._run_tasks(stage, work_for(stage.root, owner.folder()), outputs, job)
         partitions = [result.buckets[0] for result in results]
         shape = refine(spool.declared, widen_all(block.shape for block in chain(*partitions)))
+        if isinstance(stage.root, Apply | Source) and not stage.root.shape.known:
+            check_fields(stage.root, shape)
         sample = [batch for result in results[:: 1 + len(results) // 8] for batch in result.sample]
         return Dataset(shape, partitions, stage.layout, sample, owner, compression_of(stage))
 

@@ -7,6 +7,7 @@ from stratoflow import udf
 from stratoflow.lifecycle import Stateful
 from stratoflow.optimizer.rules.aggregate_groups import as_aggregate
 from stratoflow.plan.expressions import TRUE, Expr, attribute_to, compose, field, make
+from stratoflow.plan.hinting import check_fields
 from stratoflow.plan.hints import Hints
 from stratoflow.plan.operators import Apply, Filter, Group, Mode, Node, Project, Ties, Unnest, Window
 from stratoflow.plan.shapes import Struct
@@ -34,7 +35,9 @@ def lift_apply(node: Apply) -> Node:
         lifted = Project(pairs, field(pairs.row, 1))
     else:
         lifted = Project(source, expr, steps=steps)
-    lifted = _hinted(lifted, source, node.hints) if node.hints else lifted
+    if node.hints:
+        check_fields(node, lifted.shape)
+        lifted = _hinted(lifted, source, node.hints)
     if not isinstance(source, Group) or _has_short_lists(source):
         return lifted
     # SQL would have to hold each group as one list, where the Python lane streams it.

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 
+from stratoflow.errors import InputError
 from stratoflow.formats.files import partitions
 from stratoflow.formats.files.listing import Listing, Paths, files_under
 from stratoflow.formats.files.storage import Entry
@@ -17,15 +18,24 @@ class ShallowListing(Listing):
         self._passed_over: set[str] = set()
         self._told = False
 
-    def files(self) -> list[Entry]:
-        files = super().files()
-        missed = self._passed_over.difference(os.path.dirname(file.path) for file in files)
-        self._passed_over.clear()  # or tasks would be sent it
-        if missed and not self._told:
-            self._told = True
-            logging.getLogger("stratoflow").warning(
-                "A PACT source reads no subfolders, such as %s. End its path in /** to read them", min(missed)
+    def _files_of(self, root: str) -> list[Entry]:
+        try:
+            files = super()._files_of(root)
+        except InputError:
+            if not self._passed_over:
+                raise
+            files = []
+        finally:
+            passed_over, self._passed_over = self._passed_over, set()  # or tasks would be sent it
+        if missed := passed_over.difference(os.path.dirname(file.path) for file in files):
+            reason = (
+                f"PACT source reads no subfolders, such as {min(missed)}. End its path in /** to read them"
             )
+            if not any(file.size for file in files):
+                raise InputError(f"{root} has no data of its own, and a {reason}")
+            if not self._told:
+                self._told = True
+                logging.getLogger("stratoflow").warning("A %s", reason)
         return files
 
     def _files_in(self, match: Entry) -> Iterator[Entry]:

@@ -7,7 +7,7 @@ from stratoflow.errors import PlanError
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
 from stratoflow.plan.hints import Fields, Hints, Local, Path, Ship
-from stratoflow.plan.shapes import Struct
+from stratoflow.plan.shapes import ANY, NONE, UNKNOWN, ListOf, Shape, Struct
 
 N = TypeVar("N", bound=op.Node)
 
@@ -20,9 +20,18 @@ def hinted(node: N, hints: Hints) -> N:
     if not hints:
         return node
     made = replace(node, hints=node.hints | hints)
-    if (problem := _problem(made)) is not None:
-        raise PlanError(f"{node.steps[0]}: {problem}" if node.steps else problem)
+    _refuse(made, _problem(made))
     return made
+
+
+def check_fields(node: op.Node, learned: Shape) -> None:
+    """Refuses the hints that name a field which the node's rows have turned out not to have."""
+    _refuse(node, _missing_field(node.hints, learned))
+
+
+def _refuse(node: op.Node, problem: str | None) -> None:
+    if problem is not None:
+        raise PlanError(f"{node.steps[0]}: {problem}" if node.steps else problem)
 
 
 def add_hints(node: op.Node, hints: Hints) -> None:
@@ -89,8 +98,19 @@ def _problem(node: op.Node) -> str | None:
         return f"{clash} contradicts the strategy {node.strategy.value!r}; leave one of them out"
     if hints.constant and not isinstance(node, op.Apply):
         return "only a Python function has constant fields"
-    if isinstance(node.shape, Struct) and node.shape.known:
-        for fields in (*hints.unique, *dict(hints.distinct), *dict(hints.rows_per_key)):
-            if missing := [path for path in fields if find_field(node.row, path) is None]:
-                return f"there is no field {'.'.join(map(str, missing[0]))} in rows of {node.shape}"
+    return _missing_field(hints, node.shape)
+
+
+def _missing_field(hints: Hints, shape: Shape) -> str | None:
+    for fields in (*hints.unique, *dict(hints.distinct), *dict(hints.rows_per_key)):
+        if missing := [path for path in fields if _lacks(shape, path)]:
+            return f"there is no field {'.'.join(map(str, missing[0]))} in rows of {shape}"
     return None
+
+
+def _lacks(shape: Shape, path: Path) -> bool:
+    """False where there is no telling: for lists, values of mixed types, or no values at all."""
+    if not path or isinstance(shape, ListOf) or shape in (NONE, ANY, UNKNOWN):
+        return False
+    found = find_field(e.row(shape), path[:1])
+    return found is None or _lacks(found.shape, path[1:])
