@@ -54,10 +54,11 @@ def _files(count: int) -> Callable[[Path], Path]:
     return make
 
 
-def _table(columns: int) -> Callable[[Path], Path]:
-    @data.dataset(f"columns-{columns}.csv")
+def _table(columns: int, header: bool = True) -> Callable[[Path], Path]:
+    @data.dataset(f"columns-{columns}.csv" if header else f"numbers-{columns}.csv")
     def table(random: np.random.Generator) -> Iterator[str]:
-        yield ",".join(f"c{number}" for number in range(columns)) + "\n"
+        if header:
+            yield ",".join(f"c{number}" for number in range(columns)) + "\n"
         for _ in range(20_000):
             yield ",".join(map(str, random.integers(0, 10_000, columns).tolist())) + "\n"
 
@@ -73,6 +74,7 @@ def _benchmarks() -> Iterator[Benchmark]:
         ("500 Pig statements", "growing", "statements", [_script(500), pairs], [_script(50), pairs]),
         ("10,000 files", "growing", "files", [_files(10_000)], [_files(1000)]),
         ("1,000 columns", "growing", "columns", [_table(1000)], [_table(100)]),
+        ("1,000 sums in Pig", "growing", "sums", [_table(1000, header=False)], [_table(100, header=False)]),
     ]:
         ours = python(f"{job}.py", work)
         yield Benchmark(

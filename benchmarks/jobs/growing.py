@@ -25,6 +25,20 @@ def columns(p, table, output):
     rows.map(lambda row: {**row, "c0": row["c1"] + row["c2"]}).write_csv(output)
 
 
+def sums(p, table, output):
+    from stratoflow import pig
+
+    with open(table) as lines:
+        names = [f"c{number}" for number in range(next(lines).count(",") + 1)]
+    script = f"""
+        numbers = LOAD '$input' USING PigStorage(',') AS ({", ".join(f"{name}:int" for name in names)});
+        groups = GROUP numbers BY c0 % 100;
+        totals = FOREACH groups GENERATE group, {", ".join(f"SUM(numbers.{name})" for name in names[1:])};
+        STORE totals INTO '$output';
+    """
+    pig.run(script, {"input": table, "output": output}, pipeline=p)
+
+
 *paths, work = sys.argv[1:]
 with sf.Pipeline() as pipeline:
-    {"statements": statements, "files": files, "columns": columns}[work](pipeline, *paths)
+    {"statements": statements, "files": files, "columns": columns, "sums": sums}[work](pipeline, *paths)

@@ -1,5 +1,5 @@
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 
@@ -37,7 +37,14 @@ def columns(table):
     yield from ([row[1] + row[2], *row[1:]] for row in rows if int(row[7]) < 5000)
 
 
+def sums(table):
+    groups = defaultdict(list)
+    for key, *numbers in cells(table, ","):
+        groups[int(key) % 100].append(map(int, numbers))
+    return ([key, *map(sum, zip(*rows, strict=True))] for key, rows in groups.items())
+
+
 *paths, output, work = sys.argv[1:]
-results = {"statements": statements, "files": files, "columns": columns}[work](*paths)
+results = {"statements": statements, "files": files, "columns": columns, "sums": sums}[work](*paths)
 with open(output, "w") as file:
     file.writelines("\t".join(map(str, row)) + "\n" for row in results)
