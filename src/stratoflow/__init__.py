@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from stratoflow.pipeline.execution import Execution, Status
     from stratoflow.pipeline.functions import DoFn, Emit, FilterFn, MapFn, all_of, any_of, negate
     from stratoflow.pipeline.rejects import Rejects
+    from stratoflow.pipeline.steps import named
     from stratoflow.pipeline.user_formats import InputFormat, OutputFormat
 else:
     _HOMES = {
@@ -35,6 +36,7 @@ else:
         "pipeline.functions": ("DoFn", "Emit", "FilterFn", "MapFn", "all_of", "any_of", "negate"),
         "pipeline.execution": ("Execution", "Status"),
         "pipeline.rejects": ("Rejects",),
+        "pipeline.steps": ("named",),
         "lifecycle": ("Context", "accumulator", "increment", "superstep"),
         "accumulators": ("Accumulator", "Histogram", "Total"),
         "pipeline.user_formats": ("InputFormat", "OutputFormat"),
@@ -90,6 +92,7 @@ __all__ = [
     "all_of",
     "any_of",
     "increment",
+    "named",
     "negate",
     "register_encoding",
     "superstep",

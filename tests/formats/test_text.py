@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import stratoflow as sf
 from stratoflow.errors import InputError, OutputError, PlanError
 from stratoflow.formats.files.blocks import LONGEST_RECORD, Lines, TextFile
 from stratoflow.formats.files.splits import cut
@@ -211,3 +212,14 @@ def test_columns_are_written_as_str_would(tmp_path_factory, values):
     path = tmp_path_factory.mktemp("text") / "out.txt"
     write(text_target(path), values, records=Columnar)
     assert path.read_bytes() == "".join(f"{value}\n" for value in values).encode()
+
+
+def test_a_file_is_sampled_again_only_once_it_has_changed(tmp_path, monkeypatch):
+    sampled, measure = [], TextReader._measure
+    monkeypatch.setattr(TextReader, "_measure", lambda *given: sampled.append(given) or measure(*given))
+    (path := tmp_path / "lines.txt").write_text("line\n" * 10)
+    lines = sf.Pipeline().read_text(path)
+    assert "~10 rows" in lines.explain() and "~10 rows" in sf.Pipeline().read_text(path).explain()
+    assert len(sampled) == 1
+    path.write_text("line\n" * 30)
+    assert "~30 rows" in lines.explain() and len(sampled) == 2

@@ -138,3 +138,31 @@ def test_data_frames_round_trip(local):
         {"name": ["a", "b"], "price": [1.5, 2.0], "when": pd.to_datetime(["2024-01-01"] * 2)}
     )
     pd.testing.assert_frame_equal(local.from_arrow(pandas).to_pandas(), pandas, check_dtype=False)
+
+
+def test_any_step_can_be_named(local, tmp_path):
+    with sf.named("load"):
+        pairs = local.create([(1, 2), (1, "two")])
+        with sf.named("tidy"):
+            ordered = pairs.sort()
+    with sf.named("report"):
+        pairs.write_text(tmp_path / "out.txt")
+    assert {"load/create", "report/write_text"} <= {node["name"] for node in local.describe(False)["nodes"]}
+    assert "  limit at " in pairs.limit(1).explain()
+    with pytest.raises(sf.StratoflowError, match="load/tidy/sort at "):
+        ordered.collect()
+    local.run()
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_caches_are_in_memory_while_they_fit_and_then_on_disk(tmp_path, monkeypatch, workers):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    rows = [(number, f"{number:01000}") for number in range(3000)]
+    with sf.Pipeline(workers, memory="20MB") as p:
+        first, second = (p.create(rows, partitions=2).cache("memory") for _ in range(2))
+        assert first.count().get() == 3000 and not list(tmp_path.rglob("*.arrow"))
+        assert second.count().get() == 3000 and list(tmp_path.rglob("*.arrow"))
+        assert first.map(lambda row: row[1].casefold()).collect() == [text for _, text in rows]
+        assert sorted(first.join(second).keys().collect()) == list(range(3000))
+    with pytest.raises(sf.PlanError, match='"disk" or "memory"'):
+        first.cache("tape")

@@ -1,40 +1,13 @@
-"""Plans for inputs that exist only as statistics, and ways to look into a plan's description."""
-
-from dataclasses import dataclass
+"""Plans for any settings, and ways to look into a plan's description."""
 
 import stratoflow as sf
 from stratoflow.optimizer.chart import Chart
 from stratoflow.optimizer.lanes import Knowledge
 from stratoflow.optimizer.planner import plan_job
 from stratoflow.optimizer.settings import Settings
-from stratoflow.plan.endpoints import UNKNOWN_SIZE, Reader, Statistics
-from stratoflow.plan.shapes import Shape
 
 MB, GB, TB = 10**6, 10**9, 10**12
 CLUSTER = Settings(cores=8, slots=8, memory=64 * GB, cluster_nodes=16)
-
-
-@dataclass(frozen=True)
-class Invented(Reader):
-    name: str
-    rows_shape: Shape
-    size: float | None
-    row_bytes: int = 100
-
-    @property
-    def shape(self):
-        return self.rows_shape
-
-    def describe(self):
-        return self.name
-
-    def statistics(self):
-        return UNKNOWN_SIZE if self.size is None else Statistics(self.size / self.row_bytes, self.size)
-
-    def splits(self, *arguments):
-        raise AssertionError("planning reads no data")
-
-    batches = rows = splits
 
 
 def planned(*roots, settings=CLUSTER):

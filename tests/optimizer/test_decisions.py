@@ -11,7 +11,8 @@ from stratoflow.plan.hinting import hinted
 from stratoflow.plan.hints import parse_hints
 from stratoflow.plan.shapes import FLOAT, INT, STR, tuple_of
 from stratoflow.plan.steps import Captured, Step
-from tests.optimizer.support import CLUSTER, GB, MB, TB, Invented, plan_of, planned
+from stratoflow.testing.planning import Invented
+from tests.optimizer.support import CLUSTER, GB, MB, TB, plan_of, planned
 
 
 def stub(*arguments):

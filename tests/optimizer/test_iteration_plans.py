@@ -6,7 +6,8 @@ import pytest
 
 import stratoflow as sf
 from stratoflow.plan.shapes import FLOAT, INT, tuple_of
-from tests.optimizer.support import GB, MB, TB, Invented, Plan, planned
+from stratoflow.testing.planning import Invented
+from tests.optimizer.support import GB, MB, TB, Plan, planned
 
 KEPT = "kept for all rounds"
 IDS, NUMBERS = tuple_of(INT, INT), tuple_of(INT, FLOAT)

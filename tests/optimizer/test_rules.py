@@ -6,7 +6,8 @@ import pytest
 
 import stratoflow as sf
 from stratoflow.plan.shapes import INT, tuple_of
-from tests.optimizer.support import GB, Invented, checked, plan_of, planned
+from stratoflow.testing.planning import Invented
+from tests.optimizer.support import GB, checked, plan_of, planned
 
 
 class Order(NamedTuple):

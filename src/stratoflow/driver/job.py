@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, MutableMapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -18,13 +19,17 @@ from stratoflow.errors import DataLost, StratoflowError
 from stratoflow.optimizer.chart import Chart
 from stratoflow.optimizer.lanes import Knowledge, Result
 from stratoflow.optimizer.planner import plan_job
+from stratoflow.optimizer.settings import Settings
 from stratoflow.plan.datasets import Dataset
 from stratoflow.plan.description import PlanData
 from stratoflow.plan.operators import Cache, Node, Sink
-from stratoflow.runtime.blocks import read_blocks
+from stratoflow.runtime.blocks import held, read_blocks
 
 # The rows of cached nodes. It belongs to the front end, and a job adds to it.
 Caches = MutableMapping[Node, Dataset]
+
+_HELD_SHARE = 0.25  # of the budget, for caches in memory
+_IN_MEMORY = object()  # their owner, since they have no files
 
 
 def rows_of(dataset: Dataset) -> Iterator[Any]:
@@ -35,7 +40,8 @@ def describe_job(roots: Sequence[Node], options: Options, caches: Caches, optimi
     """The plan that a run would start with, or the steps as they were written."""
     if not optimized:
         return Chart(roots).as_written()
-    return Chart(roots).planned(plan_job(roots, options.settings(), Knowledge(stored=dict(caches.items()))))
+    settings = _beside(caches, options.settings())
+    return Chart(roots).planned(plan_job(roots, settings, Knowledge(stored=dict(caches.items()))))
 
 
 def run_job(roots: Sequence[Node], options: Options, caches: Caches) -> tuple[dict[Node, Dataset], Report]:
@@ -62,14 +68,33 @@ def _run(
     with ExitStack() as cleanup:
         stored: dict[Hashable, Dataset] = dict(caches.items())
         site = Site(roots, options, cleanup)
+        budget, site.settings = site.settings.memory, _beside(caches, site.settings)
         rounds = Rounds(site, roots, Knowledge(stored=stored), Chart(roots), commits, _run_iteration)
         try:
             _finish_or_restart(rounds, caches)
         finally:
-            caches.update({name: rows for name, rows in stored.items() if isinstance(name, Cache)})
+            _keep(stored, caches, room=0 if options.cluster else budget * _HELD_SHARE)
         report = _reported(rounds)
         commits.commit(site.bulletin, {id(x.target): x.target.location for x in roots if isinstance(x, Sink)})
         return {root: stored[Result(root)] for root in roots if not isinstance(root, Sink)}, report
+
+
+def _held_bytes(caches: Caches) -> int:
+    return sum(rows.bytes for rows in caches.values() if rows.owner is _IN_MEMORY)
+
+
+def _beside(caches: Caches, settings: Settings) -> Settings:
+    return replace(settings, memory=settings.memory - _held_bytes(caches))
+
+
+def _keep(stored: Mapping[Hashable, Dataset], caches: Caches, room: float) -> None:
+    """Add the caches that a job has computed. Those that ask for memory get it while there is room."""
+    for name, rows in stored.items():
+        if isinstance(name, Cache) and name not in caches:
+            if name.in_memory and _held_bytes(caches) + rows.bytes < room:
+                partitions = [list(map(held, blocks)) for blocks in rows.partitions]
+                rows = replace(rows, partitions=partitions, owner=_IN_MEMORY)
+            caches[name] = rows
 
 
 def _run_iteration(*arguments: Any) -> Dataset:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from stratoflow.arguments import check_count
 from stratoflow.composing import Column, key_selector
+from stratoflow.errors import PlanError, shorten
 from stratoflow.pipeline.methods.iterating import Iterating
 from stratoflow.pipeline.methods.joining import Joining
 from stratoflow.pipeline.methods.ordering import Ordering
@@ -167,9 +168,15 @@ class Collection(
         check_count("n", n, 1, MOST_PARTITIONS)
         return self._then(op.Shard(self._node, n, steps=(step("shard"),)))
 
-    def cache(self) -> Collection[T_co]:
-        """Computed when first needed, and kept on disk until the pipeline is done."""
-        return self._then(op.Cache(self._node, steps=(step("cache"),)))
+    def cache(self, storage: Literal["disk", "memory"] = "disk") -> Collection[T_co]:
+        """Computed when first needed, and kept until the pipeline is done.
+
+        Caches in "memory" may take a quarter of the budget between them. The rest stay on disk.
+        """
+        where = step("cache")
+        if storage not in ("disk", "memory"):
+            raise PlanError(f'{where}: storage must be "disk" or "memory", not {shorten(storage)}')
+        return self._then(op.Cache(self._node, storage == "memory", steps=(where,)))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}; collect() or take(n) gives its elements>"

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
 
@@ -17,9 +18,23 @@ from stratoflow.runtime.culprits import unshippable_part
 from stratoflow.runtime.failures import is_engine_frame
 
 _side_inputs: ContextVar[dict[Hashable, Node] | None] = ContextVar("side inputs", default=None)
+_prefix: ContextVar[str] = ContextVar("prefix of steps' names", default="")
+
+
+@contextmanager
+def named(name: str) -> Iterator[None]:
+    """In plans and errors, the steps that are added inside this `with` block are `name/map` and so on."""
+    if not isinstance(name, str) or not name:
+        raise PlanError(f"named needs a name, not {shorten(name)}")
+    token = _prefix.set(f"{_prefix.get()}{name}/")
+    try:
+        yield
+    finally:
+        _prefix.reset(token)
 
 
 def step(name: str) -> Step:
+    name = _prefix.get() + name
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and is_engine_frame(frame):
         frame = frame.f_back

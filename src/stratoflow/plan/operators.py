@@ -514,6 +514,8 @@ class Shard(Unary):
 class Cache(Unary):
     """Computed once, and kept for later runs."""
 
+    in_memory: bool = False  # if there is room
+
 
 @immutable(eq=False, repr=False)
 class Sink(Unary):

@@ -95,11 +95,11 @@ def parse_resources(
     return Resources(cores or 1, size, gpus or 0, tuple(sorted(custom.items())), tasks_per_node)
 
 
-def parse_size(size: int | str) -> int:
+def parse_size(size: int | str, name: str = "memory") -> int:
     match = re.fullmatch(r"(\d+(?:\.\d*)?)\s*([kmgt]?)(i?)b?", str(size).strip().lower())
     count = match and int(float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]])
     if not count:
         raise PlanError(
-            f'memory must be a size such as "500MB" or "2GiB", or a number of bytes, not {size!r}'
+            f'{name} must be a size such as "500MB" or "2GiB", or a number of bytes, not {size!r}'
         )
     return count

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from itertools import groupby
 from typing import Any, BinaryIO, Protocol, Self
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from stratoflow.columns.batches import Batch
 from stratoflow.columns.layout import schema
+from stratoflow.immutable import immutable
 from stratoflow.plan.datasets import Block, Place
 from stratoflow.plan.resources import Compression
 
@@ -66,6 +67,22 @@ class BlockFile:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+@immutable(eq=False)
+class Held:
+    """A place in this process's memory, for one block. A task in a worker is sent a copy."""
+
+    message: pa.Buffer
+
+    def open(self) -> AbstractContextManager[Callable[[int, int], Any]]:
+        return nullcontext(lambda size, offset: self.message)
+
+
+def held(block: Block) -> Block:
+    """A block of a local file, read into memory."""
+    with _opened(str(block.place)) as read:
+        return block._replace(place=Held(read(block.packed or block.size, block.offset)), offset=0)
 
 
 def as_block(

@@ -7,7 +7,7 @@ import copy
 import os
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, repeat
 from typing import Any, ClassVar
 
@@ -172,7 +172,7 @@ class FileReader(Reader):
         sample: list[Any] = []
         for file in sorted(picked):
             try:
-                measured = self._measure(file, _SAMPLE_FILES // len(picked))
+                measured = _measured(self, file, _SAMPLE_FILES // len(picked))
             except StratoflowError:  # the job itself will report it
                 continue
             rows, size, covered = rows + measured.rows, size + measured.bytes, covered + file.size
@@ -214,6 +214,12 @@ class FileReader(Reader):
                     yield partial(_beside_path, job, piece.file.path, shape) if self._with_path else job
 
         return run_ahead(jobs(), threads)
+
+
+@lru_cache(maxsize=4 * _SAMPLE_FILES)
+def _measured(reader: FileReader, file: Entry, places: int) -> Statistics:
+    """A file that has changed is another entry, and so is sampled again."""
+    return reader._measure(file, places)
 
 
 def may_meet(condition: Condition, least: Any, greatest: Any) -> bool:

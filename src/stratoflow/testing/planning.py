@@ -1,0 +1,61 @@
+"""The optimizer by itself: inputs that exist only as sizes, on a cluster that does not exist at all."""
+
+from typing import Any, NoReturn
+
+from stratoflow import pact
+from stratoflow.arguments import check_count
+from stratoflow.columns.batches import Batch
+from stratoflow.errors import PlanError
+from stratoflow.immutable import immutable
+from stratoflow.optimizer.chart import Chart
+from stratoflow.optimizer.lanes import Knowledge
+from stratoflow.optimizer.planner import plan_job
+from stratoflow.optimizer.settings import Settings
+from stratoflow.pipeline import Collection, Pipeline
+from stratoflow.plan.description import PlanData
+from stratoflow.plan.endpoints import UNKNOWN_SIZE, Reader, Statistics
+from stratoflow.plan.resources import parse_size
+from stratoflow.plan.shapes import Shape
+
+
+def invented(
+    pipeline: Pipeline, name: str, like: object, size: int | str | None, row_bytes: int = 100
+) -> Collection[Any]:
+    """An input of `size` bytes, or of unknown size, whose rows have the types of `like`."""
+    check_count("row_bytes", row_bytes, 1)
+    shape = Batch.of_rows([like]).shape
+    return pipeline.read(Invented(name, shape, None if size is None else parse_size(size, "size"), row_bytes))
+
+
+def planned(
+    *results: Collection[Any] | pact.Contract, nodes: int, cores: int = 8, memory: int | str = "64GB"
+) -> PlanData:
+    """The plan that a run would start with on so many nodes, each with these cores and this budget."""
+    check_count("nodes", nodes, 1)
+    check_count("cores", cores, 1)
+    settings = Settings(cores, cores, parse_size(memory), cluster_nodes=nodes if nodes > 1 else 0)
+    roots = [(x.to_collection() if isinstance(x, pact.Contract) else x)._node for x in results]
+    return Chart(roots).planned(plan_job(roots, settings, Knowledge()))
+
+
+@immutable
+class Invented(Reader):
+    name: str
+    row_shape: Shape
+    size: float | None
+    row_bytes: int = 100
+
+    @property
+    def shape(self) -> Shape:
+        return self.row_shape
+
+    def describe(self) -> str:
+        return self.name
+
+    def statistics(self) -> Statistics:
+        return UNKNOWN_SIZE if self.size is None else Statistics(self.size / self.row_bytes, self.size)
+
+    def splits(self, *_: Any, **__: Any) -> NoReturn:
+        raise PlanError(f"the input {self.name} is invented, so it can be planned but not read")
+
+    batches = rows = splits
