@@ -48,7 +48,7 @@ def test_none_is_a_group(ranked):
 def test_more_keys_than_sixteen_bits_can_rank(descending):
     keys = [None, *random.Random(0).choices(range(100_000), k=150_000), None]
     expected = sorted(range(len(keys)), key=lambda i: -1 if keys[i] is None else keys[i], reverse=descending)
-    assert ranking.order_by(pa.array(keys), descending).to_pylist() == expected
+    assert ranking.order_by(pa.array(keys), descending).tolist() == expected
 
 
 def test_keys_that_hardly_repeat_are_left_to_the_kernel():
