@@ -45,7 +45,7 @@ class Script:
         steps = [self.filter, self.foreach, self.foreach, self.group, self.group, self.group, self.cogroup]
         steps += [self.join, self.join, self.union, self.distinct, self.first, self.rank, self.scalar]
         steps += [self.split, self.cube, self.flatten, self.cross, self.untyped, self.stored, self.nested]
-        steps += [self.words]
+        steps += [self.words, self.bags, self.bags, self.widened]
         for _ in range(self.dice.choice([1, 1, 1, 2, 2, 3, 4])):
             self.relations.append(self.dice.choice(steps)(*self.dice.choice(self.relations[-2:])))
         alias, fields = self.relations[-1]
@@ -192,6 +192,49 @@ class Script:
             (f"FLATTEN({bag})", type_) for bag, type_ in self.dice.sample(bags, self.dice.choice([1, 1, 2]))
         ]
         return self.generated(f"FOREACH {alias}", [self.any_value(fields), *items])
+
+    def bags(self, alias, fields):
+        """Bags that outlive the FOREACH after their GROUP."""
+        dice, (key, key_type) = self.dice, self.any_value(fields)
+        one, other = dice.sample(list(fields), 2)
+        source = self.first(alias, fields)[0] if self.grown else alias
+        best = f"s = ORDER {source} BY {self.order(fields)}; b = LIMIT s {dice.choice([1, 3])};"
+        blocks = [best, f"b = FILTER {source} BY {self.condition(fields)};", f"b = DISTINCT {source};"]
+        grouped = f"FOREACH (GROUP {source} BY {key}) {{ {dice.choice(blocks)}"
+        kept = f"b.({one}, {other})"
+        nested, own = self.generated(
+            grouped, [("group", key_type), (kept, ""), (f"{source}.{one}", "")], "; }"
+        )
+        key, bag, column = own
+        if dice.random() < 0.5:
+            between = [
+                f"FILTER {nested} BY SIZE({bag}) < 3",
+                f"ORDER {nested} BY {key}",
+                f"DISTINCT {nested}",
+            ]
+            nested, _ = self.define(dice.choice(between), {})
+        items = [(key, key_type), self.aggregate(bag, {one: fields[one], other: fields[other]})]
+        items += dice.sample([
+            (f"FLATTEN({bag}.{other})", fields[other]), (f"SIZE(SUBTRACT({column}, {bag}.{one}))", "long"),
+            (f"SIZE(BagToTuple({bag}))", "long"), (f"SIZE(Distinct({bag}))", "long"),
+            ("COUNT_STAR(c)", "long"),
+            (f"SIZE(DIFF({column}, {bag}.{one}))", "long"), (f"COUNT(TOP(2, 0, {column}))", "long"),
+        ], 2)  # fmt: skip
+        blocks = [f"CROSS {bag}, {column}", f"FILTER {bag} BY {self.condition({one: fields[one]})}"]
+        return self.generated(f"FOREACH {nested} {{ c = {dice.choice(blocks)};", items, "; }")
+
+    def widened(self, alias, fields):
+        """Keys, or a union's columns, of two types."""
+        narrow, wide = self.dice.choice(
+            [("int", "long"), ("int", "double"), ("float", "double"), ("int", "float")]
+        )
+        one, _ = self.generated(
+            f"FOREACH {alias}", [(self.value(fields, narrow) + " % 64" * (narrow == "int"), narrow)]
+        )
+        other, _ = self.generated(f"FOREACH {alias}", [(self.value(fields, wide), wide)])
+        forms = [f"FOREACH (GROUP (UNION {one}, {other}) BY $0) GENERATE group, SIZE($1)"]
+        forms += [f"FOREACH (COGROUP {one} BY $0, {other} BY $0) GENERATE group, 100 * SIZE($1) + SIZE($2)"]
+        return self.renamed(self.dice.choice(forms), [wide, "long"])
 
     def words(self, alias, fields):
         text = self.dice.choice(["{}", "LOWER({})", "UPPER({})"]).format(self.value(fields, "chararray", 1))

@@ -22,13 +22,13 @@ from contextlib import ExitStack, redirect_stderr
 from pathlib import Path
 
 from tests.pig import random_scripts
-from tests.support import random_pipelines, random_programs
+from tests.support import random_pipelines, random_programs, random_steps
 from tests.support.configurations import CONFIGURATIONS
 from tests.support.thresholds import FAST_PATHS, SMALL_BATCHES
 
 KINDS = {
     "pairs": (random_pipelines.Pairs, random_pipelines.check),
-    "records": (random_programs.Program, random_programs.check),
+    "records": (random_steps.Program, random_programs.check),
     "pig": (random_scripts.Script, random_scripts.check),
 }
 WAYS = CONFIGURATIONS | {

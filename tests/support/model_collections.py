@@ -184,6 +184,30 @@ class Rows:
         groups = self.key_by(_column(key))._groups()
         return self._shuffled(row(key, *(f(values) for f in aggregators.values())) for key, values in groups)
 
+    def comm(self, other):
+        left, right = (
+            side.distinct().key_by(lambda row: row).map_values(lambda x: [x]) for side in (self, other)
+        )
+        place = lambda a, b: (
+            (None, None, a[0]) if a and b else (a[0], None, None) if a else (None, b[0], None)
+        )
+        return left.join(right, "outer").values().starmap(place)
+
+    def quantiles_by_key(self, *fractions):
+        def ranks(values):
+            ordered = _sorted([value for value in values if value is not None], None)
+            places = (max(math.ceil(each * len(ordered)) - 1, 0) for each in fractions)
+            return len(ordered), [ordered[place] if ordered else None for place in places]
+
+        return self.group_by_key().map_values(ranks)
+
+    def parallel_do(self, f):
+        def emitted(row):
+            f(row, (found := []).append)
+            return found
+
+        return self.flat_map(emitted)
+
     def count(self):
         return SimpleNamespace(get=lambda: len(self.rows))
 

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+from contextlib import suppress
 from dataclasses import asdict, is_dataclass
 from itertools import pairwise
 
@@ -13,7 +14,13 @@ import pyarrow.parquet as pq
 
 from tests.support.random_functions import VALUES
 
-ANNOTATIONS = {"moment": "datetime", "ints": "list[int]", "strs": "list[str]", "mixed": "object"}
+ANNOTATIONS = {
+    "moment": "datetime",
+    "ints": "list[int]",
+    "strs": "list[str]",
+    "mixed": "object",
+    "rare": "object",
+}
 ARROW_TYPES = {
     "int": pa.int64(),
     "float": pa.float64(),
@@ -84,6 +91,8 @@ def _csv(dice, rows, types):
         dice.choice(",,;\t"),
         dice.sample(list(types), len(types)),
     )
+    if any("\r" in str(value) for row in rows for value in row.values()):
+        end = "\r\n"  # `csv` quotes only the line ends that it writes
     writer = csv.DictWriter(
         text, [*names, "z"], "unused", delimiter=delimiter, lineterminator=end, quoting=quoting
     )
@@ -101,9 +110,22 @@ def table(rows, types):
     return pa.Table.from_pylist(rows, pa.schema({k: ARROW_TYPES[x.rstrip("?")] for k, x in types.items()}))
 
 
+def _narrower(dice, data):
+    """The same values, in other types where they fit."""
+    others = {pa.int64(): [pa.int16(), pa.uint8(), pa.uint64()], pa.string(): [pa.large_string()]}
+    others[pa.timestamp("us")] = [pa.timestamp("ns"), pa.timestamp("ms")]
+    for index, field in enumerate(data.schema):
+        if field.type in others and dice.random() < 0.4:
+            with suppress(pa.ArrowInvalid):
+                data = data.set_column(index, field.name, data[index].cast(dice.choice(others[field.type])))
+    return data
+
+
 def _parquet(dice, rows, types):
     file, group = io.BytesIO(), dice.choice([None, len(rows) // 4 + 1])
-    pq.write_table(table(rows, types), file, row_group_size=group, use_dictionary=dice.random() < 0.5)
+    pq.write_table(
+        _narrower(dice, table(rows, types)), file, row_group_size=group, use_dictionary=dice.random() < 0.5
+    )
     return file.getvalue()
 
 
@@ -178,7 +200,9 @@ def sinks_for(rows, types):
     """The formats that can hold these rows."""
     values = [value for row in rows for value in _as_record(row).values()]
     values += [item for value in values if isinstance(value, list) for item in value]
-    if "\ud800" in "".join(value for value in values if isinstance(value, str)) or "mixed" in str(types):
+    if "\ud800" in "".join(value for value in values if isinstance(value, str)) or {"mixed", "rare"} & set(
+        types
+    ):
         return []
     plain = {type_.rstrip("?") for type_ in types}
     fits = all(_fits_a_column(value, "") for value in values)

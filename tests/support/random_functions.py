@@ -4,8 +4,11 @@ A type is one of `VALUES`; with `?` after it, the value may be None.
 """
 
 import re
-from datetime import date, datetime
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from fractions import Fraction
+from signal import Handlers
+from uuid import UUID
 
 NAN, INFINITY = float("nan"), float("inf")
 # The first few of each are ordinary, and a column may hold only those.
@@ -21,6 +24,9 @@ VALUES = {
                datetime(2024, 3, 1, 0, 0, 1, 500), datetime.min, datetime.max],
     "ints": [[1, 2], [3], [2, 2, -1], [0], [], [2**62, 2**62], [2**70]],
     "strs": [["a", "b"], ["b"], ["a", "a"], [""], [], ["É", "😀", "z"]],
+    "rare": [b"", b"\xff\0", Decimal("1.50"), Fraction(3, 2), UUID(int=7), Handlers.SIG_IGN, time(1, 2),
+             datetime(2024, 1, 1, tzinfo=UTC), datetime(2024, 1, 1, 1, tzinfo=timezone(timedelta(hours=1))),
+             Decimal("-1E+3"), (None, (NAN, "é")), 1j, timedelta(-1)],
     "mixed": [1, "1", None, 2.5, (1, 2), b"x", 1.0, True, Decimal("2.5"), 2**70, NAN, frozenset([1]), ()],
 }  # fmt: skip
 CONSTANTS = {
@@ -32,6 +38,7 @@ CONSTANTS = {
     "moment": ["datetime(2024, 1, 1, 6)"],
     "ints": ["[1, 2, 3]"],
     "strs": ["['a', 'é']"],
+    "rare": ["b'a'"],
     "mixed": ["None", "7", "'a'"],
 }
 # <int> stands for an expression of that type, the same one throughout a form, and <int2> for another.
@@ -82,6 +89,7 @@ FORMS = {
     "strs": """<str>.split(); <str>.lower().split(); <str>.split(' '); <str>.split(' ', 1); list(<str>[:3])
         [<str:str> for item in <strs>]; [item for item in <str>.split() if <bool:str>]; sorted(<strs>)
         [<str>, <str2>]; <strs>[:2]; <strs> + [<str>]; [<str:int> for item in <ints>]; <str>.split()""",
+    "rare": "<str>.encode(errors='replace'); <date> - <date2>; <moment>.time(); <rare>",
     "mixed": "<int> if <bool> else <str>; <int> or <float>; (<int>, <str?>); <float?>; <int>; <str>; <bool>",
 }
 FORMS = {type_: re.split(r"; |\n +", forms) for type_, forms in FORMS.items()}
