@@ -1,3 +1,4 @@
+import copy
 import math
 import pickle
 import random
@@ -211,3 +212,13 @@ def test_the_key_may_be_passed_by_name(local):
         ("A", 2),
         ("B", 1),
     ]
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+def test_states_merge_in_python_as_a_loop_would(optimize):
+    values = [Decimal(number % 7) / 2 for number in range(40)]
+    numbers = sf.Pipeline(workers=0, optimize=optimize).create(values, partitions=3).map(copy.copy)
+    parts = agg.sum(), agg.mean(), agg.min(), agg.count(), agg.unique(), agg.largest(2)
+    expected = sum(values), sum(values) / 40, 0, 40, sorted(set(values)), [3, 3]
+    assert tuple(numbers.aggregate(part).get() for part in parts) == expected
+    assert numbers.flat_map(lambda _: []).aggregate(agg.each(*parts)).get() == (0, None, None, 0, [], [])

@@ -95,3 +95,10 @@ def test_a_join_on_a_foreign_key_is_estimated_near_its_larger_side():
     orders = p.create((index % 20_011, index) for index in range(200_000))
     joined = orders.join(p.create((key, None) for key in range(20_011)))
     assert 100_000 < Plan(json.loads(joined.explain("json"))).one("join")["estimates"]["rows"] < 400_000
+
+
+def test_the_steps_as_written_name_their_inputs():
+    numbers = sf.Pipeline().create([1])
+    lines = numbers.union(numbers.limit(1)).explain(optimized=False).splitlines()
+    assert [line.split()[0] for line in lines] == ["1-source", "2-limit", "3-union"]
+    assert "from" not in lines[0] and "from 1-source, 2-limit" in lines[2]

@@ -63,7 +63,15 @@ FLOAT_LISTS = [
 FLOAT_LISTS += [[math.nan, 1.0, 2.0], [1.0, math.nan, 0.5, 3.0], [math.inf, -math.inf], [math.inf, 1.0]]
 
 
+def all_but_the_first(row):
+    _, *rest = row[1], row[1], 7
+    first, *_ = row
+    return first, rest
+
+
 @cases(
+    all_but_the_first,
+    lambda s: (operator.lt(s.count, 2), operator.is_(s.item, None)),
     operator.itemgetter(1),
     operator.itemgetter(2, 0),
     operator.attrgetter("price", "item"),

@@ -1,4 +1,13 @@
-"""The lifter, which reads Python functions and translates those it can into expressions."""
+"""The lifter, which reads Python functions and translates those it can into expressions.
+
+Start at `lift`, or at `reducers` for a function that merges. From there down:
+
+    calls        with source and records: what a call or an attribute means
+    statements   with scopes and paths: run a function's syntax tree over the lifter's `values`
+    the rest     Python's builtins, methods and operators on those values, as calls of `functions.python`
+
+For a function that cannot be lifted, `accesses` tells which fields it uses, and `effects` whether it is pure.
+"""
 
 from stratoflow.udf.emitting import single_item
 from stratoflow.udf.lift import lift_items, lift_predicate, lift_value

@@ -137,12 +137,9 @@ class _Reader:
             self._parts[target.id] = part
             return True
         shape = part.shape
-        unpacks = isinstance(shape, Struct) and getattr(shape.cls, "__iter__", None) is tuple.__iter__
-        if (
-            not isinstance(target, ast.Tuple)
-            or not unpacks
-            or len(target.elts) != len(getattr(shape, "items", ()))
-        ):
+        if not isinstance(shape, Struct) or getattr(shape.cls, "__iter__", None) is not tuple.__iter__:
+            return False
+        if not isinstance(target, ast.Tuple) or len(target.elts) != len(shape.items):
             return False
         if any(isinstance(each, ast.Starred) for each in target.elts):
             return False
@@ -214,12 +211,8 @@ class _Reader:
             case ast.ListComp() | ast.GeneratorExp():
                 yield value.elt
             case _:
-                built = self._built(value)
-                yield (
-                    value
-                    if issubclass(built.cls if built else self._class_of(value) or object, tuple)
-                    else None
-                )
+                cls = built.cls if (built := self._built(value)) else self._class_of(value)
+                yield value if cls and issubclass(cls, tuple) else None
 
     def _leaves(self, result: ast.expr) -> Iterator[ast.AST]:
         """The places in a result where a value is only handed on."""
@@ -234,34 +227,24 @@ class _Reader:
             case ast.Tuple(values) if not any(isinstance(each, ast.Starred) for each in values):
                 return _Built(tuple, None, dict(enumerate(values)))
             case ast.Dict(keys, values):
-                base = values[0] if keys and keys[0] is None else None
-                names = [
-                    getattr(key, "value", None) if isinstance(key, ast.Constant) else None for key in keys
-                ]
-                pairs = list(zip(names, values, strict=True))[base is not None :]
-                known = base is None or self._class_of(base) is dict
-                return (
-                    _Built(dict, base, dict(pairs))
-                    if known and all(type(x) is str for x, _ in pairs)
-                    else None
-                )
-            case ast.Call(ast.Attribute(base, "_replace"), [], keywords) if all(
-                each.arg for each in keywords
-            ):
-                if "_fields" in vars(cls := self._class_of(base) or object):
+                return self._built_dict(keys, values)
+            case ast.Call(ast.Attribute(base, "_replace"), [], keywords):
+                cls = self._class_of(base) or object
+                if "_fields" in vars(cls) and all(each.arg for each in keywords):
                     return _Built(cls, base, {each.arg: each.value for each in keywords})
-            case ast.Call(ast.Name(name), values, keywords) if isinstance(
-                record := self._captured.get(name), type
-            ):
-                fields = vars(record).get("_fields", ()) if issubclass(record, tuple) else ()
-                given = dict(zip(fields, values, strict=False)) | {x.arg: x.value for x in keywords}
-                if (
-                    fields
-                    and given.keys() == set(fields)
-                    and not any(isinstance(x, ast.Starred) for x in values)
-                ):
-                    return _Built(record, None, {field: given[field] for field in fields})
+            case ast.Call(ast.Name(name), values, keywords):
+                return _built_record(self._captured.get(name), values, keywords)
         return None
+
+    def _built_dict(self, keys: Sequence[ast.expr | None], values: Sequence[ast.expr]) -> "_Built | None":
+        """`{"a": x}`, or `{**record, "a": x}`."""
+        base = values[0] if keys and keys[0] is None else None
+        entries: dict[object, ast.expr] = {}
+        for key, value in list(zip(keys, values, strict=True))[base is not None :]:
+            if not isinstance(key, ast.Constant) or type(key.value) is not str:
+                return None
+            entries[key.value] = value
+        return _Built(dict, base, entries) if base is None or self._class_of(base) is dict else None
 
     def _class_of(self, node: ast.expr) -> type | None:
         shape = getattr(self._part(node), "shape", None)
@@ -327,6 +310,17 @@ class _Built(NamedTuple):
     cls: type
     base: ast.expr | None
     values: dict[object, ast.expr]
+
+
+def _built_record(cls: object, values: Sequence[ast.expr], keywords: Sequence[ast.keyword]) -> _Built | None:
+    """A call of a named tuple's class that spells out every field."""
+    if not isinstance(cls, type) or not issubclass(cls, tuple):
+        return None
+    fields = vars(cls).get("_fields", ())
+    given = dict(zip(fields, values, strict=False)) | {each.arg: each.value for each in keywords}
+    if not fields or given.keys() != set(fields) or any(isinstance(each, ast.Starred) for each in values):
+        return None
+    return _Built(cls, None, {field: given[field] for field in fields})
 
 
 def _position(node: ast.AST) -> tuple[int, int]:

@@ -127,13 +127,10 @@ def _isinstance(value: Value, classes: Value, /) -> Value:
     shape = required(expr.shape)
     if shape == ANY:
         raise unsupported("isinstance", value)
-    cls = (
-        shape.cls
-        if isinstance(shape, Struct)
-        else list
-        if isinstance(shape, ListOf)
-        else _CLASSES[shape.kind]
-    )
+    if isinstance(shape, Struct):
+        cls = shape.cls
+    else:
+        cls = list if isinstance(shape, ListOf) else _CLASSES[shape.kind]
     return branch(is_none(expr), literal(isinstance(None, options)), literal(issubclass(cls, options)))
 
 

@@ -116,3 +116,46 @@ def test_illustrate_follows_rows_to_the_end(pig):
     write("b", "".join(f"{n}\tright{n}\n" for n in range(100, 58, -1)))
     shown = pig("a = LOAD 'a' AS (k, v); b = LOAD 'b' AS (k, v); j = JOIN a BY k, b BY k; ILLUSTRATE j;").out
     assert shown.count("left59") == shown.count("right59") == 2 and "left0" not in shown
+
+
+PIGGYBANK = "org.apache.pig.piggybank.evaluation."
+
+
+def fnv(text):
+    value = 33554467
+    for byte in text.encode():
+        value = (value + sum(value << shift for shift in (1, 4, 7, 8, 24)) ^ byte) % 2**32
+    return min(value, 2**32 - value)
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("-(bigdecimal)amount, -(bigdecimal)'0.0'", "(-1.50,0.0)"),
+        ("TOP(count, count - 1, rows)", "({(1,7),(2,9)})"),
+        ("encode(text), parse(amount), spelt(count)", "(a+b%26%7E*,1.5,2)"),
+        (
+            f"{PIGGYBANK}string.HashFNV(text), {PIGGYBANK}string.HashFNV(text, 97)",
+            f"({fnv('a b&~*')},{fnv('a b&~*') % 97})",
+        ),
+        (f"{PIGGYBANK}IsDouble(amount), {PIGGYBANK}IsDouble(text)", "(true,false)"),
+        ("SIZE(m#'t'), SIZE(m#'s'), SIZE(m#'n')", "(3,2,1)"),
+    ],
+)
+def test_less_usual_functions(pig, expression, expected):
+    write("one", "1.50\t2\ta b&~*\t{(1,7),(3,4),(2,9)}\n")
+    script = f"""
+        DEFINE encode InvokeForString('java.net.URLEncoder.encode', 'String');
+        DEFINE parse InvokeForDouble('java.lang.Double.parseDouble', 'String');
+        DEFINE spelt InvokeForString('java.lang.String.valueOf', 'int');
+        one = LOAD 'one' AS (amount:chararray, count:int, text:chararray, rows:{{(a:int, b:int)}});
+        mixed = FOREACH one GENERATE *, TOMAP('t', (1, 2, count), 's', 'ab', 'n', count) AS m;
+        out = FOREACH mixed GENERATE {expression};
+        DUMP out;"""
+    assert pig(script).lines == [expected]
+
+
+def test_fs_counts_folders_files_and_bytes(pig):
+    write("top/a", "12345")
+    write("top/inner/b", "678")
+    assert pig("fs -count top").lines[0].split() == ["2", "2", "8", "top"]

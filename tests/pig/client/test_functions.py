@@ -180,3 +180,23 @@ def test_schemas_from_text_and_from_functions(pig):
 def test_mistakes_in_functions(called, source, expression, message):
     result = called(source, expression)
     assert result.status == 6 and message in result.err and "Traceback" not in result.err
+
+
+def test_a_schema_function_reads_its_schema_as_pigs_class(called):
+    source = """
+        import logging
+        from pig_util import udf_logging
+
+        for level in "error", "warn", "info", "debug":
+            getattr(udf_logging, "set_log_level_" + level)()
+            assert udf_logging.udf_log_level == getattr(logging, level.upper())
+
+        @outputSchemaFunction("last")
+        def second(a, b): return b
+
+        @schemaFunction("last")
+        def last(schema):
+            assert str(schema) == "{name: chararray,age: int}"
+            return str(schema.getField(schema.size() - 1))
+        """
+    assert called(source, "f.second(name, age) + 1").lines == ["(37)", "(26)", "(37)"]

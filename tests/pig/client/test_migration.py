@@ -119,3 +119,10 @@ def test_check_knows_what_a_store_will_leave():
     script = LOAD + "STORE people INTO 'out';\nagain = LOAD 'out';\nnames = FOREACH again GENERATE name;"
     assert [problem.at.line for problem in api.check(script)] == [4]
     assert tree().popitem()[1] == PEOPLE.encode()
+
+
+def test_check_only_doubts_a_file_that_the_script_may_make(pig):
+    register = "REGISTER 'made.py' USING jython AS made;"
+    assert pig(register, "-check").status != 0
+    outcome = pig(f"sh ./make-it\n{register}", "-check")
+    assert outcome.status == 0 and "Note: " in outcome.err

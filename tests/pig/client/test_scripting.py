@@ -98,3 +98,41 @@ def test_how_a_driver_ends(driver, line, status, message):
 def test_a_check_does_not_run_a_driver(driver):
     assert driver("open('ran', 'w')", flags=["-check"]).status == 4
     assert not os.path.exists("ran")
+
+
+def test_a_run_tells_of_each_output(driver):
+    write("bad", "0\n")
+    source = """
+        from org.apache.pig.scripting import Pig
+        stats = Pig.compile('''
+            people = LOAD 'people.tsv' AS (name:chararray, age:int);
+            STORE people INTO 'data/good' USING PigStorage(',', '-schema');
+            zeros = LOAD 'bad' AS (n:int); broken = FOREACH zeros GENERATE 1 % n;
+            STORE broken INTO 'data/broken';''').bind().runSingle()
+        good, broken = stats.getOutputStats()
+        assert good.isSuccessful() and not broken.isSuccessful() and stats.getDuration() >= 0
+        assert stats.getOutputLocations()[0].endswith("/data/good")
+        assert stats.getOutputAlias("good") == "people"
+        assert (stats.getNumberRecords("data/good"), stats.getRecordWritten()) == (3, 3)
+        assert stats.getNumberBytes("good") == stats.getBytesWritten() == len("ada,36 bob,25 cy,36 ")
+        assert stats.getNumberRecords("elsewhere") == stats.getNumberBytes("elsewhere") == -1
+        assert "1 % 0" in stats.getErrorMessage() and len(stats.getAllErrorMessages()) == 1
+        row = good.iterator().next()
+        print(row, row.toDelimitedString("|"), row.size(), row.isNull(1), row.getAll())
+        """
+    outcome = driver(source)
+    assert (outcome.status, outcome.out) == (2, "(ada,36) ada|36 2 False ['ada', 36]\n"), outcome.err
+
+
+def test_a_bound_script_is_explained_and_illustrated_without_running(driver):
+    source = """
+        import org.apache.pig.scripting
+        Pig = org.apache.pig.scripting.Pig
+        bound = Pig.compile("a = LOAD 'people.tsv' AS (name, age:int); STORE a INTO 'out';").bind()
+        bound.explain()
+        bound.illustrate()
+        Pig.sql("drop table a")
+        """
+    outcome = driver(source)
+    assert "Stage 1" in outcome.out and "| ada " in outcome.out and not os.path.exists("out")
+    assert "HCatalog" in outcome.err

@@ -132,6 +132,9 @@ def test_avro_files_with_other_schemas_are_matched_by_name(tmp_path):
     ]
     wanted = {"type": "record", "name": "r", "fields": [{"name": "c", "type": "long", "default": 9}]}
     assert Loaded(tmp_path, "AvroStorage", json.dumps(wanted)).rows() == [(9,), (3,)]
+    schema_file = written(tmp_path / "_wanted.avsc", json.dumps(wanted))
+    assert Loaded(tmp_path, "AvroStorage", "", f"-f {schema_file}").rows() == [(9,), (3,)]
+    assert Loaded(tmp_path, "AvroStorage", "", f"-e {tmp_path / 'b.avro'}").rows() == [(None, 1), (3, 2)]
 
 
 def test_avro_is_written_in_a_given_schema(tmp_path):

@@ -9,10 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from stratoflow.errors import StratoflowError
-from stratoflow.formats.hadoop.paths import local_path
+from stratoflow.formats.hadoop.paths import HadoopListing, local_path
 from stratoflow.functions.pig.values import described, text_of
 from stratoflow.pig import types as t
-from stratoflow.pig.commands import files
 from stratoflow.pig.session import Session
 from stratoflow.pig.stores import Store
 from stratoflow.pig.syntax import ast
@@ -79,7 +78,7 @@ class OutputStats:
         self._store = store
         self._error = error
         self._session = session
-        self._bytes = 0 if error else files.size(store.location)
+        self._bytes = 0 if error else sum(file.size for file in HadoopListing(store.location).present_files())
 
     def isSuccessful(self) -> bool:
         return self._error is None

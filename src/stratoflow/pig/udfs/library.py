@@ -57,9 +57,6 @@ class Library:
         """Run the file as a program that can import `provided`, which are modules by their names."""
         _Package(self, "main", provided).execute("__main__")
 
-    def compiled(self) -> types.CodeType:
-        return _compiled(self.path, self)
-
     def folders(self) -> list[str]:
         """Beside the library, the working folder, and where the library pointed."""
         added = [x for x in sys.path if x not in _STARTING_PATH and "-packages" not in x]
