@@ -47,7 +47,7 @@ class Batch:
 
     @cached_property
     def nbytes(self) -> int:
-        return int(self.data.nbytes)
+        return int(self.data.to_struct_array().nbytes)  # a batch's own makes a Python object of each column
 
     @property
     def columns(self) -> list[pa.Array]:
@@ -63,7 +63,8 @@ class Batch:
         """One item of rows that are structs and never None."""
         assert isinstance(self.shape, Struct)
         start, end = self.shape.offsets[index : index + 2]
-        return Batch.of_columns(self.shape.items[index], self.columns[start:end], len(self))
+        columns = [self.data.column(place) for place in range(start, end)]
+        return Batch.of_columns(self.shape.items[index], columns, len(self))
 
     def converted(self, shape: Shape) -> Batch:
         if shape == self.shape:

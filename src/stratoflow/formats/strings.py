@@ -15,6 +15,11 @@ FEW_ROWS = 2000
 _KINDS = (Kind.BOOL, Kind.INT, Kind.WIDE, Kind.FLOAT, Kind.STR, Kind.DATE, Kind.DATETIME)
 
 
+def are_few(rows: int, columns: int) -> bool:
+    """Batches of wide rows are all short, so cells count too, unless a call for each column costs more."""
+    return rows <= FEW_ROWS and (rows * columns <= 16 * FEW_ROWS or rows < 32)
+
+
 def has_text_form(shape: Shape) -> bool:
     return isinstance(shape, Scalar) and shape.kind in _KINDS
 

@@ -152,7 +152,7 @@ class CsvWriter(LineWriter):
         return strings.has_text_form(shape)
 
     def _batch_lines(self, batch: Batch) -> Any:
-        if len(batch) <= strings.FEW_ROWS:
+        if strings.are_few(len(batch), batch.shape.width):
             rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
             return streams.utf8("".join(rendered(rows, self._line)))
         columns = list(map(strings.as_text, batch.columns))

@@ -92,7 +92,7 @@ class DelimitedWriter(BytesWriter):
     delimiter: bytes = b"\t"
 
     def lines(self, *columns: pa.Array) -> pa.Buffer:
-        if len(columns[0]) <= strings.FEW_ROWS:
+        if strings.are_few(len(columns[0]), len(columns)):
             rows = zip(*map(_cells, columns), strict=True)
             return pa.py_buffer(b"".join([self.delimiter.join(row) + self.ending for row in rows]))
         texts = [
