@@ -123,3 +123,10 @@ def test_only_a_large_job_starts_workers_before_its_first_task(monkeypatch, rows
     numbers = sf.Pipeline().create(range(rows)).map(pid_after)
     with pytest.raises(InterruptedError, match=str(at_once)):
         numbers.take(limit) if limit else numbers.collect()
+
+
+def test_a_job_puts_back_the_switch_interval():
+    before = sys.getswitchinterval()
+    with pytest.raises(sf.FunctionError):
+        sf.Pipeline().create(["x"]).map(pid_after).collect()
+    assert sys.getswitchinterval() == before

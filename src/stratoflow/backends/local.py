@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import sys
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from typing import Any
 
@@ -20,6 +22,7 @@ from stratoflow.runtime.failures import Failure
 from stratoflow.runtime.task import Task, TaskResult
 
 _TICK = 0.05
+_SWITCH = 0.0003  # seconds, where Python's own is 0.005
 _CLEAN_UP = 1.0  # seconds that a stopped task gets
 # A worker takes about this long to start, so only a job that has run as long, or is sure to, gets any.
 # They double each time as long again passes, so that a short job on a large machine starts few.
@@ -64,6 +67,10 @@ class LocalBackend:
         return [self._thread, *(worker for worker in self._workers if worker.started.done())]
 
     def run(self, tasks: Sequence[Task], python: bool, watch: Watch) -> list[TaskResult]:
+        with _switching_promptly() if python and self._helping and self._wanted else nullcontext():
+            return self._run(tasks, python, watch)
+
+    def _run(self, tasks: Sequence[Task], python: bool, watch: Watch) -> list[TaskResult]:
         waiting = deque(range(len(tasks)))
         running: dict[Future[Any], tuple[int, Slot]] = {}
         results: dict[int, TaskResult] = {}
@@ -119,6 +126,19 @@ class LocalBackend:
         self._thread.close()
         while self._workers:
             processes.release(self._workers.pop())
+
+
+@contextmanager
+def _switching_promptly() -> Iterator[None]:
+    """A worker idles while its result and its next task wait several times for the GIL of a task here."""
+    if (usual := sys.getswitchinterval()) < 2 * _SWITCH:  # another job has seen to it
+        yield
+        return
+    sys.setswitchinterval(_SWITCH)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def _submit(slot: Slot, task: Task, variables_of: Callable[[bytes], bytes]) -> Future[Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from stratoflow.formats.files.blocks import Block, TextFile
 from stratoflow.formats.files.line_writer import HeaderlessWriter
 from stratoflow.formats.files.listing import Listing, Path, Paths
 from stratoflow.formats.files.reader import PYTHON_BLOCK, FileReader, Job, measure_text
-from stratoflow.formats.files.splits import Piece
+from stratoflow.formats.files.splits import Piece, Split
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.records import rendered
 from stratoflow.formats.sifting import Sifted, sift_blocks
@@ -40,6 +41,9 @@ class TextReader(FileReader):
 
     def _chunks(self, piece: Piece) -> Iterator[list[str]]:
         return map(lines_of, self._blocks(piece, PYTHON_BLOCK))
+
+    def row_lists(self, splits: Sequence[Split]) -> Iterator[list[str]] | None:
+        return None if self._with_path else chain.from_iterable(map(self._chunks, chain(*splits)))
 
     def _sifted(self, piece: Piece) -> Sifted:
         return sift_blocks(self._blocks(piece, PYTHON_BLOCK), lines_of)

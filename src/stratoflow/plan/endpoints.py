@@ -112,6 +112,10 @@ class Reader(abc.ABC):
     def rows(self, split: Any) -> Iterator[Any]:
         """A split's rows in order, as Python values."""
 
+    def row_lists(self, splits: Sequence[Any]) -> Iterator[list[Any]] | None:
+        """The same, a list at a time, if that is quicker than decoding `batches`."""
+        return None
+
 
 class Records(Protocol):
     """One partition on its way to a sink. Read it once, in whichever form suits."""

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sized
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from stratoflow import shipping
-from stratoflow.columns.batches import Batch
 from stratoflow.immutable import immutable
 from stratoflow.lifecycle import RunningTask
 from stratoflow.runtime.blocks import BlockFile
@@ -18,6 +17,8 @@ from stratoflow.runtime.status import StatusWriter
 
 if TYPE_CHECKING:
     from stratoflow.runtime.kernel import Kernel
+
+Rows = TypeVar("Rows", bound=Sized)
 
 _LEAST_KERNEL_MEMORY = 64 << 20  # a thread; with less, DuckDB fails on any input
 
@@ -140,7 +141,7 @@ class TaskContext:
         if self._workplace.cancelled.is_set():
             raise Cancelled
 
-    def watched(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+    def watched(self, batches: Iterable[Rows]) -> Iterator[Rows]:
         """An input, counted, that stops when the task is cancelled."""
         for batch in batches:
             self.check()

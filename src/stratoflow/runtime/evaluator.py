@@ -55,6 +55,11 @@ class Evaluator:
         self.flow[node] = rows + len(batch), (size or 0) + batch.nbytes
         return batch
 
+    def _counted_lists(self, node: op.Node, lists: Iterator[list[Any]]) -> Iterator[list[Any]]:
+        for rows in self._context.watched(lists):
+            self.flow[node] = self.flow.get(node, (0,))[0] + len(rows), None
+            yield rows
+
     def _batches(self, node: op.Node) -> Iterator[Batch]:
         context = self._context
         match node:
@@ -131,6 +136,10 @@ class Evaluator:
                 return run_steps([self._instance(step) for step in reversed(steps)], self.rows(source))
             case op.Source() if not node.shape.known:
                 return chain.from_iterable(map(node.reader.rows, self._inputs[node]))
+            case op.Source() if node.shape == node.reader.shape and (
+                lists := node.reader.row_lists(self._inputs[node])
+            ):
+                return chain.from_iterable(self._counted_lists(node, lists))
             case op.Limit() if _gives_rows(node):
                 return islice(self.rows(node.input), node.count)
             case op.Group():
