@@ -57,7 +57,7 @@ def test_a_compiled_program_runs_as_it_was_and_reports_what_it_did(server, here)
     assert output.location == str(here / "out.csv")
     assert dict(row.values() for row in output.rows) == expected
     assert job.plan()["nodes"][-1]["actual"]["rows"] == len(expected)
-    assert "".join(job.logs()) == "assembling\n"
+    assert "".join(job.logs()) == server.request("GET", f"/jobs/{job.id}/log").text == "assembling\n"
 
 
 def test_every_plan_of_an_ordinary_script_is_followed_on_any_thread(server, here):

@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass, make_dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import pytest
 from hypothesis import given, settings
@@ -136,6 +137,9 @@ def test_a_schema_gives_nested_instances(tmp_path):
         (str, '"a"', "7", "7 is not a valid str"),
         (float, "1", str(2**53 + 1), "not a valid float"),
         (dt.date, '"2024-02-01"', '"1/2/2024"', "date_format="),
+        (dt.time, '"10:30"', '"10.30"', "not a valid time"),
+        (UUID, f'"{UUID(int=7)}"', '"7"', "not a valid UUID"),
+        (int | str, '"a"', "2.5", "2.5 is none of int, str"),
         (list[Line], "[]", '[{"price": 1}]', "in size: the field is missing"),
     ],
 )
@@ -144,6 +148,12 @@ def test_a_value_of_another_type_is_refused(tmp_path, annotation, good, bad, mes
     path = saved(tmp_path, layout % (good, bad), "in.json")
     with pytest.raises(InputError, match=f"line 2.*in x: .*{message}"):
         read(JsonReader(path, make_dataclass("Row", [("x", annotation)])))
+
+
+def test_a_value_keeps_its_type_if_a_union_has_it(tmp_path):
+    path = saved(tmp_path, '{"x": "1"}\n{"x": 1}\n{"x": 1.0}\n{"x": null}', "in.json")
+    rows = read(JsonReader(path, make_dataclass("Row", [("x", float | int | str | None)])))
+    assert repr([row.x for row in rows]) == "['1', 1, 1.0, None]"
 
 
 def test_what_json_cannot_hold_is_an_error(tmp_path):

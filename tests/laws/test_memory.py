@@ -1,5 +1,7 @@
 """Memory stays in budget: work larger than the budget is cut into buckets."""
 
+import copy
+import pickle
 import random
 
 import pytest
@@ -48,6 +50,21 @@ def test_one_group_is_read_from_disk(small):
     total = small.create(ROWS).map(lambda row: (0, row[1])).group_by_key().map_values(digits).values().sum()
     assert small.run().counters["stratoflow", "spilled groups"] == 1
     assert total.get() == sum(range(4000))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda group: sorted(pickle.loads(pickle.dumps(group))),
+        lambda group: sorted(copy.deepcopy(group)),
+        lambda group: group[5:900:7] == list(group)[5:900:7] and group[::-3] == list(group)[::-3],
+        lambda group: group[-1] == list(group)[-1] and ROWS[0][1] in group and bool(repr(group)),
+    ],
+)
+def test_a_group_on_disk_acts_as_a_list(use):
+    texts = [text for _, text in ROWS]
+    groups = sf.Pipeline(workers=0, memory="400KB").create(texts).key_by(lambda _: 0).group_by_key()
+    assert groups.map_values(opaque(use)).collect() == [(0, use(texts))]
 
 
 PAST_MEMORY = """

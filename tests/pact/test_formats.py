@@ -196,6 +196,14 @@ def test_other_delimiters_are_written_and_never_break_a_field(tmp_path):
             write(format, [(text, 1)])
 
 
+def test_text_is_rendered_as_str_or_bytes(tmp_path):
+    path = tmp_path / "out.txt"
+    write(pact.TextOutput(path, lambda record: record[0], delimiter=";"), [("é",), (b"b",)])
+    assert path.read_text() == "é;b;"
+    with pytest.raises(sf.OutputError, match="7 cannot be written as text"):
+        write(pact.TextOutput(tmp_path / "other.txt", lambda record: record[0]), [(7,)])
+
+
 def test_text_and_parquet_come_back(tmp_path):
     write(pact.TextOutput(tmp_path / "lines.gz", encoding="utf-16"), ["é", 2])
     assert gzip.decompress((tmp_path / "lines.gz").read_bytes()).decode("utf-16") == "é\n2\n"

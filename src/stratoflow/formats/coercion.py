@@ -85,7 +85,7 @@ def typed_rows(schema: Schema, records: Sequence[Any], spelling: Spelling) -> li
             index, f"{shorten(records[index])} is not an object with the fields of {schema.cls.__name__}"
         )
     columns = [[record.get(name, _ABSENT) for record in records] for name in schema.names]
-    if any(object in set(map(type, column)) for column in columns):
+    if any(type(_ABSENT) in set(map(type, column)) for column in columns):  # then try keys spelt alike
         keys = [
             key
             for key in dict.fromkeys(key for record in records for key in record)
@@ -103,11 +103,8 @@ def typed_rows(schema: Schema, records: Sequence[Any], spelling: Spelling) -> li
 
 
 def typed_column(field: Field, values: list[Any], spelling: Spelling) -> list[Any]:
-    if set(map(type, values)) <= ({field.type, types.NoneType} if field.optional else {field.type}) - {
-        object,
-        list,
-        dict,
-    }:
+    allowed = {field.type, types.NoneType} if field.optional else {field.type}
+    if set(map(type, values)) <= allowed - {object, list, dict}:  # those may be absent, or hold a `Written`
         return values
     typed: list[Any] = []
     try:

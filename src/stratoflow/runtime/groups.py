@@ -66,11 +66,9 @@ class SpilledGroup(UserList[Any]):
             return self.data[index]
         places = range(len(self))[index]
         if isinstance(places, range):
-            return (
-                list(islice(self, places.start, places.stop, places.step))
-                if places.step > 0
-                else self.data[index]
-            )
+            if places.step < 0:
+                return self.data[index]
+            return list(islice(self, places.start, places.stop, places.step))
         ends = list(accumulate(block.rows for block in self._blocks))
         found = bisect_right(ends, places)
         block = self._blocks[found]

@@ -38,9 +38,9 @@ def window(
         rows, keys, sort_keys = (batch.item(index) for index in range(3))
         found = places.of(keys, sort_keys)
         placed = Batch.of_columns(node.shape, [*rows.columns, arrays.from_numpy(found)], len(batch))
-        yield (
-            placed if node.limit is None else Batch(node.shape, arrays.keep(placed.data, found < node.limit))
-        )
+        if node.limit is not None:
+            placed = Batch(node.shape, arrays.keep(placed.data, found < node.limit))
+        yield placed
 
 
 def _contenders(

@@ -58,7 +58,7 @@ class QueryBuilder:
         safe = max(1, limits.memory // _MEMORY_A_ROW)
         if rows <= 8 * safe:  # few enough batches as they are
             return self._query.run(sql, shape, min(rows, safe))
-        return _joined(self._query.run(sql, shape, safe), rows, limits.batch_bytes)
+        return _concatenated(self._query.run(sql, shape, safe), rows, limits.batch_bytes)
 
     def compiler(self, *roots: e.Expr) -> ExpressionCompiler:
         return ExpressionCompiler(roots, self._query.register)
@@ -143,7 +143,7 @@ class QueryBuilder:
         return f"SELECT {select_list(columns)} FROM {joined}"
 
 
-def _joined(batches: Iterator[Batch], most_rows: int, most_bytes: int) -> Iterator[Batch]:
+def _concatenated(batches: Iterator[Batch], most_rows: int, most_bytes: int) -> Iterator[Batch]:
     held: list[Batch] = []
     rows = size = 0
     for batch in batches:
