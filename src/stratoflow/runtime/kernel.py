@@ -31,6 +31,7 @@ _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
+    "pin_threads": "off",  # or, past 64 cores, the databases of all workers would crowd onto the same ones
     "max_expression_depth": 100_000,
     # Our optimizer has placed the filters, ordered the joins and put the build side on the right.
     "disabled_optimizers": "join_order,build_side_probe_side,filter_pushdown,filter_pullup,"
