@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
 
+import stratoflow as sf
 from tests.support.lifting import FLOATS, INTS, SMALL, cases, check
 
 
@@ -243,3 +244,26 @@ def test_a_comprehension_may_compute_many_values_that_build_on_each_other():
         return stirred(stirred(stirred(stirred(x))))
 
     check(lambda items: [many(many(many(x))) + x for x in items if many(x) % 2], [[], [1, 2, 3], [-8, 900]])
+
+
+@cases(
+    lambda xs: [x * 100 // max([y * y for y in xs]) for x in xs],
+    lambda xs: [x - xs[0] for x in xs if x > sum(xs) / len(xs)],
+    lambda xs: [[x + y + max(xs) for y in xs[1:] if y > min(xs[1:])] for x in xs],
+    lambda xs: [x + xs[3] for x in xs if x > 5],
+    lambda xs: [xs[3] if x > 5 else x for x in xs],
+)
+def test_what_is_the_same_for_every_item_fails_only_if_an_item_needs_it(function):
+    check(function, [[], [2], [1, 2, 3], [4, 9, 2, 7]])
+
+
+def test_what_is_the_same_for_every_item_is_computed_once():
+    def scaled(xs):
+        squares = [x * x for x in xs]
+        most, total = max(squares), sum(squares)
+        return [x * most // total if x % 2 else squares[x % 7] for x in xs if x * x < most]
+
+    rows = [list(range(30_000))]
+    scaled_rows = sf.Pipeline(workers=0).create(rows).map(scaled)
+    assert scaled_rows.collect() == list(map(scaled, rows))
+    assert "sql: lifted" in scaled_rows.explain()

@@ -1,6 +1,6 @@
 """The value of an expression by the Python definitions: for samples and constants, never for a job's data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from stratoflow.columns.codec import build_structs
@@ -9,11 +9,17 @@ from stratoflow.plan.shapes import Struct
 
 
 def evaluate(root: e.Expr, bindings: Mapping[e.Expr, Any]) -> Any:
-    known = dict(bindings)
+    return _evaluator(dict(bindings), None)(root)
+
+
+def _evaluator(known: dict[e.Expr, Any], outer: Callable[[e.Expr], Any] | None) -> Callable[[e.Expr], Any]:
+    """Within a list, what is the same for every item is left to `outer`, and so computed once."""
+    own = frozenset(known)
 
     def value(expr: e.Expr) -> Any:
         if expr not in known:
-            known[expr] = compute(expr)
+            shared = not expr.volatile and own.isdisjoint(expr.variables)
+            known[expr] = outer(expr) if outer and shared else compute(expr)
         return known[expr]
 
     def compute(expr: e.Expr) -> Any:
@@ -21,13 +27,13 @@ def evaluate(root: e.Expr, bindings: Mapping[e.Expr, Any]) -> Any:
             case e.Literal():
                 return expr.value
             case e.Field():
-                record, outer = value(expr.of), expr.of.shape
-                if record is None or not isinstance(outer, Struct):
+                record, whole = value(expr.of), expr.of.shape
+                if record is None or not isinstance(whole, Struct):
                     return None
-                if isinstance(record, tuple) or outer.names is None:
+                if isinstance(record, tuple) or whole.names is None:
                     return record[expr.index]
-                name = outer.names[expr.index]
-                return record[name] if outer.cls is dict else getattr(record, name)
+                name = whole.names[expr.index]
+                return record[name] if whole.cls is dict else getattr(record, name)
             case e.Make(shape=Struct() as shape):
                 return build_structs(shape, [[value(item)] for item in expr.items], 1)[0]
             case e.MakeList():
@@ -43,8 +49,8 @@ def evaluate(root: e.Expr, bindings: Mapping[e.Expr, Any]) -> Any:
             case e.Each():
                 if (items := value(expr.items)) is None:
                     return None
-                scopes = ({**bindings, expr.item: item} for item in items)
-                return [evaluate(expr.body, scope) for scope in scopes if evaluate(expr.condition, scope)]
+                scopes = (_evaluator({expr.item: item}, value) for item in items)
+                return [inner(expr.body) for inner in scopes if inner(expr.condition)]
             case e.Lenient():
                 try:
                     return value(expr.predicate)
@@ -52,7 +58,7 @@ def evaluate(root: e.Expr, bindings: Mapping[e.Expr, Any]) -> Any:
                     return True
         raise TypeError(f"{type(expr).__name__} has no value of its own")
 
-    return value(root)
+    return value
 
 
 def items_of(record: Any, shape: Struct) -> Sequence[Any]:

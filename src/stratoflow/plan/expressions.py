@@ -240,9 +240,13 @@ class Convert(Expr):
     def with_children(self, children: tuple[Expr, ...]) -> Expr:
         return Convert(children[0], self.declared)
 
+    @property
+    def narrows(self) -> bool:
+        return widen(self.of.shape, self.declared) != self.declared
+
     @cached_property
     def anchored(self) -> bool:
-        return self.of.anchored or widen(self.of.shape, self.declared) != self.declared
+        return self.of.anchored or self.narrows
 
 
 @immutable(eq=False)

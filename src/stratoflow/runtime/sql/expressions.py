@@ -15,6 +15,7 @@ from functools import cache
 
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import ANY, NONE, Kind, ListOf, Scalar, Shape, Struct, optional, same_layout
+from stratoflow.runtime.sql.binding import Locals, anchored_parts, invariants
 from stratoflow.runtime.sql.text import column_types, constant, nulls, pack, packed_type, unpack
 
 # Registers the Python definition of a call with DuckDB, and gives its name there.
@@ -24,47 +25,13 @@ _ATOM = re.compile(r"[\w.]+|(?:NULL|'(?:[^']|'')*')(?:::\w+)?")
 _LONGEST_INLINE = 2000
 
 
-class _Locals:
-    """The values that a list lambda binds.
-
-    SQL has no `let`, but a list of one struct serves. It passes through a lambda for each layer of values.
-    Those follow one another, since each lambda inside another doubles DuckDB's planning.
-    """
-
-    def __init__(self, struct: str) -> None:
-        self._struct = struct
-        self._values: dict[str, tuple[int, str]] = {}  # by name: the layer, and the SQL
-
-    def bind(self, name: str, sql: str) -> str:
-        layer = max((self._values[each][0] for each in self._read_by(sql)), default=-1) + 1
-        self._values[name] = layer, sql
-        return f"{self._struct}.{name}"
-
-    def _read_by(self, sql: str) -> list[str]:
-        return [name for name in re.findall(rf"{self._struct}\.(\w+)", sql) if name in self._values]
-
-    def around(self, body: str) -> str:
-        if not self._values:
-            return body
-        wanted, steps = dict.fromkeys(self._read_by(body)), [body]
-        for layer in sorted({layer for layer, _ in self._values.values()}, reverse=True):
-            own = {name: sql for name, (at, sql) in self._values.items() if at == layer}
-            fields = {name: f"{self._struct}.{name}" for name in wanted} | own
-            steps.append(f"struct_pack({', '.join(f'{name} := {sql}' for name, sql in fields.items())})")
-            wanted = dict.fromkeys(self._read_by(steps[-1]))
-        sql = f"[{steps.pop()}]"
-        for step in reversed(steps):
-            sql = f"list_transform({sql}, lambda {self._struct}: {step})"
-        return f"{sql}[1]"
-
-
 @dataclass
 class _Scope:
     """The rows that reach an expression, and the values already computed for them."""
 
     parent: _Scope | None = None
     condition: str | None = None
-    locals: _Locals | None = None  # in a list lambda
+    locals: Locals | None = None  # in a list lambda
     item: e.Var | None = None
     values: dict[e.Expr, list[str]] = field(default_factory=dict)
 
@@ -141,7 +108,8 @@ class ExpressionCompiler:
         if isinstance(expr, e.Literal):
             texts = constant(expr.value, expr.shape)
             return [self._hoist(text) if len(text) > _LONGEST_INLINE else text for text in texts]
-        scope = scope.home_of(expr)
+        lambda_, scope = scope.locals, scope.home_of(expr)
+        bound = bound or scope.locals is not lambda_  # or it would be computed for each item
         columns = self._compute(expr, scope)
         if bound or self._uses[expr] > 1 or any(len(column) > _LONGEST_INLINE for column in columns):
             columns = scope.values[expr] = [self._bind(column, scope) for column in columns]
@@ -177,8 +145,8 @@ class ExpressionCompiler:
 
     def _conditional(self, expr: e.If, scope: _Scope) -> list[str]:
         # Once here rather than once a branch, or a chain of conditionals would double at every link.
-        for shared in _anchored_parts(expr.then):
-            if shared in _anchored_parts(expr.otherwise):
+        for shared in anchored_parts(expr.then):
+            if shared in anchored_parts(expr.otherwise):
                 self._value(shared, scope, bound=True)
         guarded = expr.then.anchored or expr.otherwise.anchored
         condition = pack(self._value(expr.condition, scope, bound=guarded or expr.shape.width > 1))
@@ -213,15 +181,20 @@ class ExpressionCompiler:
     def _each(self, each: e.Each, scope: _Scope) -> str:
         items = pack(self._value(each.items, scope))
         if each.condition is not e.TRUE:
-            items = f"list_filter({items}, {self._lambda(each.item, each.condition, scope)})"
+            items = self._over("list_filter", items, each.item, each.condition, scope)
         if each.body is each.item:
             return items
-        return f"list_transform({items}, {self._lambda(each.item, each.body, scope)})"
+        return self._over("list_transform", items, each.item, each.body, scope)
 
-    def _lambda(self, item: e.Var, body: e.Expr, scope: _Scope) -> str:
-        name, bindings = self._fresh("v"), _Locals(self._fresh("s"))
+    def _over(self, function: str, items: str, item: e.Var, body: e.Expr, scope: _Scope) -> str:
+        if ahead := [expr for expr in invariants(body, item) if scope.find(expr) is None]:
+            items = self._bind(items, scope)
+            scope = _Scope(scope, f"({scope.condition or 'true'} AND len({items}) > 0)", scope.locals)
+            for expr in ahead:
+                self._value(expr, scope, bound=True)
+        name, bindings = self._fresh("v"), Locals(self._fresh("s"))
         inner = _Scope(scope, None, bindings, item, {item: unpack(item.shape, name)})
-        return f"lambda {name}: {bindings.around(pack(self._value(body, inner)))}"
+        return f"{function}({items}, lambda {name}: {bindings.around(pack(self._value(body, inner)))})"
 
     def _lenient(self, expr: e.Lenient, scope: _Scope) -> str:
         if any(isinstance(part, e.Each) and part.anchored for part in e.walk(expr)):
@@ -266,18 +239,6 @@ def _field(expr: e.Field, columns: list[str]) -> list[str]:
     item = outer.items[expr.index]
     inherits_presence = outer.nullable and isinstance(item, Struct) and not item.nullable
     return columns[:inherits_presence] + columns[outer.offsets[expr.index] : outer.offsets[expr.index + 1]]
-
-
-def _anchored_parts(root: e.Expr) -> dict[e.Expr, None]:
-    """The anchored parts that evaluating the expression is sure to evaluate."""
-    found: dict[e.Expr, None] = {}
-    pending = [root]
-    while pending:
-        expr = pending.pop()
-        if expr.anchored and expr not in found:
-            found[expr] = None
-            pending += expr.children[:1] if isinstance(expr, e.If | e.Each) else expr.children
-    return found
 
 
 def _same(value: object) -> object:
