@@ -53,12 +53,14 @@ def run(kind, seed, folder, options=None):
     make, check = KINDS[kind]
     program = make(seed)
     print(program)
-    check(program, _suited(program, WAYS[way_for(kind, seed)] if options is None else options), folder)
+    check(program, _suited(program, options or WAYS[way_for(kind, seed)], folder), folder)
 
 
-def _suited(program, options):
+def _suited(program, options, folder):
     """What is tiny for a large input still holds some hundreds of its rows."""
     larger = {"memory": "600KB", "thresholds": FAST_PATHS} if program.large else {}
+    if "cluster" in options:
+        options = options | {"recovery": f"{folder}/recovery"}
     return {name: larger.get(name, value) for name, value in options.items()}
 
 
@@ -67,7 +69,7 @@ def _failure(check, program, options):
         signal.setitimer(signal.ITIMER_REAL, PATIENCE)
         faulthandler.dump_traceback_later(3 * PATIENCE, exit=True, file=sys.__stderr__)
         try:
-            check(program, _suited(program, options), Path(folder))
+            check(program, _suited(program, options, folder), Path(folder))
         except Exception:
             return f"{program}\n{traceback.format_exc(-6)}"
         finally:

@@ -45,46 +45,51 @@ CONSTANTS = {
 # In <int:str>, the name `item` is a str, and may be used.
 FORMS = {
     "int": """<int> + <int2>; <int> - <int2>; <int> * <int2>; <int> % 3; <int> // 2; <int> % -4; -<int>
-        <int> // <int2> if <int2> else 0; <int2> and <int> % <int2>; abs(<int>); <int> ** 2; ~<int>; <int> & 6
-        <int> | <int2>; <int> ^ <int2>; <int> >> 1; <int> << <int2> % 66; min(<int>, <int2>); max(<int>, 0)
-        divmod(<int>, 5)[1]; len(<str>); <str>.find(<str2>); <str>.count(<str2>); int(<bool>); <bool> + 1
-        int(<str>) if <str>.isdecimal() else -1; ord(<str>[0]) if <str> else 0; <int> // <int2>; int(<str>)
-        round(<float>) if math.isfinite(<float>) else 0; math.floor(<float>); int(<float>); len(<strs>)
-        sum(<ints>); max(<ints>, default=0); <ints>[-1] if <ints> else 0; <ints>[0]; <date>.year
-        sum(1 for item in <strs> if <bool:str>); <date>.weekday(); (<date> - <date2>).days; <moment>.hour
-        (<moment> - <moment2>).seconds; RANKS.get(<str>, 0); <int?> or <int2>; doubled(<int>); len(<ints>)
-        <int2> if <int?> is None else <int?>; <date>.toordinal(); <moment>.microsecond""",
-    "float": """<float> + <float2>; <float> - <int>; <float> * <float2>; <float> / 4; <int> % 9 / 4; -<float>
-        <int> / <int2> if <int2> else 0.0; <float> / <float2>; <float> // 2; <float> % 1.5; abs(<float>)
-        float(<int>); round(<float>, 2); max(<float>, <float2>); min(<float>, 1.0); math.sqrt(abs(<float>))
-        <float?> or 0.0; float(<str>); (<moment> - <moment2>).total_seconds(); <float> * <bool>
-        <float> // <float2> if <float2> else 1.0; sum([item / 2 for item in <ints>], 0.0)""",
-    "str": """<str>.lower(); <str>.upper(); <str>.strip(); <str>.lstrip('a '); <str>.rstrip(); <str> + <str2>
-        <str>[:2]; <str>[1:]; <str>[-1:]; <str>[<int>:<int2>]; <str>[::-1]; <str>.replace(<str2>, '-')
-        str(<int>); str(<float>); str(<bool>); str(<date>); str(<moment>); str(<int?>); str(<str?>)
-        '{}:{:>4}'.format(<int>, <str>); '%s %d' % (<str>, <int>); format(<float>, '.2f'); format(<int>, ',')
-        <str>.zfill(4); <str>.ljust(3, '.'); '-'.join(<strs>); <str>.partition(' ')[2]; <str>.split(',')[0]
-        <str>.removeprefix(<str2>); <str>.removesuffix('a'); <str> * (<int> % 3); <str?> or <str2>; <str>[0]
-        min(<str>, <str2>); max(<strs>, default=''); <date>.isoformat(); <moment>.strftime('%Y/%m/%d %H')
-        chr(<int> % 1000); <str>.translate(SWAPS); <str>.casefold(); re.sub('[aé]', '*', <str>)
-        <str>.rsplit(' ', 1)[-1]; <strs>[0] if <strs> else ''""",
+        <int> // <int2> if <int2> else 0; <int2> and <int> % <int2>; abs(<int>); <int> ** 2; ~<int>
+        <int> & 6; <int> | <int2>; <int> ^ <int2>; <int> >> 1; <int> << <int2> % 66; min(<int>, <int2>)
+        max(<int>, 0); divmod(<int>, 5)[1]; len(<str>); <str>.find(<str2>); <str>.count(<str2>)
+        int(<bool>); <bool> + 1; int(<str>) if <str>.isdecimal() else -1; ord(<str>[0]) if <str> else 0
+        <int> // <int2>; int(<str>); round(<float>) if math.isfinite(<float>) else 0; math.floor(<float>)
+        int(<float>); len(<strs>); sum(<ints>); max(<ints>, default=0); <ints>[-1] if <ints> else 0
+        <ints>[0]; <date>.year; sum(1 for item in <strs> if <bool:str>); <date>.weekday()
+        (<date> - <date2>).days; <moment>.hour; (<moment> - <moment2>).seconds; RANKS.get(<str>, 0)
+        <int?> or <int2>; doubled(<int>); len(<ints>); <int2> if <int?> is None else <int?>
+        <date>.toordinal(); <moment>.microsecond""",
+    "float": """<float> + <float2>; <float> - <int>; <float> * <float2>; <float> / 4; <int> % 9 / 4
+        -<float>; <int> / <int2> if <int2> else 0.0; <float> / <float2>; <float> // 2; <float> % 1.5
+        abs(<float>); float(<int>); round(<float>, 2); max(<float>, <float2>); min(<float>, 1.0)
+        math.sqrt(abs(<float>)); <float?> or 0.0; float(<str>); (<moment> - <moment2>).total_seconds()
+        <float> * <bool>; <float> // <float2> if <float2> else 1.0
+        sum([item / 2 for item in <ints>], 0.0)""",
+    "str": """<str>.lower(); <str>.upper(); <str>.strip(); <str>.lstrip('a '); <str>.rstrip()
+        <str> + <str2>; <str>[:2]; <str>[1:]; <str>[-1:]; <str>[<int>:<int2>]; <str>[::-1]
+        <str>.replace(<str2>, '-'); str(<int>); str(<float>); str(<bool>); str(<date>); str(<moment>)
+        str(<int?>); str(<str?>); '{}:{:>4}'.format(<int>, <str>); '%s %d' % (<str>, <int>)
+        format(<float>, '.2f'); format(<int>, ','); <str>.zfill(4); <str>.ljust(3, '.'); '-'.join(<strs>)
+        <str>.partition(' ')[2]; <str>.split(',')[0]; <str>.removeprefix(<str2>); <str>.removesuffix('a')
+        <str> * (<int> % 3); <str?> or <str2>; <str>[0]; min(<str>, <str2>); max(<strs>, default='')
+        <date>.isoformat(); <moment>.strftime('%Y/%m/%d %H'); chr(<int> % 1000); <str>.translate(SWAPS)
+        <str>.casefold(); re.sub('[aé]', '*', <str>); <str>.rsplit(' ', 1)[-1]
+        <strs>[0] if <strs> else ''""",
     "bool": """<int> < <int2>; <int> >= <int2>; <int> != <int2>; <int> == <int2>; <int> % 2 == 0; not <str>
         <float> < <float2>; <float> >= <int>; <float> == <float2>; <float> != <float2>; <int> == <float>
         0 <= <int> < 5; <str> < <str2>; <str> == <str2>; <str> != <str2>; <str> in <str2>; <str> in RANKS
-        <str>.startswith(<str2>); <str>.endswith(('a', '2')); <str>.isalpha(); <str>.islower(); bool(<float>)
-        <bool> and <bool2>; <bool> or <bool2>; not <bool>; <bool> ^ <bool2>; <int?> is None; <int?> == <int>
-        <str?> is not None; <str?> != <str?2>; <float?> is not None and <float?> > 0; <int?> in (1, 2, None)
-        <int> in <ints>; <str> not in <strs>; <ints> == <ints2>; any(<bool:int> for item in <ints>)
-        all(<bool:str> for item in <strs>); <date> <= <date2>; <moment> > <moment2>; math.isnan(<float>)
-        (<int>, <str>) < (<int2>, <str2>); <mixed> == <mixed2>; isinstance(<mixed>, str); bool(<bool?>)
-        <int> != 0 and 12 // <int> > 2; <int> in {0, 3, 255, 2**31}; <str>.isascii(); <int> > 1""",
+        <str>.startswith(<str2>); <str>.endswith(('a', '2')); <str>.isalpha(); <str>.islower()
+        bool(<float>); <bool> and <bool2>; <bool> or <bool2>; not <bool>; <bool> ^ <bool2>; <int?> is None
+        <int?> == <int>; <str?> is not None; <str?> != <str?2>; <float?> is not None and <float?> > 0
+        <int?> in (1, 2, None); <int> in <ints>; <str> not in <strs>; <ints> == <ints2>
+        any(<bool:int> for item in <ints>); all(<bool:str> for item in <strs>); <date> <= <date2>
+        <moment> > <moment2>; math.isnan(<float>); (<int>, <str>) < (<int2>, <str2>); <mixed> == <mixed2>
+        isinstance(<mixed>, str); bool(<bool?>); <int> != 0 and 12 // <int> > 2
+        <int> in {0, 3, 255, 2**31}; <str>.isascii(); <int> > 1""",
     "date": """<date> + timedelta(days=<int> % 400); <moment>.date(); date(2024, <int> % 12 + 1, 28)
         max(<date>, <date2>); date.fromisoformat(str(<date>)); <date?> or <date2>""",
     "moment": """<moment> - timedelta(hours=<int> % 50); min(<moment>, <moment2>)
         datetime.fromisoformat(<moment>.isoformat())""",
-    "ints": """[<int>, <int2>]; [<int:int> for item in <ints>]; [item for item in <ints> if <bool:int>]
-        [<int:str> for item in <strs>]; <ints> + <ints2>; <ints>[1:]; <ints>[::-1]; sorted(<ints>)
-        list(range(<int> % 4)); [a * b for a in <ints> for b in <ints2>]; list(map(len, <strs>))
+    "ints": """[<int>, <int2>]; [item * max(<ints>) for item in <ints>]; [<int:int> for item in <ints>]
+        [item for item in <ints> if <bool:int>]; [<int:str> for item in <strs>]; <ints> + <ints2>
+        <ints>[1:]; <ints>[::-1]; sorted(<ints>); list(range(<int> % 4))
+        [a * b for a in <ints> for b in <ints2>]; list(map(len, <strs>))
         [a + b for a, b in zip(<ints>, <ints2>)]; [a for a, b in enumerate(<strs>) if b]; <ints?> or []""",
     "strs": """<str>.split(); <str>.lower().split(); <str>.split(' '); <str>.split(' ', 1); list(<str>[:3])
         [<str:str> for item in <strs>]; [item for item in <str>.split() if <bool:str>]; sorted(<strs>)

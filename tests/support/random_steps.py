@@ -40,7 +40,7 @@ class Program(Writer):
         steps += [self.distinct, self.frequencies, self.sets, self.reduce, self.aggregate, self.group]
         steps += [self.best, self.best, self.cogroup, self.join, self.join, self.join, self.cross]
         steps += [self.passing, self.side_input, self.iterate, self.words, self.words]
-        steps += [self.comm, self.quantiles, self.comparing, self.nesting]
+        steps += [self.comm, self.quantiles, self.comparing, self.nesting, self.lists, self.lists]
         if dice.random() < 0.15:
             self.attempt(self.comparing)
         for _ in range(dice.choice([1, 2] if self.large else [1, 1, 1, 2, 2, 3, 4, 6])):
@@ -87,6 +87,18 @@ class Program(Writer):
             names = [(f"x{index}", type_) for index, type_ in enumerate(table.types)]
             return self.projected(table.name, names, "starmap", ", ".join(x for x, _ in names), 2)
         return self.projected(table.name, table.fields(), depth=self.dice.choice([1, 2, 2, 3, 3, 6]))
+
+    def lists(self, table):
+        """Comprehensions that use values of the whole row."""
+        lists = [(f"({expression(self.dice, table.fields(), x, 1)})", x) for x in ("ints", "strs")]
+        made = self.layout(["ints", "strs"])
+        names = lambda item: [*table.fields(), *lists, *lists, ("x", item), ("x", item)]
+        items = [
+            f"[{expression(self.dice, names(x[:-1]), x[:-1], 3)} for x in {text} "
+            f"if {expression(self.dice, names(x[:-1]), 'bool', 2)}]"
+            for text, x in lists
+        ]
+        return f"{table.name}.map(lambda r: {made.row(items)})", made
 
     def filter(self, table):
         type_ = self.dice.choice(["bool"] * 9 + table.types)
