@@ -8,7 +8,8 @@ import stratoflow as sf
 from stratoflow.columns.batches import Batch, decode_all
 from stratoflow.plan.shapes import INT
 from stratoflow.plan.steps import Misfit
-from stratoflow.runtime.kernel import Kernel, OutOfMemory
+from stratoflow.runtime.failures import OutOfMemory
+from stratoflow.runtime.kernel import Kernel
 from stratoflow.runtime.shuffle import RowSampler
 
 

@@ -42,3 +42,16 @@ def test_a_job_in_the_sql_lane_never_waits_for_pandas(tmp_path, name):
     imported = processes.run(tmp_path, f"{start}\n{LARGER_JOBS[name]}\nprint(*sys.modules)").stdout.split()
     assert "duckdb" in imported
     assert "pandas" not in imported
+
+
+MAP_IN_A_WORKER = """
+import stratoflow as sf
+
+one = sf.Pipeline(workers=1).create([0])
+print(*one.flat_map(lambda _: eval("list(__import__('sys').modules)")).collect())
+"""
+
+
+def test_a_worker_that_only_maps_loads_neither_the_kernel_nor_the_lifter(tmp_path):
+    imported = set(processes.run(tmp_path, MAP_IN_A_WORKER).stdout.split())
+    assert imported & {"pyarrow", "duckdb", "stratoflow.udf"} == {"pyarrow"}

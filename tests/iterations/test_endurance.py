@@ -10,7 +10,7 @@ from pathlib import Path
 
 import stratoflow as sf
 from stratoflow.backends.local import LocalBackend
-from stratoflow.runtime.kernel import OutOfMemory
+from stratoflow.runtime.failures import OutOfMemory
 from tests.iterations.support import collect_and_report, components, components_by_loop
 
 

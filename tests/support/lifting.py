@@ -14,7 +14,7 @@ from stratoflow.columns.evaluation import evaluate
 from stratoflow.functions.python.basics import IS_NONE, NeedsPython
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import FLOAT, INT, STR
-from stratoflow.runtime.kernel import CallFailed
+from stratoflow.runtime.failures import CallFailed
 from stratoflow.udf import lift_items, lift_predicate, lift_value
 from tests.support.sql import run_in_sql
 

@@ -13,7 +13,8 @@ from stratoflow.plan import expressions as e
 from stratoflow.plan.operators import Aggregate, Group, Project
 from stratoflow.plan.physical import Input
 from stratoflow.plan.shapes import BOOL, FLOAT, INT, STR, ListOf, tuple_of
-from stratoflow.runtime.kernel import CallFailed, Kernel
+from stratoflow.runtime.failures import CallFailed
+from stratoflow.runtime.kernel import Kernel
 from stratoflow.runtime.sql.expressions import ExpressionCompiler
 from stratoflow.udf import Unliftable, lift_fold, lift_reducer, lift_value
 from tests.support.lifting import cases, exactly, name_of

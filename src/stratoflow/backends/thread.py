@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import Future
 from typing import Any
 
+import stratoflow.runtime.kernel  # noqa: F401  (here, since a cancel would cut short an import in the thread)
 from stratoflow.runtime.context import Workplace
 from stratoflow.runtime.failures import Cancelled, Failure
 from stratoflow.runtime.task import Task, TaskResult, run_task

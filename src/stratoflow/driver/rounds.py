@@ -27,7 +27,7 @@ from stratoflow.plan.operators import Limit, Node, Sink
 from stratoflow.plan.physical import Exchange, Spool
 from stratoflow.plan.steps import Misfit
 from stratoflow.runtime import scratch
-from stratoflow.runtime.kernel import OutOfMemory
+from stratoflow.runtime.failures import OutOfMemory
 
 _MOST_SHORTAGES = 3
 

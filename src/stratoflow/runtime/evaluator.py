@@ -11,7 +11,6 @@ from stratoflow.columns.batches import Batch, decode_all, encode_all
 from stratoflow.columns.evaluation import evaluate
 from stratoflow.functions.keys import always_comparable
 from stratoflow.immutable import immutable
-from stratoflow.optimizer.combining import combiner_for
 from stratoflow.optimizer.properties import order_of
 from stratoflow.plan import expressions as e
 from stratoflow.plan import operators as op
@@ -20,7 +19,7 @@ from stratoflow.plan.physical import Combine, Input, KeyFilter, SortPartition, T
 from stratoflow.plan.steps import Misfit
 from stratoflow.runtime.blocks import in_chunks, read_blocks
 from stratoflow.runtime.context import TaskContext
-from stratoflow.runtime.failures import function_error
+from stratoflow.runtime.failures import CallFailed, function_error
 from stratoflow.runtime.instances import Instance
 from stratoflow.runtime.loop import over_whole, run_steps
 from stratoflow.runtime.picking import Picking
@@ -204,7 +203,7 @@ class Evaluator:
         return batches if node.limit is None else _first_rows(batches, node.limit)
 
     def _combined(self, node: Combine) -> Iterator[Batch]:
-        from stratoflow.runtime.kernel import CallFailed
+        from stratoflow.optimizer.combining import combiner_for
 
         plans: dict[tuple[object, bool], tuple[op.Node, Input]] = {}
 

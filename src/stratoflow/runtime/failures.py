@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from stratoflow import shipping
 from stratoflow.errors import FunctionError, ResourceError, StratoflowError, shorten
 from stratoflow.immutable import immutable
+from stratoflow.plan.expressions import Call
 from stratoflow.plan.steps import Step
 
 Class = TypeVar("Class", bound=type)
@@ -26,6 +27,18 @@ _MOST_FRAMES = 6
 
 class Cancelled(BaseException):
     """Unwinds a task that is being stopped."""
+
+
+class OutOfMemory(Exception):
+    """The work did not fit in the task's budget, and must be cut into more buckets."""
+
+
+class CallFailed(Exception):
+    """A function's Python definition raised its `__cause__`, or gave a value that its shape cannot hold."""
+
+    def __init__(self, call: Call, arguments: tuple[Any, ...]) -> None:
+        self.call = call
+        self.arguments = arguments
 
 
 def is_engine_frame(frame: FrameType) -> bool:

@@ -11,8 +11,7 @@ from stratoflow.lifecycle import Context, Loaders, Stateful
 from stratoflow.plan.operators import Apply, Mode
 from stratoflow.plan.steps import Misfit
 from stratoflow.runtime.context import TaskContext
-from stratoflow.runtime.failures import Cancelled, function_error
-from stratoflow.runtime.kernel import CallFailed, OutOfMemory
+from stratoflow.runtime.failures import CallFailed, Cancelled, OutOfMemory, function_error
 
 
 class Instance:

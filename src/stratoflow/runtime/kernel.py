@@ -22,6 +22,7 @@ from stratoflow.counters import Counts, counting_into
 from stratoflow.plan.expressions import Call
 from stratoflow.plan.shapes import BOOL, STR, Shape
 from stratoflow.plan.steps import Misfit
+from stratoflow.runtime.failures import CallFailed, OutOfMemory
 from stratoflow.runtime.sql.text import constant, packed_type
 
 _MOST_FUNCTIONS = 500  # registered with a database that is to be used again
@@ -42,18 +43,6 @@ _SETTINGS: dict[str, Any] = {
 
 def _limits(threads: int, memory: int, spill_folder: str) -> dict[str, str]:
     return {"threads": str(threads), "memory_limit": f"{memory}B", "temp_directory": spill_folder}
-
-
-class OutOfMemory(Exception):
-    """The work did not fit in the task's budget, and must be cut into more buckets."""
-
-
-class CallFailed(Exception):
-    """A function's Python definition raised its `__cause__`, or gave a value that its shape cannot hold."""
-
-    def __init__(self, call: Call, arguments: tuple[Any, ...]) -> None:
-        self.call = call
-        self.arguments = arguments
 
 
 class Kernel:

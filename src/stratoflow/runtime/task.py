@@ -27,9 +27,8 @@ from stratoflow.plan.steps import Misfit
 from stratoflow.runtime.blocks import BlockFile, Store, copy_of, in_chunks
 from stratoflow.runtime.context import Limits, TaskContext, Workplace
 from stratoflow.runtime.evaluator import Evaluator
-from stratoflow.runtime.failures import Failure, explained, function_error
+from stratoflow.runtime.failures import CallFailed, Failure, explained, function_error
 from stratoflow.runtime.heads import Head, Shown
-from stratoflow.runtime.kernel import CallFailed
 from stratoflow.runtime.sql.queries import QueryBuilder
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import pytest
 from stratoflow.pig import types as t
 from stratoflow.plan import expressions as e
 from stratoflow.plan.shapes import ANY
-from stratoflow.runtime.kernel import CallFailed
+from stratoflow.runtime.failures import CallFailed
 from tests.pig.functions.support import NUMBERS, TEXTS, Table, call, lift, shown
 from tests.support.sql import run_in_sql
 
