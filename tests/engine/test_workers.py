@@ -130,3 +130,14 @@ def test_a_job_puts_back_the_switch_interval():
     with pytest.raises(sf.FunctionError):
         sf.Pipeline().create(["x"]).map(pid_after).collect()
     assert sys.getswitchinterval() == before
+
+
+@pytest.mark.parametrize("partitions", [None, 16])
+def test_the_last_tasks_are_the_smallest_unless_partitions_were_asked_for(tmp_path, partitions):
+    lines = [f"{number:0999}" for number in range(5200)]
+    (tmp_path / "in.txt").write_text("\n".join(lines))
+    with sf.Pipeline(workers=2, partitions=partitions) as p:
+        p.read_text(tmp_path / "in.txt").map(lambda line: eval("line")).write_text(tmp_path / "out")
+    parts = [path.read_text().split() for path in sorted((tmp_path / "out").glob("part-*"))]
+    assert [line for part in parts for line in part] == lines
+    assert (len(parts), round(len(parts[0]) / len(parts[-1]))) == (16, 1 if partitions else 4)

@@ -1,7 +1,7 @@
 """Which splits and blocks each task of a stage reads."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 from stratoflow.immutable import immutable
@@ -13,6 +13,8 @@ from stratoflow.plan.operators import Node, Source
 from stratoflow.plan.physical import Input, partitions_read
 from stratoflow.runtime.evaluator import Slice
 from stratoflow.runtime.task import Task
+
+_TAPER = 4, 4, 4, 4, 4, 3, 2, 1  # the sizes of a slot's tasks, from its first to its last
 
 
 @immutable(eq=False)
@@ -50,6 +52,10 @@ def task_hosts(stage: Stage, inputs: Sequence[dict[int, Any]]) -> list[Sequence[
 
 def _splits(source: Source) -> list[list[Any]]:
     count = source.partitions or 1
+    if source.tapers:
+        ends = list(accumulate(_TAPER[index * len(_TAPER) // count] for index in range(count)))
+        if len(fine := source.reader.splits(ends[-1])) == ends[-1]:
+            return [list(fine[start:end]) for start, end in pairwise([0, *ends])]
     splits = source.reader.splits(count)
     return [list(splits[index : index + 1]) for index in range(count)]
 

@@ -136,7 +136,9 @@ def _source(b: Builder, node: op.Source) -> Iterator[Candidate]:
         cost = costs.reading(data, count)
         cost += costs.python(data, count, b.settings) if runs_python(node) else costs.FREE
         layout = Layout(count, fixed=node.partitions is not None)
-        yield b.build(replace(node, partitions=count), [], layout, cost, like=node)
+        asked = layout.fixed or b.settings.partitions or b.parallelisms
+        tapers = b.spreads and not asked and costs.tapering_pays(data, count, b.settings)
+        yield b.build(replace(node, partitions=count, tapers=tapers), [], layout, cost, like=node)
 
 
 def _stored(b: Builder, node: Stored) -> Iterator[Candidate]:

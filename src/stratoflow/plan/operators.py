@@ -94,6 +94,7 @@ class Source(Node):
     wanted: Shape | None = None  # the reader's shape after pruning; UNKNOWN to read Python rows
     conditions: tuple[Condition, ...] = ()
     partitions: int | None = None  # fixed by the user, or chosen by the optimizer
+    tapers: bool = False  # the last partitions are smaller, so that the slots finish together
 
     @cached_property
     def shape(self) -> Shape:
