@@ -2,6 +2,7 @@ import importlib
 import os
 import pickle
 import signal
+import subprocess
 import sys
 import time
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ import pytest
 import stratoflow as sf
 from stratoflow.backends import local
 from stratoflow.driver import options
+from tests.support import processes
 
 
 def pid_after(seconds):
@@ -105,6 +107,39 @@ def test_a_workers_death_is_noticed_though_its_child_lives_on(tmp_path):
         assert sf.Pipeline(workers=1).create([1]).map(die_once).collect() == [1]
     finally:
         os.kill(int((tmp_path / "child").read_text()), signal.SIGKILL)
+
+
+HOLDS_THE_GIL = """
+import os, re, stratoflow as sf
+
+def backtrack(text):
+    print(os.getpid(), flush=True)
+    return re.match("(a+)+$", text)
+
+sf.Pipeline(workers=1).create(["a" * 60 + "b"]).map(backtrack).collect()
+"""
+
+
+def test_a_worker_that_holds_the_gil_dies_with_its_driver(tmp_path):
+    with processes.start(tmp_path, HOLDS_THE_GIL) as driver:
+        worker = int(driver.stdout.readline())
+        driver.kill()
+    try:
+        processes.wait_until(lambda: not processes.is_running(worker), 10)
+    except AssertionError:
+        os.kill(worker, signal.SIGKILL)
+        raise
+
+
+def test_workers_have_the_interpreters_flags_and_need_no_standard_streams():
+    script = """
+import os, stratoflow as sf
+for stream in range(3):
+    os.close(stream)
+flags = sf.Pipeline(workers=1).create([0]).map(lambda _: eval("__import__('sys').flags.utf8_mode"))
+os._exit(7 * flags.collect()[0])
+"""
+    assert subprocess.run([sys.executable, "-X", "utf8", "-c", script], timeout=60).returncode == 7
 
 
 def test_the_error_says_how_the_worker_died():

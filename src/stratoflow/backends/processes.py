@@ -7,6 +7,7 @@ inherit locks that the threads of Arrow and DuckDB hold.
 from __future__ import annotations
 
 import atexit
+import fcntl
 import os
 import pickle
 import queue
@@ -26,11 +27,11 @@ from stratoflow.runtime.task import Task
 # Unlike multiprocessing's, this start does not import the main script, which so needs no guard.
 _BOOT = f"""
 import sys
-sys.path[:] = sys.argv[4:]
+sys.path[:] = sys.argv[5:]
 from stratoflow.loading import loading
 with loading(before_user_code=True):
     import {worker.__name__} as worker
-worker.main(*map(int, sys.argv[1:4]))
+worker.main(*map(int, sys.argv[1:5]))
 """
 
 
@@ -42,20 +43,24 @@ class WorkerSlot:
     """A process that answers each request with one reply, and a thread here that waits for them."""
 
     def __init__(self) -> None:
-        (its_requests, requests), (replies, its_replies) = os.pipe(), os.pipe()
+        (its_requests, requests), (replies, its_replies) = _pipe(), _pipe()
+        its_lifeline, lifeline = _pipe()
+        its_pipes = its_requests, its_replies, its_lifeline
+        self._lifeline = os.fdopen(lifeline, "wb")
         self._requests, self._replies = os.fdopen(requests, "wb"), os.fdopen(replies, "rb")
         try:
             with _deaf_to_interrupts():
-                arguments = map(str, (os.getpid(), its_requests, its_replies, *sys.path))
+                arguments = map(str, (os.getpid(), *its_pipes, *sys.path))
+                flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
                 self._process = subprocess.Popen(
-                    [sys.executable, "-c", _BOOT, *arguments],
+                    [sys.executable, *flags, "-c", _BOOT, *arguments],
                     stdin=subprocess.DEVNULL,
-                    pass_fds=(its_requests, its_replies),
+                    pass_fds=its_pipes,
                 )
                 _alive.add(self)
         finally:
-            os.close(its_requests)
-            os.close(its_replies)
+            for end in its_pipes:
+                os.close(end)
         self._asked: queue.SimpleQueue[tuple[object, Future[Any]] | None] = queue.SimpleQueue()
         threading.Thread(target=self._converse, name="stratoflow worker", daemon=True).start()
         self.started: Future[None] = self._ask(sys.argv)
@@ -105,6 +110,7 @@ class WorkerSlot:
     def kill(self) -> None:
         self._process.kill()
         self._process.wait()
+        self._lifeline.close()
         self._asked.put(None)
         _alive.discard(self)
 
@@ -118,6 +124,8 @@ _lock = threading.Lock()
 def _disown() -> None:
     """A forked child must neither use its parent's workers nor stop them."""
     global _lock
+    for slot in _alive:
+        slot._lifeline.close()
     _inherited.extend(_alive)
     _idle.clear()
     _alive.clear()
@@ -125,6 +133,16 @@ def _disown() -> None:
 
 
 os.register_at_fork(after_in_child=_disown)
+
+
+def _pipe() -> list[int]:
+    """Neither end takes the number of a standard stream, as it would in a program that has closed one."""
+    first = os.pipe()
+    try:
+        return [fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 3) for end in first]
+    finally:
+        for end in first:
+            os.close(end)
 
 
 @contextmanager

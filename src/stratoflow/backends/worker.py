@@ -1,6 +1,7 @@
 """What runs in a worker process."""
 
 import faulthandler
+import fcntl
 import io
 import locale
 import os
@@ -35,10 +36,21 @@ def _exit_with(driver: int) -> None:
     os._exit(1)
 
 
+def kill_when_closed(lifeline: int, target: int) -> None:
+    """Have Linux kill a process, or a negated group, since no thread runs while a function holds the GIL."""
+    os.set_inheritable(lifeline, False)
+    if sys.platform == "linux":
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, target)
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+
 def main(driver: int, *pipes: int) -> NoReturn:
     """The whole life of a worker. The first request is the program's arguments, and the rest are tasks."""
     start(driver)
-    faulthandler.enable(2)
+    kill_when_closed(pipes[2], os.getpid())
+    if sys.stderr:
+        faulthandler.enable()
     # The pipes are not left to what a function starts, or this process's death would go unnoticed.
     requests, replies = os.fdopen(pipes[0], "rb"), os.fdopen(pipes[1], "wb")
     for pipe in requests, replies:
@@ -107,11 +119,15 @@ def _serve(message: bytes, workplace: "Workplace") -> bytes:
         signal.signal(signal.SIGTERM, _stop)
         return shipping.seal(run_task(task, workplace))
     except Cancelled:
-        sys.stdout.flush()
+        _flush()
         os._exit(1)
     except BaseException as error:  # such as a KeyboardInterrupt raised by the user's own code
         return shipping.seal(Failure(error))
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        sys.stdout.flush()
-        sys.stderr.flush()
+        _flush()
+
+
+def _flush() -> None:
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()

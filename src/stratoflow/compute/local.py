@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import importlib
 import os
 import signal
@@ -135,7 +134,7 @@ class ProcessLink:
 
 def serve(driver: int, channel: int, lifeline: int) -> NoReturn:
     """The whole life of a node's process."""
-    _die_when_closed(lifeline)
+    worker.kill_when_closed(lifeline, -os.getpid())
     worker.start(driver)  # for when a fork of the driver keeps the pipes open
     pipe = Connection(channel)
     # A job's child must not keep the channel open, or the node's death would go unnoticed.
@@ -158,11 +157,3 @@ def _report(runner: Runner, pipe: Connection) -> None:
             pipe.send_bytes(runner.collect())
     finally:
         os._exit(1)
-
-
-def _die_when_closed(lifeline: int) -> None:
-    """Have Linux kill this process group, since no thread of ours runs while a job holds the GIL."""
-    if sys.platform == "linux":
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
