@@ -1,7 +1,7 @@
 """Reading ahead on threads."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from itertools import chain, islice
 from typing import TypeVar
@@ -9,7 +9,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def run_ahead(jobs: Generator[Callable[[], T], None, None], threads: int) -> Iterator[T]:
+def run_ahead(jobs: Generator[Callable[[], T], None, None], threads: int) -> Generator[T, None, None]:
     """The jobs' results in order. At most `threads` are made ahead, and closing waits only for those."""
     with closing(jobs):
         first = list(islice(jobs, 2 if threads > 1 else 0))

@@ -6,6 +6,7 @@ import abc
 import copy
 import os
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import chain, repeat
@@ -29,6 +30,8 @@ from stratoflow.plan.shapes import NONE, STR, UNKNOWN, Shape, Struct, tuple_of
 from stratoflow.plan.steps import Captured, Misfit
 
 Job = Callable[[], Batch]
+# One that may find more than fits in a batch can make the first, and leave the rest until they are wanted.
+LongJob = Callable[[], Batch | Iterator[Batch]]
 
 # Python objects are quickest while they stay in the cache.
 PYTHON_BLOCK = 1 << 17
@@ -71,7 +74,9 @@ class FileReader(Reader):
         """Estimates for one file, from a look at a few places in it."""
         return Statistics(file.size / _TYPICAL_ROW, file.size)
 
-    def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
+    def _jobs(
+        self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int
+    ) -> Iterator[LongJob]:
         """For each batch of a piece, a function that makes it on any thread."""
         raise Misfit(f"{self.format_name} rows have no fixed shape")
 
@@ -206,14 +211,16 @@ class FileReader(Reader):
             row_shape = shape.items[1] if isinstance(shape, Struct) else NONE
             conditions = [replace(c, path=c.path[1:]) for c in conditions if c.path[:1] == (1,)]
 
-        def jobs() -> Generator[Job, None, None]:
+        def jobs() -> Generator[LongJob, None, None]:
             for piece in split:
                 if conditions and self._is_ruled_out(piece.file, partial(self._fails, conditions)):
                     continue
                 for job in self._jobs(piece, row_shape, conditions, batch_bytes):
                     yield partial(_beside_path, job, piece.file.path, shape) if self._with_path else job
 
-        return run_ahead(jobs(), threads)
+        with closing(run_ahead(jobs(), threads)) as results:
+            for made in results:
+                yield from _each(made)
 
 
 @lru_cache(maxsize=4 * _SAMPLE_FILES)
@@ -248,8 +255,15 @@ def _fit(rows: Sequence[Any], shape: Shape) -> bool:
     return True
 
 
-def _beside_path(job: Job, path: str, shape: Shape) -> Batch:
-    batch = job()
+def _each(made: Batch | Iterator[Batch]) -> Iterator[Batch]:
+    return iter([made]) if isinstance(made, Batch) else made
+
+
+def _beside_path(job: LongJob, path: str, shape: Shape) -> Iterator[Batch]:
+    return map(partial(_with_path, path, shape), _each(job()))
+
+
+def _with_path(path: str, shape: Shape, batch: Batch) -> Batch:
     paths = []
     if isinstance(shape, Struct) and shape.items[0] != NONE:
         paths = [pa.repeat(Batch.of_rows([path], STR).columns[0][0], len(batch))]

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from stratoflow.errors import InputError
@@ -21,6 +22,8 @@ from stratoflow.plan.endpoints import Condition
 _READ_BUFFER = 1 << 20
 _PROBE_ROWS = 32
 MOST_ROWS = 1 << 17
+# Nothing in a footer bounds the width of text or lists, so they are decoded as if rows could be this wide.
+_FEARED_ROW = 1 << 11
 # With this many row groups, splits are even enough without decoding any group twice.
 _ENOUGH_GROUPS = 8
 
@@ -123,7 +126,7 @@ class ParquetFile:
         first = next(self._file.iter_batches(_PROBE_ROWS, columns=columns, use_threads=False), None)
         stored = sum(group.total_byte_size for group in self._groups) / max(1, self.length)
         share = 1 if columns is None else len(columns) / max(1, len(self.schema))
-        return float(max(1, stored * share, first.nbytes / len(first) if first else 0))
+        return float(max(1, stored * share, _weight(first) / len(first) if first else 0))
 
     def groups(self, rows: range) -> Iterator[tuple[int, range]]:
         """The row groups that hold some of these rows, each with those that it holds."""
@@ -136,15 +139,34 @@ class ParquetFile:
 
     def batches(self, rows: range, columns: Sequence[str] | None, size: int) -> Iterator[Numbered]:
         """Batches of up to about `size` bytes."""
-        step = 0
+        most = 0
         for group, held in self.groups(rows):
-            step = step or min(MOST_ROWS, self.rows_in(size, columns))
-            yield from self.decoded(group, held, columns, step)
+            most = most or min(MOST_ROWS, self.rows_in(size, columns))
+            yield from self.decoded(group, held, columns, most, size)
 
     def decoded(
-        self, group: int, rows: range, columns: Sequence[str] | None, step: int
+        self, group: int, rows: range, columns: Sequence[str] | None, most: int, size: int
     ) -> Iterator[Numbered]:
-        """Some rows of one group, `step` at a time."""
+        """Some rows of one group, `most` at a time, or fewer if they turn out wider than `size` allows."""
+        wanted = set(self.schema.names if columns is None else columns)
+        if all(_is_fixed(field.type) for field in self.schema if field.name in wanted):
+            yield from self._steps(group, rows, columns, most)
+            return
+        stored = self._groups[group].total_byte_size * len(wanted) // len(self.schema)
+        step = max(1, min(most, size // max(_FEARED_ROW, stored // self._groups[group].num_rows)))
+        held: list[pa.RecordBatch] = []
+        start, weight = rows.start, 0
+        for first, batch in self._steps(group, rows, columns, step):
+            held.append(batch)
+            end, weight = first + len(batch), weight + _weight(batch)
+            if weight >= size or end - start >= most:
+                batch, held = _joined(held), []
+                yield start, batch
+                start, weight = end, 0
+        if held:
+            yield start, _joined(held)
+
+    def _steps(self, group: int, rows: range, columns: Sequence[str] | None, step: int) -> Iterator[Numbered]:
         start = self._borders[group]
         for batch in self._file.iter_batches(step, [group], columns, use_threads=False):
             first, last = max(start, rows.start), min(start + len(batch), rows.stop)
@@ -152,3 +174,22 @@ class ParquetFile:
                 yield first, batch.slice(first - start, last - first)
             if (start := start + len(batch)) >= rows.stop:
                 return
+
+
+def _is_fixed(type_: pa.DataType) -> bool:
+    return bool(pa.types.is_primitive(type_) or pa.types.is_decimal(type_))
+
+
+def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    return pa.concat_batches(batches) if batches[1:] else batches[0]
+
+
+def _weight(batch: pa.RecordBatch) -> int:
+    """Its bytes, at most, once its dictionaries of text are spelt out."""
+    weight = int(batch.get_total_buffer_size())
+    for column in batch.columns:
+        if isinstance(column, pa.DictionaryArray) and column.type.value_type in (pa.string(), pa.binary()):
+            texts = column.dictionary
+            offsets = np.frombuffer(texts.buffers()[1] or bytes(4), np.int32, len(texts) + 1)
+            weight += len(column) * int(np.diff(offsets).max(initial=0))
+    return weight

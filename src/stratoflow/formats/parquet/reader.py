@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial, reduce
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from stratoflow.columns import arrays, codec
-from stratoflow.columns.batches import Batch, concatenate
+from stratoflow.columns.batches import Batch
 from stratoflow.errors import InputError
 from stratoflow.formats import folder_fields
 from stratoflow.formats.arrow.importing import declared_shape, field_names, named
 from stratoflow.formats.coercion import typed_column
 from stratoflow.formats.files.listing import Listing, Paths
-from stratoflow.formats.files.reader import PYTHON_BLOCK, SAMPLE_ROWS, FileReader, Job, wanted_items
+from stratoflow.formats.files.reader import PYTHON_BLOCK, SAMPLE_ROWS, FileReader, LongJob, wanted_items
 from stratoflow.formats.files.splits import Piece
 from stratoflow.formats.files.storage import Entry
 from stratoflow.formats.parquet.file import MOST_ROWS, ParquetFile, open_parquet, reporting
@@ -82,7 +83,9 @@ class ParquetReader(FileReader):
                         batch, mapping.built, lambda i: f"{piece.file.path}, row {i + 1}", first
                     )
 
-    def _jobs(self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int) -> Iterator[Job]:
+    def _jobs(
+        self, piece: Piece, shape: Shape, conditions: Sequence[Condition], size: int
+    ) -> Iterator[LongJob]:
         with open_parquet(piece.file) as file:
             if not file.length:
                 return
@@ -98,10 +101,10 @@ class ParquetReader(FileReader):
             }
         with open_parquet(piece.file, list(equal), like=file) as file:
 
-            def whole(group: int, rows: range) -> Batch:
+            def apart(group: int, rows: range) -> Iterator[Batch]:
                 with open_parquet(piece.file, list(equal), like=file) as own:
-                    batches = own.decoded(group, rows, columns, len(rows))
-                    return concatenate([mapping.matching(*each, shape, equal) for each in batches])
+                    for each in own.decoded(group, rows, columns, len(rows), 2 * size):
+                        yield mapping.matching(*each, shape, equal)
 
             most = 0
             for group, rows in file.groups(file.rows_of(piece)):
@@ -109,9 +112,9 @@ class ParquetReader(FileReader):
                     continue
                 most = most or file.rows_in(size, columns)
                 if _WORTH_A_THREAD <= len(rows) <= most:
-                    yield partial(whole, group, rows)
+                    yield partial(_begun, apart(group, rows))
                 else:
-                    for each in file.decoded(group, rows, columns, min(most, MOST_ROWS)):
+                    for each in file.decoded(group, rows, columns, min(most, MOST_ROWS), size):
                         yield partial(mapping.matching, *each, shape, equal)
 
     def _measure(self, file: Entry, places: int) -> Statistics:
@@ -225,6 +228,11 @@ class _Mapping:
         except BadRow as bad:
             place = f"{self.entry.path}, row {first + bad.index + 1}"
             raise InputError(f"{place}: {bad.with_field()}") from bad.__cause__
+
+
+def _begun(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """With the first one made, which is the only one unless the rows are wider than expected."""
+    return chain(iter(list(islice(batches, 1))), batches)
 
 
 def _equal_to(column: pa.DictionaryArray, value: Any) -> Any:
