@@ -57,8 +57,10 @@ class QueryBuilder:
         # DuckDB counts rows and not bytes, and later rows may be far wider than the first.
         safe = max(1, limits.memory // _MEMORY_A_ROW)
         if rows <= 8 * safe:  # few enough batches as they are
-            return self._query.run(sql, shape, min(rows, safe))
-        return _concatenated(self._query.run(sql, shape, safe), rows, limits.batch_bytes)
+            batches = self._query.run(sql, shape, min(rows, safe))
+        else:
+            batches = _concatenated(self._query.run(sql, shape, safe), rows, limits.batch_bytes)
+        return _cut(batches, 4 * limits.batch_bytes)
 
     def compiler(self, *roots: e.Expr) -> ExpressionCompiler:
         return ExpressionCompiler(roots, self._query.register)
@@ -154,6 +156,12 @@ def _concatenated(batches: Iterator[Batch], most_rows: int, most_bytes: int) -> 
             yield batch
     if held:
         yield concatenate(held)
+
+
+def _cut(batches: Iterator[Batch], most_bytes: int) -> Iterator[Batch]:
+    """A join or an unnest may repeat a wide value in every row, and each later step would copy them all."""
+    for batch in batches:
+        yield from batch.pieces(most_bytes, len(batch)) if batch.nbytes > most_bytes else [batch]
 
 
 def always_holds_none(shape: Shape) -> bool:
