@@ -6,11 +6,13 @@ import pytest
 
 import stratoflow as sf
 from stratoflow.columns.batches import Batch, decode_all
-from stratoflow.plan.shapes import INT
+from stratoflow.plan.shapes import INT, STR
 from stratoflow.plan.steps import Misfit
+from stratoflow.runtime.context import Limits, TaskContext, Workplace
 from stratoflow.runtime.failures import OutOfMemory
 from stratoflow.runtime.kernel import Kernel
 from stratoflow.runtime.shuffle import RowSampler
+from stratoflow.runtime.sql.queries import QueryBuilder
 
 
 @pytest.fixture
@@ -43,6 +45,15 @@ def test_an_error_in_a_stream_keeps_its_type_and_the_kernel_goes_on(kernel):
 def test_running_out_of_memory_is_told_apart(kernel):
     with pytest.raises(OutOfMemory):
         list(kernel.query().run("SELECT len(list(repeat('x', 1000) || i)) FROM range(500000) t(i)", INT, 10))
+
+
+def test_a_querys_batches_are_bounded_whatever_the_budget(tmp_path):
+    context = TaskContext(Limits(1, 1 << 40, str(tmp_path)), Workplace(), 0, 1)
+    narrow = next(QueryBuilder(context).run("SELECT i FROM range(200000) t(i)", INT))
+    assert len(narrow) * 60_000 < 2**31  # had they been that wide, a column could still hold them
+    wide = list(QueryBuilder(context).run("SELECT repeat('x', 10000) FROM range(4000)", STR))
+    assert sum(map(len, wide)) == 4000
+    assert max(batch.nbytes for batch in wide) < 20 << 20
 
 
 def test_a_query_streams_and_can_be_left_early(kernel):

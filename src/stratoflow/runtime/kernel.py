@@ -28,6 +28,8 @@ from stratoflow.runtime.sql.text import constant, packed_type
 _MOST_FUNCTIONS = 500  # registered with a database that is to be used again
 # Characters. In a longer query DuckDB's search for repeated expressions, which is quadratic, costs seconds.
 _LONG_QUERY = 20_000
+# Once rows are streaming, an error has only its text. The second is an Arrow column's limit of 2 GB.
+_NO_ROOM = "Out of Memory Error", "Arrow Appender: The maximum"
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -159,7 +161,7 @@ class Kernel:
         failure, self._failure = self._failure, None
         if failure is not None:
             raise failure from failure.__cause__
-        if isinstance(error, duckdb.OutOfMemoryException) or "Out of Memory Error" in str(error):
+        if isinstance(error, duckdb.OutOfMemoryException) or any(sign in str(error) for sign in _NO_ROOM):
             raise OutOfMemory(str(error).partition("\n")[0]) from None
         raise error
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _MOST_STEPS = 200  # in one query; DuckDB plans longer ones slowly
 _MOST_BATCH_ROWS = 1 << 17
 _MEMORY_A_ROW = 1 << 17  # of the budget, for each row that is fetched at once
+_MOST_FETCHED = 1 << 15  # whatever the budget, since an Arrow column holds 2 GB of text
 
 
 def is_sql(node: op.Node) -> bool:
@@ -55,7 +56,7 @@ class QueryBuilder:
         limits = self._context.limits
         rows = max(1, min(_MOST_BATCH_ROWS, int(limits.batch_bytes / self._row_bytes)))
         # DuckDB counts rows and not bytes, and later rows may be far wider than the first.
-        safe = max(1, limits.memory // _MEMORY_A_ROW)
+        safe = max(1, min(_MOST_FETCHED, limits.memory // _MEMORY_A_ROW))
         if rows <= 8 * safe:  # few enough batches as they are
             batches = self._query.run(sql, shape, min(rows, safe))
         else:
