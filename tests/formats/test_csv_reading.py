@@ -80,8 +80,9 @@ def test_columns_are_matched_by_name_in_each_file(tmp_path):
     assert read(CsvReader(tmp_path, Sale)) == [Sale("tea", 2, 1.5), Sale("pot", 4, None)]
 
 
-def test_a_space_typed_after_every_separator_is_not_data(tmp_path):
-    path = saved(tmp_path, 'count, item_name, price\n2, "tea, green", 1.5\n30, a;b|c,\n4, pot, 20\n')
+@pytest.mark.parametrize("gap", [" ", ""])
+def test_a_space_typed_after_every_separator_is_not_data(tmp_path, gap):
+    path = saved(tmp_path, f'count, item_name, price\n2,{gap}"tea, green", 1.5\n30, a;b|c,\n4, pot, 20\n')
     assert read(CsvReader(path, Sale)) == SALES
     assert read(CsvReader(saved(tmp_path, "count,item_name,price\n1, pot,2"), Sale)) == [Sale(" pot", 1, 2)]
 

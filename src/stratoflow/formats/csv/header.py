@@ -62,7 +62,9 @@ class Header:
     @property
     def is_spaced(self) -> bool:
         """Whether the file was typed with a space after each separator."""
-        cells = [*self.names[1:], *(row[1] for row in self.below if row[1:] and row[1])]
+        seconds = [row[1] for row in self.below if row[1:] and row[1]]
+        # A cell that holds the separator was quoted, and people leave out the space before a quote.
+        cells = [*self.names[1:], *(cell for cell in seconds if self.delimiter not in cell)]
         return len(self.names) > 1 and all(cell.startswith(" ") for cell in cells)
 
 
