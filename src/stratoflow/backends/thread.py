@@ -5,6 +5,7 @@ import os
 import queue
 import sys
 import threading
+import traceback
 from concurrent.futures import Future
 from typing import Any
 
@@ -87,8 +88,11 @@ class ThreadSlot:
 
 def _debugger() -> Any:
     """pdb traces only the thread that started it, and so would miss the breakpoints in functions."""
-    trace, bdb = sys.gettrace(), sys.modules.get("bdb")
-    return trace if bdb and isinstance(getattr(trace, "__self__", None), bdb.Bdb) else None
+    if (bdb := sys.modules.get("bdb")) is None:
+        return None
+    # From Python 3.14 it sets no trace function but those of frames.
+    traces = sys.gettrace(), *(frame.f_trace for frame, _ in traceback.walk_stack(sys._getframe()))
+    return next((trace for trace in traces if isinstance(getattr(trace, "__self__", None), bdb.Bdb)), None)
 
 
 def _take_workplace() -> Workplace:
