@@ -111,7 +111,7 @@ def test_schemas(text, tree):
     ("RANK (DISTINCT a)", "Rank(Inline(Distinct(a -) -) [] False)"),
     ("SAMPLE a 0.1", "Sample(a 0.1)"),
     ("STREAM a THROUGH `cut -d';'` AS (x)",
-        "Stream(a StreamCommand(cut -d';' [] [] [] [] - -) [Field(x -)])"),
+        "Stream(a StreamCommand(cut -d';' [] [] [] []) [Field(x -)])"),
     ("NATIVE 'j' ('k') STORE a INTO 'i' LOAD 'o' `go`", "Native(j [k] Store(a i -) Load(o - -) go)"),
     ("FOREACH a GENERATE FLATTEN(x) AS (p, q), x .. AS r",
         "Foreach(a [] [Generated(x True [Field(p -) Field(q -)]) Generated(Range(x -) False [Field(r -)])])"),
@@ -137,7 +137,7 @@ def test_operators(text, tree):
     ("DEFINE F a.B('1');", "Define(F FunctionSpec(a.B [1]))"),
     ("DEFINE c `go` OUTPUT(stdout, 'o') INPUT('i' USING S) SHIP() CACHE('c#d') STDERR('e' LIMIT 5);",
         "Define(c StreamCommand(go [StreamChannel(i FunctionSpec(S -))] "
-        "[StreamChannel(- -) StreamChannel(o -)] [] [c#d] e 5))"),
+        "[StreamChannel(- -) StreamChannel(o -)] [] [c#d]))"),
     ("REGISTER lib/*.jar\nregister 'f.py' using jython as f; /* c */",
         "Register(lib/*.jar - -) Register(f.py jython f)"),
     ("set job.name 'a; b' -- c\r\nSET x 1;set x\nset", "Set(job.name a; b) Set(x 1) Set(x -) Set(- -)"),

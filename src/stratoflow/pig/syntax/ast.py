@@ -407,8 +407,6 @@ class StreamCommand(Node):
     outputs: tuple[StreamChannel, ...]
     ship: tuple[str, ...]
     cache: tuple[str, ...]
-    log_folder: str | None  # STDERR('folder' LIMIT n)
-    log_limit: int | None
 
 
 # Statements

@@ -179,7 +179,7 @@ def _stream(cursor: Cursor, at: Position) -> ast.Stream:
     command_at = cursor.here()
     command: ast.StreamCommand | ast.Name
     if cursor.token.kind == "command":
-        command = ast.StreamCommand(stream_command(cursor), (), (), (), (), None, None, at=command_at)
+        command = ast.StreamCommand(stream_command(cursor), (), (), (), (), at=command_at)
     else:
         command = ast.Name(cursor.name("a command in backticks, or its name"), at=command_at)
     return ast.Stream(source, command, as_clause(cursor), at=at)

@@ -165,7 +165,6 @@ def _stream_command(cursor: Cursor) -> ast.StreamCommand:
     command = relations.stream_command(cursor)
     channels: dict[str, tuple[ast.StreamChannel, ...]] = {"INPUT": (), "OUTPUT": ()}
     paths: dict[str, tuple[str, ...]] = {"SHIP": (), "CACHE": ()}
-    log: tuple[str | None, int | None] = (None, None)
     seen = set()
     while cursor.sees((*channels, *paths, "STDERR")):
         if cursor.token.key in seen:
@@ -176,9 +175,9 @@ def _stream_command(cursor: Cursor) -> ast.StreamCommand:
         elif clause in paths:
             paths[clause] = cursor.bracketed(clauses.path, may_be_empty=clause == "SHIP")
         else:
-            log = _log(cursor)
+            _skip_log(cursor)
     return ast.StreamCommand(
-        command, channels["INPUT"], channels["OUTPUT"], paths["SHIP"], paths["CACHE"], *log, at=at
+        command, channels["INPUT"], channels["OUTPUT"], paths["SHIP"], paths["CACHE"], at=at
     )
 
 
@@ -188,11 +187,11 @@ def _channel(cursor: Cursor) -> ast.StreamChannel:
     return ast.StreamChannel(path, clauses.using(cursor), at=at)
 
 
-def _log(cursor: Cursor) -> tuple[str | None, int | None]:
+def _skip_log(cursor: Cursor) -> None:
+    """`STDERR('folder' LIMIT n)` gathers logs from Hadoop's nodes. Here they all go to the job's stderr."""
     cursor.expect("(")
-    if cursor.accept(")"):
-        return None, None
-    folder = clauses.path(cursor)
-    limit = cursor.whole_number() if cursor.accept("LIMIT") else None
-    cursor.expect(")")
-    return folder, limit
+    if not cursor.accept(")"):
+        clauses.path(cursor)
+        if cursor.accept("LIMIT"):
+            cursor.whole_number()
+        cursor.expect(")")
