@@ -54,6 +54,14 @@ def test_modes(tmp_path, name):
     assert os.listdir(tmp_path) == [name]
 
 
+@pytest.mark.parametrize("old", ["part-r-00000", "part-m-99999", "part-00000-c0de.txt"])
+def test_appended_parts_follow_those_of_other_programs(tmp_path, old):
+    (tmp_path / old).write_text("a\n")
+    for rows in ["b"], ["c"]:
+        write(text_target(tmp_path, mode="append"), rows)
+    assert lines(tmp_path) == ["a", "b", "c"]
+
+
 def test_a_file_and_a_folder_can_replace_each_other(tmp_path):
     for number, single_file in enumerate([True, False, True]):
         write(text_target(tmp_path / "out", mode="overwrite", single_file=single_file), [number])

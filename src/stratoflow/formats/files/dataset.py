@@ -11,7 +11,7 @@ from stratoflow.formats.files.listing import SUCCESS
 from stratoflow.formats.files.storage import Entry
 
 # Ours, and those of Hadoop, Pig and Spark.
-_PART = re.compile(r"part-(?:[mr]-)?(\d+)(?:[-.].*)?")
+_PART = re.compile(r"(part-(?:[mr]-)?)(\d+)(?:[-.].*)?")
 _NUMBERED = re.compile(r"[1-9][0-9]*(\.(gz|bz2?|zstd?))?")  # parts only if `_SUCCESS` is beside them
 _BESIDE_PARTS = re.compile(
     r"_SUCCESS|(_types|\.pig_schema|\.pig_header)(-sf\w+)?|_(common_)?metadata|\..*\.crc|\.DS_Store"
@@ -69,8 +69,13 @@ def next_numbers(root: str, held: Sequence[Entry]) -> Counter[str]:
     for entry in held:
         if part := _PART.fullmatch(entry.name):
             folder = os.path.dirname(entry.path[len(root) + 1 :])
-            numbers[folder] = max(numbers[folder], int(part[1]) + 1)
+            numbers[folder] = max(numbers[folder], int(part[2]) + 1)
     return numbers
+
+
+def continuing(held: Sequence[Entry]) -> str:
+    """How the names of more parts must begin, to come after these."""
+    return max((part[1] for entry in held if (part := _PART.fullmatch(entry.name))), default="part-")
 
 
 def check_layout(root: str, held: Sequence[Entry], partition_by: tuple[str, ...]) -> None:

@@ -76,10 +76,12 @@ class PartDrafts(Drafts):
         self, folders: Sequence[Folder], parts: Sequence[Part], held: Sequence[Entry]
     ) -> dict[str, str]:
         numbers, files = dataset.next_numbers(self._folder.target, held), {}
+        prefix = dataset.continuing(held)
         for folder, part in zip(
             folders, self._target.writer.reconcile(parts, None, self._folder), strict=True
         ):
-            files[os.path.join(folder.path, self._target.part_name(numbers[folder.path]))] = part.path
+            name = self._target.part_name(numbers[folder.path]).replace("part-", prefix, 1)
+            files[os.path.join(folder.path, name)] = part.path
             numbers[folder.path] += 1
         return files
 

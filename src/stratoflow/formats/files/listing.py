@@ -19,7 +19,7 @@ Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
 
 SUCCESS = manifests.SUCCESS
-_PART_NUMBER = re.compile(r"(?<=^part-)\d+|^\d+(?=\.|-sf|$)")
+_PART_NUMBER = re.compile(r"(?<=^part-)\d+|(?<=^part-[mr]-)\d+|^\d+(?=\.|-sf|$)")
 _MOST_PICKLED = 8
 
 
