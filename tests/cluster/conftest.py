@@ -22,19 +22,16 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("ray"))
 
 
-@pytest.fixture(autouse=True)
-def deadline():
+@pytest.hookimpl(tryfirst=True)  # before any fixture
+def pytest_runtest_setup():
     """Ray waits for ever for a node or an object, so a fault here would otherwise hang the suite."""
 
     def expire(*_):
         faulthandler.dump_traceback(2)
         pytest.fail("the test ran out of time")
 
-    before = signal.signal(signal.SIGALRM, expire)
+    signal.signal(signal.SIGALRM, expire)
     signal.setitimer(signal.ITIMER_REAL, 2 * PATIENCE, 30)  # and again, if cleaning up hangs too
-    yield
-    signal.setitimer(signal.ITIMER_REAL, 0)
-    signal.signal(signal.SIGALRM, before)
 
 
 @pytest.fixture
@@ -43,16 +40,21 @@ def on_cluster(cluster):
     return lambda **options: sf.Pipeline(cluster=cluster.address, **options)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def cluster():
     if not _running:
-        _running.append(RayCluster(nodes=1))
+        # Ray would end a node's idle workers beyond one, and each takes seconds to start again.
+        _running.append(RayCluster(nodes=1, settings={"num_workers_soft_limit": 4}))
         _running[0].add_node(**SECOND_NODE)
     return _running[0]
 
 
-@pytest.hookimpl(trylast=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(nextitem):
-    """A process can be on only one cluster, so this one goes before any other test starts its own."""
-    if _running and not (nextitem and nextitem.path.is_relative_to(HERE)):
-        _running.pop().close()
+    """The cluster goes after the last of these tests, since even an idle one is busy."""
+    try:
+        return (yield)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        if _running and not (nextitem and nextitem.path.is_relative_to(HERE)):
+            _running.pop().close()

@@ -22,6 +22,7 @@ from tests.cluster.support import (
 )
 from tests.support import processes
 from tests.support.processes import wait_until
+from tests.support.values import opaque
 
 NUMBERS = range(2000)
 TOTALS = sorted(f"({key}, {sum(NUMBERS[key::7])})" for key in range(7))
@@ -106,7 +107,8 @@ def test_stored_rows_are_lost_with_their_node(cluster, on_cluster, tmp_path, key
         return key(x), x
 
     with on_cluster(recovery=tmp_path / "recovery") as p:
-        rows = p.create(range(40)).map(keyed).with_resources(parallelism=1, **ON_SECOND).via(channel).cache()
+        rows = p.create(range(40)).map(keyed).with_resources(parallelism=1, **ON_SECOND).via(channel)
+        rows = rows.map(opaque(tuple)).with_resources(parallelism=1, **ON_SECOND).cache()
         rows.map(str).with_resources(parallelism=1, **ON_SECOND).write_text(tmp_path / "first")
         p.run()
         replace_second_node(cluster)
@@ -178,8 +180,8 @@ def test_a_task_that_runs_again_keeps_to_the_limits(cluster, on_cluster, tmp_pat
             cluster.kill_node(node)
 
 
-@pytest.mark.parametrize("pause", [0, 600])
-def test_cancelling_stops_every_task(on_cluster, tmp_path, pause):
+@pytest.mark.parametrize(("pause", "channel"), [(0, "memory"), (600, "memory"), (600, "network")])
+def test_cancelling_stops_every_task(on_cluster, tmp_path, pause, channel):
     def endless(x):
         note(tmp_path / "started")
         while True:
@@ -187,7 +189,7 @@ def test_cancelling_stops_every_task(on_cluster, tmp_path, pause):
             time.sleep(pause)
 
     p = on_cluster(partitions=8)
-    p.create(range(8)).map(endless).write_text(tmp_path / "out")
+    p.create(range(8)).map(endless).via(channel).map(opaque(str)).write_text(tmp_path / "out")
     execution = p.run_async()
     wait_until(lambda: len(notes(tmp_path / "started")) == 2, PATIENCE)
     assert execution.cancel()

@@ -1,5 +1,7 @@
 """Which rows are saved where they outlive a node, and how they are packed."""
 
+import shutil
+
 import pytest
 
 import stratoflow as sf
@@ -7,6 +9,7 @@ from stratoflow.driver.stage_runner import StageRunner
 from stratoflow.plan.hints import Ship
 from stratoflow.plan.physical import Exchange
 from tests.cluster.support import ON_SECOND, note, notes, replace_second_node
+from tests.support import processes
 from tests.support.processes import wait_until
 from tests.support.values import opaque
 
@@ -54,7 +57,7 @@ def test_dear_rows_are_saved_and_outlive_their_node(cluster, on_cluster, tmp_pat
     assert recovery.is_worth_saving(600, 10**9, 2) and not recovery.is_worth_saving(30, 10**9, 2)
     with on_cluster(recovery=tmp_path / "recovery", recovery_points="adaptive") as p:
         monkeypatch.setattr(recovery, "_PAYOFF", 1e6)
-        assert p.create(range(9)).cache().collect() == list(range(9)) and not (tmp_path / "recovery").exists()
+        assert p.create(range(9)).cache().collect() == list(range(9)) and not list(tmp_path.glob("*/*"))
         monkeypatch.setattr(recovery, "_PAYOFF", 1e-6)
         rows = p.create(range(40)).map(noted).with_resources(parallelism=2, **ON_SECOND).cache()
         assert rows.count().get() == 40
@@ -74,6 +77,46 @@ def test_dear_rows_are_saved_and_outlive_their_node(cluster, on_cluster, tmp_pat
 def test_bad_options_are_refused(on_cluster, options, message):
     with pytest.raises(sf.PlanError, match=message):
         totals(on_cluster(**options))
+
+
+def test_a_folder_that_cannot_be_written_is_refused_before_any_work(on_cluster, tmp_path, bucket):
+    (tmp_path / "file").touch()
+    for folder in tmp_path / "file", f"s3://no-{bucket.name}/recovery":
+        p = on_cluster(recovery=folder, recovery_points="adaptive")
+        with pytest.raises(sf.OutputError, match=f"the recovery folder {folder} cannot be written"):
+            p.create([tmp_path / "called"]).map(lambda path: path.touch()).collect()
+    assert not (tmp_path / "called").exists()
+
+
+@pytest.mark.parametrize("retries", [0, 1])
+def test_a_cache_is_made_again_if_its_files_are_removed(on_cluster, tmp_path, retries):
+    with on_cluster(recovery=tmp_path, retries=retries) as p:
+        rows = p.create(range(9)).map(opaque(abs)).via("file").cache()
+        assert rows.sum().get() == 36
+        shutil.rmtree(*tmp_path.iterdir())
+        if not retries:
+            with pytest.raises(sf.StratoflowError, match="is missing"):
+                rows.map(opaque(abs)).collect()
+        assert rows.map(opaque(abs)).collect() == list(range(9))
+
+
+def test_rows_are_saved_on_s3_and_removed_at_exit(cluster, bucket, tmp_path):
+    script = """
+        import sys, stratoflow as sf
+        from stratoflow.backends.ray import recovery
+        from stratoflow.formats.files import remote
+
+        recovery._PAYOFF, caches = 1e-6, []
+        for policy in "always", "adaptive":
+            p = sf.Pipeline(cluster=sys.argv[1], recovery=sys.argv[2] + policy, recovery_points=policy)
+            caches.append(p.create(range(9)).map(lambda x: x % 2).frequencies().cache())
+            assert sorted(caches[-1].collect()) == [(0, 5), (1, 4)]
+            assert any(x.size for x in remote.entries_in(sys.argv[2] + policy, recursive=True))
+    """
+    result = processes.run(tmp_path, script, cluster.address, bucket / "")
+    assert (result.returncode, bucket.objects()) == (0, []) and "Traceback" not in result.stderr, (
+        result.stderr
+    )
 
 
 @pytest.mark.parametrize(

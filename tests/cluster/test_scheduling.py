@@ -10,6 +10,7 @@ import pytest
 import stratoflow as sf
 from stratoflow import pact
 from stratoflow.counters import increment
+from stratoflow.plan.resources import ONE_CORE
 from tests.cluster.support import ON_SECOND, PATIENCE, in_use, is_idle, node_id, note, notes, wait_for
 from tests.support.processes import wait_until
 from tests.support.values import opaque
@@ -59,11 +60,23 @@ def test_waiting_work_is_demand_and_a_node_that_joins_gets_it(cluster, on_cluste
 def check_tasks_per_node(p, tmp_path, nodes):
     def alone(x):
         (lock := tmp_path / node_id()).touch(exist_ok=False)
-        time.sleep(0.2)
+        note(tmp_path / "seated")
+        wait_until(lambda: len({node for node, *_ in notes(tmp_path / "seated")}) == nodes, PATIENCE)
+        time.sleep(0.05)
         lock.unlink()
         return node_id()
 
     assert len(set(p.create(range(12)).map(alone).with_resources(tasks_per_node=1).collect())) == nodes
+
+
+def test_a_stage_says_once_that_its_last_node_has_gone(caplog):
+    from stratoflow.backends.ray.connection import ClusterNode
+    from stratoflow.backends.ray.placement import Placement
+
+    placement, node = Placement(ONE_CORE, None, eager=True), ClusterNode("a", "a", {"CPU": 1}, frozenset())
+    for nodes in [node], [], []:
+        placement.update(nodes)
+    assert caplog.messages == ["Waiting for a node to join the cluster that has {'CPU': 1}"]
 
 
 def test_tasks_per_node_on_one_machine(tmp_path):
@@ -139,8 +152,16 @@ def objects_owned():
 
 
 def test_an_idle_pipeline_holds_nothing(cluster, on_cluster, monkeypatch):
-    from stratoflow.backends.ray import dispatch
+    import ray
 
+    from stratoflow.backends.ray import dispatch, worker
+
+    def start_as_if_its_feeds_read_many_objects(order, start=worker.Order.start):
+        for feed in order.feeds.values():
+            feed.later.extend(ray.put(0) for _ in range(1000))
+        return start(order)
+
+    monkeypatch.setattr(worker.Order, "start", start_as_if_its_feeds_read_many_objects)
     monkeypatch.setattr(dispatch, "_MOST_FETCHED", 1)  # so that tasks are handed references
     p = on_cluster()
     p.create([1]).collect()
@@ -156,13 +177,15 @@ def test_an_idle_pipeline_holds_nothing(cluster, on_cluster, monkeypatch):
 def test_a_task_does_not_wait_for_inputs_while_it_holds_what_would_rebuild_them(on_cluster, monkeypatch):
     from stratoflow.backends.ray import dispatch, worker
 
-    start, left_for_later = worker.Order.start, []
+    start, orders = worker.Order.start, []
     monkeypatch.setattr(dispatch, "_MOST_FETCHED", 1)
-    monkeypatch.setattr(worker.Order, "start", lambda x: (left_for_later.append(len(x.later)), start(x))[1])
+    monkeypatch.setattr(worker.Order, "start", lambda x: (orders.append(x), start(x))[1])
     made = on_cluster().create(range(4)).map(opaque(abs)).with_resources(parallelism=2, **ON_SECOND).cache()
-    for needs, later in ({}, 1), (ON_SECOND, 0):
-        assert made.shard(1).map(opaque(str)).with_resources(**needs).collect() == list("0123")
-        assert left_for_later[-1] == later
+    whole = made.shard(1)
+    piped = whole.map(opaque(abs)).via("network")
+    for rows, needs, first in (whole, {}, 1), (whole, ON_SECOND, 2), (piped, {}, 0), (piped, ON_SECOND, 2):
+        assert rows.map(opaque(str)).with_resources(**needs).collect() == list("0123")
+        assert len(orders[-1].prefetched) == first
 
 
 def test_a_status_reaches_the_driver(on_cluster, tmp_path):

@@ -13,6 +13,7 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -51,7 +52,7 @@ _SETTINGS = {
 class RayCluster:
     """`nodes` counts the head, where drivers attach and which cannot be killed. All run tasks."""
 
-    def __init__(self, nodes=2, cores=1, store_bytes=100 << 20):
+    def __init__(self, nodes=2, cores=1, store_bytes=100 << 20, settings=None):
         self._defaults = {"num_cpus": cores, "object_store_memory": store_bytes}
         self._folder = tempfile.mkdtemp(prefix="ray", dir="/tmp")  # a socket's path must be short
         Path(self._folder, "ray_bootstrap_config.yaml").write_text("{}")
@@ -70,7 +71,7 @@ class RayCluster:
         self.address = None
         self.nodes = []  # the ids of the living ones, the head first
         try:
-            self.add_node(include_dashboard=False, _system_config=_SETTINGS)
+            self.add_node(include_dashboard=False, _system_config=_SETTINGS | (settings or {}))
             self.address = self._ask("address")
             for _ in range(nodes - 1):
                 self.add_node()
@@ -119,6 +120,7 @@ def _keep():
         with mock.patch.dict(os.environ, environment):
             node = cluster.add_node(**options)
         nodes[node.node_id] = node
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # for nodes after the head, as `ray start &` leaves it
         return node.node_id
 
     def kill(node):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, MutableMapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -105,12 +105,15 @@ def _run_iteration(*arguments: Any) -> Dataset:
 
 def _finish_or_restart(rounds: Rounds, caches: Caches) -> None:
     """Rows that cannot be rebuilt as they were may be at odds with all that was made of them."""
-    for _ in range(rounds.site.options.retries):
-        with suppress(DataLost):
-            return rounds.finish()
-        rounds.forget()
-        caches.clear()
-    return rounds.finish()
+    for left in range(rounds.site.options.retries, -1, -1):
+        try:
+            rounds.finish()
+            return
+        except DataLost:
+            rounds.forget()
+            caches.clear()  # after the last try too, or every later job would meet the same loss
+            if not left:
+                raise
 
 
 def _reported(rounds: Rounds) -> Report:

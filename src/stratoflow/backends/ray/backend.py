@@ -13,6 +13,7 @@ import ray
 from ray.exceptions import RayError
 
 from stratoflow.backends.base import Terms, Watch
+from stratoflow.backends.ray.bundles import SharedFolder
 from stratoflow.backends.ray.connection import Program, working_nodes
 from stratoflow.backends.ray.dispatch import Dispatch
 from stratoflow.backends.ray.failures import explained
@@ -29,7 +30,7 @@ class RayBackend:
     def __init__(self, roots: Sequence[Node], terms: Terms) -> None:
         self.terms = terms
         self.nodes = working_nodes()
-        self._recovery = terms.recovery and absolute(terms.recovery)
+        self._recovery = None if terms.recovery is None else absolute(terms.recovery)
         self._check(list(walk(roots)))
         self.program: Any = ray.put(Program.capture())
         self.classes: set[type] = set()
@@ -39,6 +40,7 @@ class RayBackend:
         outputs = [node.target.location for node in plan if isinstance(node, Sink)]
         by_policy = self.terms.recovery_points is not RecoveryPoints.NEVER
         if by_policy or any(node.hints.channel is Channel.FILE for node in plan):
+            SharedFolder(self.recovery_folder()).check()
             outputs.append(os.path.join(self.recovery_folder(), "channel"))
         check_shared(self.nodes, inputs, outputs)
 

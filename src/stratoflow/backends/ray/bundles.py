@@ -18,7 +18,7 @@ from ray.exceptions import RayError
 
 from stratoflow import shipping
 from stratoflow.columns.batches import Batch, concatenate
-from stratoflow.errors import DataLost
+from stratoflow.errors import DataLost, OutputError
 from stratoflow.formats.files import storage
 from stratoflow.plan.datasets import Block
 from stratoflow.plan.resources import Compression
@@ -44,12 +44,14 @@ class Lineage(NamedTuple):
 
     seconds: float = 0
     needs: frozenset[str] = frozenset()  # the resources, other than cores
+    folders: frozenset[SharedFolder] = frozenset()  # those recovery points, which this keeps from removal
 
     @staticmethod
     def of_all(lineages: Iterable[Lineage]) -> Lineage:
         each = set(lineages)
         needs = frozenset(name for x in each for name in x.needs)
-        return Lineage(max((x.seconds for x in each), default=0), needs)
+        folders = frozenset(folder for x in each for folder in x.folders)
+        return Lineage(max((x.seconds for x in each), default=0), needs, folders)
 
 
 _UNMADE = Lineage()
@@ -88,20 +90,24 @@ class Bundle:
 
 
 def lost(reason: object) -> DataLost:
+    if isinstance(reason, RayError):  # whose advice is for those who call Ray themselves
+        reason = f"Ray could not make them again ({type(reason).__name__}). See retries= and recovery_points="
     return DataLost(f"stored rows were lost with a node or a worker: {reason}")
 
 
 @dataclass(eq=False)
 class SharedFile:
     path: str
-    folder: SharedFolder | None = None  # in the driver, where it keeps the file from being removed
+    lineage: Lineage = _UNMADE  # in the driver, it has the file's folder
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SharedFile, (self.path,)
 
     @contextmanager
     def open(self) -> Iterator[Callable[[int, int], Any]]:
-        with storage.InputFile(storage.existing(self.path)) as file:
+        if (entry := storage.look(self.path)) is None:
+            raise DataLost(f"{self.path} is missing. Something else removed it, or a node cannot see it")
+        with storage.InputFile(entry) as file:
             yield lambda size, offset: pa.py_buffer(file.read_at(offset, size))
 
 
@@ -110,9 +116,32 @@ class SharedFolder:
 
     def __init__(self, parent: str) -> None:
         self.path = os.path.join(parent, f"stratoflow-channel-{os.urandom(8).hex()}")
-        storage.make_parents(parent)
-        storage.make_folder(self.path, private=True)
-        weakref.finalize(self, storage.remover(self.path))
+        with saving_in(parent):
+            storage.make_parents(parent)
+            storage.make_folder(self.path, private=True)
+            weakref.finalize(self, storage.remover(self.path))
+
+    def lineage(self) -> Lineage:
+        """That of the rows in it."""
+        return Lineage(folders=frozenset([self]))
+
+    def check(self) -> None:
+        with saving_in(os.path.dirname(self.path)):
+            storage.create(new_file_in(self.path)).close()
+
+
+def new_file_in(folder: str) -> str:
+    return os.path.join(folder, f"{os.urandom(8).hex()}.arrow")
+
+
+@contextmanager
+def saving_in(folder: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(
+            f"the recovery folder {folder} cannot be written: {error.strerror or error}"
+        ) from None
 
 
 class _Store(abc.ABC):
@@ -177,18 +206,20 @@ class ObjectStore(_Store):
 class FileStore(_Store):
     def __init__(self, limits: Limits, compression: Compression | None, folder: str) -> None:
         super().__init__(limits, compression)
-        self._place = SharedFile(os.path.join(folder, f"{os.urandom(8).hex()}.arrow"))
+        self._folder, self._place = folder, SharedFile(new_file_in(folder))
         self._file: BinaryIO | None = None
 
     def write(self, batch: Batch) -> Block:
-        self._file = self._file or storage.create(self._place.path)
-        block, message = as_block(batch, self._place, self._file.tell(), self._compression)
-        self._file.write(message)
+        with saving_in(self._folder):
+            self._file = self._file or storage.create(self._place.path)
+            block, message = as_block(batch, self._place, self._file.tell(), self._compression)
+            self._file.write(message)
         return block
 
     def _end_bucket(self) -> None:
         """A reader takes only its own bytes of the file."""
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, *error: Any) -> None:
         if self._file is not None:
-            self._file.close()
+            with saving_in(self._folder):
+                self._file.__exit__(*error)  # after an error, nothing is uploaded

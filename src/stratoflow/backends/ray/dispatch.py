@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -21,7 +20,7 @@ from stratoflow.backends.ray.backlog import Backlog
 from stratoflow.backends.ray.connection import ClusterNode
 from stratoflow.backends.ray.placement import Placement
 from stratoflow.backends.ray.status import Noticeboard
-from stratoflow.backends.ray.worker import Order, bundles_read, count_within
+from stratoflow.backends.ray.worker import Order, bundles_read, count_within, places_read
 from stratoflow.plan.resources import Channel, RecoveryPoints
 from stratoflow.runtime.failures import Failure
 from stratoflow.runtime.task import Task, TaskResult
@@ -34,8 +33,6 @@ _LOOK_AROUND = 0.5  # seconds between looks for nodes that have come or gone
 _PATIENCE = 10.0  # seconds for cancelled tasks to stop before their workers are killed
 _STORE_SHARE = 0.25  # of a node's object store, for the inputs that its tasks hold at once
 _MOST_FETCHED = 256 << 20
-
-_log = logging.getLogger("stratoflow")
 
 Seat = tuple[Placement, ClusterNode | None]
 
@@ -109,8 +106,6 @@ class Dispatch:
             eager = not _feeds(task) and not self._backlog.has_hosts
             placement = self._placements[key] = Placement(resources, terms.most_nodes, eager)
             placement.update(self._job.nodes)
-            if not placement.rooms:
-                _log.warning("Waiting for a node to join the cluster that has %s", resources.amounts())
         return self._placements[key]
 
     def _order(self, task: Task, node: ClusterNode | None, seats: list[Seat], piped: bool = False) -> Order:
@@ -123,15 +118,18 @@ class Dispatch:
         feeds = {at: self._order(feed, node, seats, piped=True) for at, feed in _feeds(task).items()}
         bare = replace(task, work=b"", inputs={at: x for at, x in task.inputs.items() if at not in feeds})
         read, fetch_bytes = bundles_read(bare), self._fetch_bytes()
-        lineage = bundles.Lineage.of_all(bundle.lineage for bundle in read)
+        lineage = bundles.Lineage.of_all(place.lineage for place in places_read(bare))
         held = frozenset(task.resources.amounts().keys() - {"CPU"})
         self._inherited = bundles.Lineage.of_all([self._inherited, lineage, bundles.Lineage(0, held)])
         # A task that waits for a lost input lends only its cores, so it must not hold what a rebuild needs.
-        first = len(read) if held & lineage.needs else count_within((x.size for x in read), fetch_bytes)
+        if any(held & bundle.lineage.needs for bundle in _read_with_feeds(task)):
+            first = len(read := _read_with_feeds(task))
+        else:
+            first = count_within((x.size for x in read), fetch_bytes)
         return Order(
             program=self._job.program,
             work=self._works[task.work],
-            task=Order.carried(shipping.seal(bare)),
+            task=shipping.seal(bare),
             options=placement.options(own),
             retries=0 if piped else self._job.terms.retries,
             prefetched=[bundle.ref for bundle in read[:first]],
@@ -162,7 +160,7 @@ class Dispatch:
             if isinstance(block.place, bundles.Bundle):
                 block.place.ref = refs[block.place.number]
             elif isinstance(block.place, bundles.SharedFile):
-                block.place.folder = self._folder
+                block.place.lineage = self._folder.lineage()
         return outcome
 
     def _secure(self, results: Sequence[TaskResult]) -> None:
@@ -193,6 +191,10 @@ class Dispatch:
 
 def _feeds(task: Task) -> dict[int, Task]:
     return {at: given for at, given in task.inputs.items() if isinstance(given, Task)}
+
+
+def _read_with_feeds(task: Task) -> list[bundles.Bundle]:
+    return [*bundles_read(task), *chain.from_iterable(map(_read_with_feeds, _feeds(task).values()))]
 
 
 def _hosts(task: Task) -> list[str]:

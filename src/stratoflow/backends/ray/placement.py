@@ -4,6 +4,7 @@ Limits travel with each task as things that Ray enforces, so they also hold when
 are a label selector. A seat is a share of an implicit resource, of which Ray takes every node to have one.
 """
 
+import logging
 import math
 import os
 from collections import Counter
@@ -22,6 +23,8 @@ _LEAST_SENT = 1024
 _LEAST_SCOUTS = 4
 _GRAINS = 10_000  # into which Ray cuts one unit of a resource
 
+_log = logging.getLogger("stratoflow")
+
 
 class Placement:
     def __init__(self, resources: Resources, most_nodes: int | None, eager: bool) -> None:
@@ -33,11 +36,15 @@ class Placement:
         self._seat = IMPLICIT_RESOURCE_PREFIX + os.urandom(8).hex()
         self._sent: Counter[ClusterNode | None] = Counter()
         self._scouts: list[Any] = []
+        self._is_stranded = False
 
     def update(self, nodes: Sequence[ClusterNode]) -> None:
         """`nodes` come in the same order each time, so a job keeps to the same ones."""
         rooms = [(node, room) for node in nodes if (room := self._room_on(node))]
         self.rooms = dict(rooms[: self._most_nodes])
+        if not rooms and not self._is_stranded:
+            _log.warning("Waiting for a node to join the cluster that has %s", self.resources.amounts())
+        self._is_stranded = not rooms
 
     def _room_on(self, node: ClusterNode) -> int:
         room = min(int(node.resources.get(name, 0) / x) for name, x in self.resources.amounts().items())

@@ -1,13 +1,12 @@
 """Adaptive recovery points: rows that have cost much more to make than to save are copied to files."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, chain
 from typing import Any
 
 import ray
 
-from stratoflow.backends.ray.bundles import Bundle, Content, SharedFile, SharedFolder
+from stratoflow.backends.ray.bundles import Bundle, Content, SharedFile, SharedFolder, new_file_in, saving_in
 from stratoflow.backends.ray.connection import Program
 from stratoflow.formats.files import storage
 from stratoflow.runtime.task import TaskResult
@@ -37,7 +36,7 @@ def save(
     given, copy = bundles_given(results), _copy.options(**options)
     copies = gather([copy.remote(program, folder.path, bundle, bundle.ref) for bundle in given])
     moved: dict[object, tuple[SharedFile, list[int]]] = {
-        bundle: (SharedFile(path, folder), starts)
+        bundle: (SharedFile(path, folder.lineage()), starts)
         for bundle, (path, starts) in zip(given, copies, strict=True)
     }
     for result in results:
@@ -51,7 +50,7 @@ def _copy_to_file(program: Program, folder: str, bundle: Bundle, content: Conten
     """The file, and where each message starts in it."""
     program.install()
     messages = bundle.verified(content).messages
-    with storage.create(path := os.path.join(folder, f"{os.urandom(8).hex()}.arrow")) as file:
+    with saving_in(folder), storage.create(path := new_file_in(folder)) as file:
         for message in messages:
             file.write(message.data)
     return path, list(accumulate((message.size for message in messages), initial=0))

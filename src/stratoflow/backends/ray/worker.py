@@ -6,7 +6,9 @@ an object, or lend the worker's core to another task while this one waits.
 
 from __future__ import annotations
 
+import io
 import os
+import pickle
 import queue
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -23,7 +25,7 @@ from ray.exceptions import GetTimeoutError, RayError, RayTaskError, TaskUnschedu
 
 from stratoflow import shipping
 from stratoflow.backends import variables
-from stratoflow.backends.ray.bundles import Bundle, Content, FileStore, ObjectStore, lost
+from stratoflow.backends.ray.bundles import Bundle, Content, FileStore, ObjectStore, SharedFile, lost
 from stratoflow.backends.ray.connection import Program
 from stratoflow.backends.ray.failures import FeedBroken, check_attempt, is_loss
 from stratoflow.backends.ray.status import Herald
@@ -41,7 +43,6 @@ _TICK = 0.1  # a thread that is blocked cannot be interrupted, so none blocks fo
 _FETCH_SECONDS = 3  # an object that takes longer may be waiting for a core to be rebuilt on
 # Ray 2.61 moves an argument above 100 KB to its store, and may then never free the objects that it refers to.
 # So references travel in small arguments.
-_MOST_INLINE = 16 << 10
 _REFERENCES_AN_ARGUMENT = 200
 
 
@@ -51,7 +52,7 @@ class Order:
 
     program: Any  # these two are references, so that a node gets one copy for all its tasks
     work: Any
-    task: Any  # sealed, without its work and its feeds; see `carried`
+    task: bytes  # sealed, without its work and its feeds
     options: Mapping[str, Any]
     prefetched: Sequence[Any]  # the first bundles that it reads: Ray brings them before it starts
     later: Sequence[Any]  # the rest, which need not fit in the store together
@@ -62,29 +63,54 @@ class Order:
     retries: int
     board: bytes  # for its status
 
-    @staticmethod
-    def carried(task: bytes) -> Any:
-        return task if len(task) < _MOST_INLINE else ray.put(task)
-
     def start(self) -> Any:
-        rest = replace(self, program=None, work=None, task=None, prefetched=(), later=())
-        size = _REFERENCES_AN_ARGUMENT
-        later = (list(self.later[at : at + size]) for at in range(0, len(self.later), size))
+        packer, size = _Packer(packed := io.BytesIO()), _REFERENCES_AN_ARGUMENT
+        packer.dump(replace(self, program=None, work=None, prefetched=()))
+        refs = (packer.refs[at : at + size] for at in range(0, len(packer.refs), size))
         remote = _remote.options(**{"max_retries": self.retries, **self.options})
-        return remote.remote(self.program, self.work, self.task, rest, *self.prefetched, *later)
+        return remote.remote(self.program, self.work, packed.getvalue(), *self.prefetched, *refs)
+
+
+class _Packer(pickle.Pickler):
+    """Takes the references out of an order and those of its feeds."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.refs: list[Any] = []
+
+    def persistent_id(self, value: object) -> int | None:
+        if not isinstance(value, ray.ObjectRef):
+            return None
+        self.refs.append(value)
+        return len(self.refs) - 1
+
+
+class _Unpacker(pickle.Unpickler):
+    def __init__(self, packed: bytes, refs: Sequence[Any]) -> None:
+        super().__init__(io.BytesIO(packed))
+        self._refs = refs
+
+    def persistent_load(self, index: int) -> Any:
+        return self._refs[index]
+
+
+def places_read(task: Task) -> list[Bundle | SharedFile]:
+    slices = (given for given in task.inputs.values() if isinstance(given, Slice))
+    places = dict.fromkeys(block.place for given in slices for block in given.blocks)
+    return [place for place in places if isinstance(place, Bundle | SharedFile)]
 
 
 def bundles_read(task: Task) -> list[Bundle]:
-    slices = (given for given in task.inputs.values() if isinstance(given, Slice))
-    places = dict.fromkeys(block.place for given in slices for block in given.blocks)
-    return [place for place in places if isinstance(place, Bundle)]
+    return [place for place in places_read(task) if isinstance(place, Bundle)]
 
 
 def serve(
-    program: Program, stage: tuple[bytes, bytes], sealed: bytes, order: Order, *inputs: object
+    program: Program, stage: tuple[bytes, bytes], packed: bytes, *inputs: object
 ) -> Iterator[Content | bytes]:
-    """`inputs` are the contents of the first bundles, and lists of references to the rest."""
+    """`inputs` are the contents of the first bundles, and lists of the order's references."""
     work, snapshot = stage
+    prefetched = [each for each in inputs if not isinstance(each, list)]
+    order: Order = _Unpacker(packed, [x for each in inputs if isinstance(each, list) for x in each]).load()
     with ExitStack() as cleanup:
         try:
             check_attempt(order.retries)
@@ -94,9 +120,10 @@ def serve(
             yield shipping.seal(Failure(error))
             return
         cleanup.callback(folder.remove)
-        attendant, task = _Attendant(Herald(order.board, folder.path)), shipping.unseal(sealed, newest=True)
+        attendant = _Attendant(Herald(order.board, folder.path))
+        task = shipping.unseal(order.task, newest=True)
         variables.adopt(snapshot)
-        cleanup.callback(_Fetcher(attendant, bundles_read(task), inputs, order.fetch_bytes).let_go)
+        cleanup.callback(_Fetcher(attendant, bundles_read(task), prefetched, order).let_go)
         feeds = {at: _Feed(attendant, each, cleanup) for at, each in order.feeds.items()}
         limits = replace(task.limits, scratch=folder.path)
         store = (
@@ -123,6 +150,18 @@ def _scratch() -> scratch.Scratch:
 
 _sweep_once = cache(scratch.sweep)
 _slot = cache(ThreadSlot)
+
+
+def _stop_task() -> None:
+    """Or else this worker, even if a second interrupt comes meanwhile."""
+    stopped = False
+    try:
+        slot = _slot()
+        _slot.cache_clear()
+        stopped = slot.close()
+    finally:
+        if not stopped:
+            os._exit(1)
 
 
 class _Attendant:
@@ -154,12 +193,13 @@ class _Attendant:
             return outcome.result()
         finally:
             if not outcome.done():  # cancelled
-                if not _slot().close():
-                    os._exit(1)
-                _slot.cache_clear()
+                _stop_task()
 
     def _next_request(self) -> tuple[Any, Future[Any]] | None:
         while True:
+            # Ray's own interrupt never comes on a node that was started in a shell's background.
+            if ray.get_runtime_context().is_canceled():
+                raise KeyboardInterrupt
             self._herald()
             with suppress(queue.Empty):
                 return self._requests.get(timeout=_TICK)
@@ -169,11 +209,10 @@ class _Fetcher:
     """Gives bundles their contents. Those that were not prefetched are brought a few at a time."""
 
     def __init__(
-        self, attendant: _Attendant, bundles: Sequence[Bundle], inputs: Sequence[object], most_bytes: int
+        self, attendant: _Attendant, bundles: Sequence[Bundle], prefetched: Sequence[object], order: Order
     ) -> None:
-        self._attendant, self._most_bytes = attendant, most_bytes
-        self._prefetched = [each for each in inputs if not isinstance(each, list)]
-        self._later = [ref for each in inputs if isinstance(each, list) for ref in each]
+        self._attendant, self._most_bytes = attendant, order.fetch_bytes
+        self._prefetched, self._later = prefetched, order.later
         self._sizes = [bundle.size for bundle in bundles[len(self._prefetched) :]]
         self._held: dict[int, object] = {}
         for index, bundle in enumerate(bundles):
@@ -227,9 +266,8 @@ class _Feed:
     def settle(self, outcome: TaskResult | Failure) -> TaskResult | Failure:
         """The outcome of both ends together."""
         cause = self._outcome.cause if isinstance(self._outcome, RayTaskError) else None
-        if (cause and is_loss(cause)) or isinstance(
-            self._outcome, TaskUnschedulableError
-        ):  # not its own death
+        # Its inputs or its nodes are gone, which unlike its own death another attempt cannot mend.
+        if (cause and is_loss(cause)) or isinstance(self._outcome, TaskUnschedulableError):
             return Failure(lost(cause or self._outcome))
         if isinstance(self._outcome, RayError):
             raise FeedBroken(str(self._outcome))

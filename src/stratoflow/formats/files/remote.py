@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import errno
 import fnmatch
@@ -297,9 +298,13 @@ def _remove(delete: Callable[[str], None], uri: str) -> None:
 
 
 def remover(folder: str) -> Callable[[], None]:
+    """It acts once, and at exit if not before: ahead of Arrow's own hook, which shuts S3 down."""
     system, path = _open(folder)
 
+    @atexit.register
+    @cache
     def remove() -> None:
+        atexit.unregister(remove)
         with contextlib.suppress(OSError):
             system.delete_dir(path)
 

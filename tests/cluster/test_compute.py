@@ -1,4 +1,4 @@
-"""The same grid on a real Ray cluster."""
+"""A grid on a real Ray cluster."""
 
 import importlib
 import os
@@ -21,15 +21,6 @@ from tests.compute.support import (
     where,
 )
 from tests.support import processes
-from tests.support.ray_cluster import RayCluster
-
-pytestmark = pytest.mark.xdist_group("ray")
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with RayCluster(nodes=2) as running:
-        yield running
 
 
 @pytest.fixture(scope="module")
