@@ -46,7 +46,7 @@ class Script:
         steps += [self.join, self.join, self.union, self.distinct, self.first, self.rank, self.scalar]
         steps += [self.split, self.cube, self.flatten, self.cross, self.untyped, self.stored, self.nested]
         steps += [self.words, self.bags, self.bags, self.widened]
-        for _ in range(self.dice.choice([1, 1, 1, 2, 2, 3, 4])):
+        for _ in range(self.dice.choice([1, 1, 1, 2, 2, 3, 4] * 12 + [9])):
             self.relations.append(self.dice.choice(steps)(*self.dice.choice(self.relations[-2:])))
         alias, fields = self.relations[-1]
         other = [self.dice.choice(self.relations[-3:])[0]] * (self.dice.random() < 0.4)
@@ -148,7 +148,7 @@ class Script:
 
     def any_value(self, fields):
         type_ = self.dice.choice([*fields.values(), *fields.values(), "int", "long", "chararray"])
-        return self.value(fields, type_), type_
+        return self.value(fields, type_, self.dice.choice([2] * 20 + [6])), type_
 
     def condition(self, fields, depth=1):
         dice, (name, type_) = self.dice, self.dice.choice(list(fields.items()))

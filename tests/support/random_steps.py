@@ -43,7 +43,7 @@ class Program(Writer):
         steps += [self.comm, self.quantiles, self.comparing, self.nesting, self.lists, self.lists]
         if dice.random() < 0.15:
             self.attempt(self.comparing)
-        for _ in range(dice.choice([1, 2] if self.large else [1, 1, 1, 2, 2, 3, 4, 6])):
+        for _ in range(dice.choice([1, 2] if self.large else [1, 1, 1, 2, 2, 3, 4, 6] * 9 + [16])):
             self.attempt(dice.choice(steps))
 
     def summaries(self, table, count):
