@@ -236,7 +236,7 @@ def test_types(tmp_path, annotation, cells, options, values):
         (int, "9" * 5000, {}, "limit"),
         (int, "NA", {}, r"null_values=\['NA'\]"),
         (dt.date, "01/02/2024", {}, "date_format="),
-        (dt.date, "2024-02-30", {}, "out of range"),
+        (dt.date, "2024-02-30", {}, "day.* range"),
         (dt.datetime, "2024-01-01 10:00:00.1234567", {}, "datetime_format="),
         (Size, "medium", {}, "one of SMALL, LARGE, s, 2"),
     ],

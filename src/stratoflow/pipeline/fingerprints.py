@@ -30,6 +30,7 @@ from stratoflow.plan.steps import Captured, Step
 
 # What Python keeps in a class for its own purposes, or adds to it later.
 _BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "__doc__", "_abc_impl"}
+_BOOKKEEPING |= {"__annotations_cache__"}
 _NAMING = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"}
 _WRITING = {"print", "touch", "write", "write_bytes", "write_text", "writelines"}
 
@@ -148,11 +149,12 @@ def _function(function: FunctionType) -> Any:
     if own_module and "<" not in code.co_qualname and (version := _installed(name)):
         return version, code.co_qualname
     held: list[object] = []
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # an empty cell
-            held.append(cell.cell_contents)
+    for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        if variable != "__classdict__":  # a class's annotations hold it, bookkeeping and all
+            with suppress(ValueError):  # an empty cell
+                held.append(cell.cell_contents)
     for instruction in _instructions(code):
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"):
             held.append(namespace.get(instruction.argval))
         if instruction.opname in _NAMING and instruction.argval in ("import_module", "__import__"):
             raise _Unversioned
