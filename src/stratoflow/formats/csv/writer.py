@@ -59,6 +59,7 @@ class CsvWriter(LineWriter):
     def write(self, records: Records, path: str) -> Part:
         shape = records.shape
         names = shape.names if isinstance(shape, Struct) else None
+        lines: Iterator[Any]
         if self._is_flat(shape):
             lines = run_ahead((partial(self._batch_lines, x) for x in records.batches()), records.threads)
             return Part(path, _Columns(names), self._write_file(path, self._header_line(names), lines))
