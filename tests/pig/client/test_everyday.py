@@ -118,7 +118,7 @@ def test_illustrate_follows_rows_to_the_end(pig):
     assert shown.count("left59") == shown.count("right59") == 2 and "left0" not in shown
 
 
-PIGGYBANK = "org.apache.pig.piggybank.evaluation."
+EVALUATION = f"{PIGGYBANK}.evaluation."
 
 
 def fnv(text):
@@ -135,10 +135,10 @@ def fnv(text):
         ("TOP(count, count - 1, rows)", "({(1,7),(2,9)})"),
         ("encode(text), parse(amount), spelt(count)", "(a+b%26%7E*,1.5,2)"),
         (
-            f"{PIGGYBANK}string.HashFNV(text), {PIGGYBANK}string.HashFNV(text, 97)",
+            f"{EVALUATION}string.HashFNV(text), {EVALUATION}string.HashFNV(text, 97)",
             f"({fnv('a b&~*')},{fnv('a b&~*') % 97})",
         ),
-        (f"{PIGGYBANK}IsDouble(amount), {PIGGYBANK}IsDouble(text)", "(true,false)"),
+        (f"{EVALUATION}IsDouble(amount), {EVALUATION}IsDouble(text)", "(true,false)"),
         ("SIZE(m#'t'), SIZE(m#'s'), SIZE(m#'n')", "(3,2,1)"),
     ],
 )

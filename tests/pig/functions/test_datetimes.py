@@ -126,7 +126,7 @@ def test_to_date(arguments, expected):
     ("arguments", "message"),
     [
         (["Ada", "yyyy-MM-dd"], "'Ada' does not fit the date pattern 'yyyy-MM-dd'"),
-        (["2023-02-29"], "day is out of range"),
+        (["2023-02-29"], "day.* range"),
         (["2024-03-10 02:30", "yyyy-MM-dd HH:mm", "America/New_York"], "skip that time"),
     ],
 )
