@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 import stratoflow as sf
+from stratoflow.udf.effects import effects_of
 from tests.support.lifting import FLOATS, INTS, SMALL, cases, check
 
 
@@ -267,3 +268,11 @@ def test_what_is_the_same_for_every_item_is_computed_once():
     scaled_rows = sf.Pipeline(workers=0).create(rows).map(scaled)
     assert scaled_rows.collect() == list(map(scaled, rows))
     assert "sql: lifted" in scaled_rows.explain()
+
+
+def test_reading_a_function_for_its_effects_does_not_change_what_is_lifted():
+    def spread(n):
+        return list(range(len(n) * 2))
+
+    assert effects_of(spread, 1).pure
+    check(spread, ["", "abc"])

@@ -252,7 +252,7 @@ def _may_run_on(node: ast.AST, captured: dict[str, Any], bound: dict[str, list[a
         case ast.BinOp(op=ast.Pow(), right=size) | ast.AugAssign(op=ast.Pow(), value=size):
             sizes = [size]
         case ast.Call(callee, values) if any(_named(callee, captured, bound) is x for x in _COSTS_ITS_VALUE):
-            sizes = values
+            sizes = list(values)  # the lifter reads the same tree, so it must not change
     for size in sizes:
         if isinstance(size, ast.Name) and size.id not in captured:
             return True
