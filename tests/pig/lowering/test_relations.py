@@ -227,3 +227,9 @@ def test_illustrate_shows_each_relation_on_the_way():
         *["| d | m: int |", "|   | 10     |", "|   | 20     |", "|   | 30     |", "|   | 40     |"],
         *["| r | m: int |", "No row reaches r from the first 2,000 of each input."],
     ]
+
+
+def test_a_constant_null_may_go_where_a_function_takes_part_of_a_text():
+    found = "INDEXOF(REGEX_EXTRACT(' ', '(a)', 1), s, 0), INDEXOF((chararray)null, s, 1), INDEXOF('ab', s, 1)"
+    script = Script(f"a = LOAD 'a' AS (s:chararray); r = FOREACH a GENERATE {found};", a=[("b",)])
+    assert script.rows("r") == [(None, None, 1)]

@@ -164,7 +164,9 @@ class ExpressionCompiler:
         for index, argument in enumerate(call.arguments):
             repeated = template.count(f"{{{index}}}") + (function.guard is not None) > 1
             arguments.append(pack(self._value(argument, scope, bound=repeated)))
-        arguments = [text if _ATOM.fullmatch(text) else f"({text})" for text in arguments]
+        arguments = [
+            text if _ATOM.fullmatch(text) and "::" not in text else f"({text})" for text in arguments
+        ]
         guard = "false" if function.sql is None else function.guard and function.guard.format(*arguments)
         inputs = [*arguments, *(self._hoist(table.format()) for table in function.tables)]
         sql = f"({function.sql.format(*inputs)})::{packed_type(call.shape)}" if function.sql else None
