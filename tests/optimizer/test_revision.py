@@ -4,6 +4,7 @@ from collections import Counter
 
 import stratoflow as sf
 from tests.optimizer.support import plan_of
+from tests.support.values import opaque
 
 
 def test_a_broadcast_side_that_turns_out_large_is_repartitioned():
@@ -54,3 +55,10 @@ def test_a_revision_neither_repeats_nor_loses_a_function_with_effects(tmp_path):
     assert p.run().counters["test", "calls"] == expected.total() + 10
     assert other.get() == 45
     assert Counter(map(int, (tmp_path / "keys.txt").read_text().split())) == expected
+
+
+def test_uneven_rows_whose_only_key_is_none_are_not_taken_for_hot_buckets():
+    p = sf.Pipeline(workers=0, partitions=4, memory="100KB")
+    uneven = p.create(range(8000)).flat_map(opaque(lambda n: [(None, n)] * (n < 2000)))
+    few = p.create(range(2)).map(opaque(lambda n: (None, n)))
+    assert sorted(uneven.join(few).values().collect()) == [(n, m) for n in range(2000) for m in range(2)]

@@ -73,7 +73,7 @@ def _hot_counts(b: Builder, node: op.Join, inputs: Inputs) -> list[int]:
     """The number of buckets that a side is stored in, if one is hot: it would be as hot among others."""
     for options, parts in zip(inputs, parts_of(node), strict=True):
         for each in options if not (b.asked(node).strategies or b.settings.shortages) else ():
-            in_buckets = isinstance(each.node, Stored) and each.layout.hashed == parts
+            in_buckets = parts and isinstance(each.node, Stored) and each.layout.hashed == parts
             if in_buckets and any(count > 1 for count in _shard_counts(b, each)):
                 return [each.layout.partitions]
     return []
