@@ -5,11 +5,9 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from stratoflow.columns.batches import Batch
 from stratoflow.formats import strings
+from stratoflow.formats.fields import Fields
 from stratoflow.formats.files import streams
 from stratoflow.formats.files.blocks import Block, TextFile
 from stratoflow.formats.files.line_writer import HeaderlessWriter
@@ -66,16 +64,8 @@ def lines_of(block: Block) -> list[str]:
 def _batch_of(block: Block, shape: Shape) -> Batch:
     block.check_utf8()
     data = block.data.replace(b"\r\n", b"\n") if b"\r" in block.data else block.data
-    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-    if not data.endswith(b"\n"):
-        ends = np.append(ends, len(data))
-    if shape == NONE:
-        return Batch.of_columns(shape, [], len(ends))
-    offsets = np.zeros(len(ends) + 1, np.int32)
-    offsets[1:] = ends - np.arange(len(ends))
-    joined = data.replace(b"\n", b"")
-    lines = pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(joined))
-    return Batch.of_columns(shape, [lines], len(ends))
+    lines = Fields(data if data.endswith(b"\n") else data + b"\n", delimiter=None)
+    return Batch.of_columns(shape, [] if shape == NONE else [lines.texts(0)], lines.rows)
 
 
 class _TextWriter(HeaderlessWriter):

@@ -57,12 +57,13 @@ def open_parquet(
             page_checksum_verification=True,
             coerce_int96_timestamp_unit="us",  # as nanoseconds, Spark's year 9999 would wrap around
         )
-        yield ParquetFile(opened, entry, like)
+        yield ParquetFile(opened, entry, coded, like)
 
 
 class ParquetFile:
-    def __init__(self, file: Any, entry: Entry, like: ParquetFile | None) -> None:
+    def __init__(self, file: Any, entry: Entry, coded: Sequence[str], like: ParquetFile | None) -> None:
         self._file = file
+        self._coded = set(coded)
         self._size = entry.size
         self.schema: pa.Schema = file.schema_arrow
         self.metadata = file.metadata
@@ -149,8 +150,11 @@ class ParquetFile:
     ) -> Iterator[Numbered]:
         """Some rows of one group, `most` at a time, or fewer if they turn out wider than `size` allows."""
         wanted = set(self.schema.names if columns is None else columns)
-        if all(_is_fixed(field.type) for field in self.schema if field.name in wanted):
-            yield from self._steps(group, rows, columns, most)
+        plain = wanted - self._coded
+        if all(_is_fixed(field.type) for field in self.schema if field.name in plain):
+            for first, batch in self._steps(group, rows, columns, most):
+                step = max(1, len(batch) * size // max(size, _weight(batch)))
+                yield from ((first + at, batch.slice(at, step)) for at in range(0, len(batch), step))
             return
         stored = self._groups[group].total_byte_size * len(wanted) // len(self.schema)
         step = max(1, min(most, size // max(_FEARED_ROW, stored // self._groups[group].num_rows)))
