@@ -79,7 +79,7 @@ def total_length(texts):
         return sum(map(len, texts))
 
 p = sf.Pipeline(workers=0, memory="100MB")
-rows = p.create(range(40_000)).map(wide)
+rows = None if sys.argv[1] == "narrow first" else p.create(range(40_000)).map(wide)
 if sys.argv[1] == "sort":
     firsts = rows.values().sort().map(lambda text: int(text[:5])).collect()
     assert firsts == list(range(40_000))

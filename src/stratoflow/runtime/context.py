@@ -8,6 +8,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sized
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import pyarrow as pa
+
 from stratoflow import shipping
 from stratoflow.immutable import immutable
 from stratoflow.lifecycle import RunningTask
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 Rows = TypeVar("Rows", bound=Sized)
 
 _LEAST_KERNEL_MEMORY = 64 << 20  # a thread; with less, DuckDB fails on any input
+_LEAST_BETWEEN_RELEASES = 32 << 20
 
 
 @immutable
@@ -66,6 +69,7 @@ class Workplace:
     def __init__(self) -> None:
         self.cancelled = threading.Event()
         self.rows_read = 0  # by the running task, for progress
+        self._bytes_read = 0
         self.kept: dict[Hashable, Any] = {}  # by the opened stage's functions, from task to task
         self._kernel: Kernel | None = None
         self._limits: Limits | None = None
@@ -77,6 +81,13 @@ class Workplace:
             self.kept.clear()
             self._opened = sealed, shipping.unseal(sealed)
         return self._opened[1]
+
+    def note_read(self, batch: Batch, limits: Limits) -> None:
+        self.rows_read += len(batch)
+        self._bytes_read += batch.nbytes
+        if self._bytes_read > max(limits.memory // 2, _LEAST_BETWEEN_RELEASES):
+            self._bytes_read = 0
+            pa.default_memory_pool().release_unused()  # it keeps what was freed, which can outgrow the budget
 
     def warm_up(self) -> None:
         """Open the kernel, which takes about as long as planning a job and can be done meanwhile."""
@@ -145,5 +156,5 @@ class TaskContext:
         """An input, counted, that stops when the task is cancelled."""
         for batch in batches:
             self.check()
-            self._workplace.rows_read += len(batch)
+            self._workplace.note_read(batch, self.limits)
             yield batch
