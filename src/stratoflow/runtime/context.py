@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pyarrow as pa
 
 from stratoflow import shipping
+from stratoflow.columns.batches import Batch
 from stratoflow.immutable import immutable
 from stratoflow.lifecycle import RunningTask
 from stratoflow.runtime.blocks import BlockFile
@@ -82,9 +83,9 @@ class Workplace:
             self._opened = sealed, shipping.unseal(sealed)
         return self._opened[1]
 
-    def note_read(self, batch: Batch, limits: Limits) -> None:
-        self.rows_read += len(batch)
-        self._bytes_read += batch.nbytes
+    def note_read(self, rows: Sized, limits: Limits) -> None:
+        self.rows_read += len(rows)
+        self._bytes_read += rows.nbytes if isinstance(rows, Batch) else 0
         if self._bytes_read > max(limits.memory // 2, _LEAST_BETWEEN_RELEASES):
             self._bytes_read = 0
             pa.default_memory_pool().release_unused()  # it keeps what was freed, which can outgrow the budget
