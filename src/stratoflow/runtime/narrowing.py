@@ -8,7 +8,9 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 from operator import eq
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from stratoflow.columns import arrays
@@ -17,6 +19,8 @@ from stratoflow.columns.batches import Batch
 _QUICK_BYTES = 24
 _LEAST_ROWS = 1 << 15
 _LONGEST_TEXT = 64  # on average; a shortened key is carried beside the text, and no longer stands for it
+_FIRST_BYTES = np.array([2**64 - 2 ** (64 - 8 * count) for count in range(9)], np.uint64)
+_SIGN = np.uint64(1 << 63)
 
 
 def narrowed(keys: Sequence[str], batches: Sequence[Batch]) -> list[str]:
@@ -41,12 +45,47 @@ def _narrowed(key: str, column: pa.ChunkedArray | None) -> str:
         return key
     if column.nbytes > _LONGEST_TEXT * len(column) or column.null_count == len(column):
         return key
-    least, greatest = (bound.as_py() for bound in arrays.compute("min_max", column).values())
+    least, greatest = _bounds(column)
     if column.type == pa.int64():
         if greatest - least >= 1 << 32:
             return key
         return f"({key} - '{least}'::BIGINT)::UINTEGER"
-    shared = sum(takewhile(bool, map(eq, least, greatest)))
-    if not shared:
+    if not (shared := _shared(least, greatest)):
         return key
     return f"substr({key}, {shared + 1})" if column.type == pa.string() else f"{key}[{shared + 1}:]"
+
+
+def _bounds(column: pa.ChunkedArray) -> list[Any]:
+    return [bound.as_py() for bound in arrays.compute("min_max", column).values()]
+
+
+def _shared(least: Sequence[object], greatest: Sequence[object]) -> int:
+    """How long a start all texts between these two have in common."""
+    return sum(takewhile(bool, map(eq, least, greatest)))
+
+
+def as_integers(texts: Sequence[pa.Array]) -> list[pa.Array] | None:
+    """Integers in the order of short texts, which have the same one if they differ only by NULs at the end.
+
+    None unless they are texts, with at most eight bytes after the start that they share.
+    """
+    if texts[0].type not in (pa.string(), pa.binary()) or sum(map(len, texts)) < _LEAST_ROWS:
+        return None
+    texts = [each.view(pa.binary()) for each in texts]
+    least, greatest = _bounds(pa.chunked_array(texts))
+    if least is None:
+        return None
+    shared, found = _shared(least, greatest), []
+    for each in texts:
+        _, offsets, data = each.buffers()
+        bounds = np.frombuffer(offsets, np.int32, len(each) + 1, 4 * each.offset)
+        lengths = np.maximum(np.diff(bounds) - shared, 0)
+        if lengths.max() > 8:
+            return None
+        padded = np.append(
+            np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], np.zeros(shared + 8, np.uint8)
+        )
+        words: Any = np.ndarray(len(padded) - 7, ">u8", padded, strides=(1,))
+        numbers = words[bounds[:-1] - bounds[0] + shared] & _FIRST_BYTES[lengths]
+        found.append(arrays.from_numpy((numbers ^ _SIGN).view(np.int64), arrays.present(each)))
+    return found

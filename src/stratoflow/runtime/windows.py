@@ -10,10 +10,12 @@ from stratoflow.columns.batches import Batch
 from stratoflow.optimizer.properties import order_of, parts_of
 from stratoflow.plan import expressions as e
 from stratoflow.plan.operators import SortKey, Ties, Window
-from stratoflow.plan.shapes import INT, tuple_of
+from stratoflow.plan.shapes import INT, optional, tuple_of
 from stratoflow.runtime.blocks import in_chunks
 from stratoflow.runtime.context import TaskContext
 from stratoflow.runtime.groups import changes
+from stratoflow.runtime.narrowing import as_integers
+from stratoflow.runtime.picking import Picking
 from stratoflow.runtime.sorting import numbered, sort
 from stratoflow.runtime.sql.queries import QueryBuilder, names
 from stratoflow.runtime.sql.text import select_list
@@ -62,6 +64,15 @@ def _contenders(
 def _contending(
     query: QueryBuilder, chunk: list[Batch], parts: Sequence[e.Expr], first: SortKey, limit: int
 ) -> Iterator[Batch]:
+    column = Picking(first.value).columns if e.path_of(first.value) is not None else None
+    # DuckDB's heaps of integers are quicker than those of text.
+    if column and (numbers := as_integers([batch.data.column(column[0]) for batch in chunk])):
+        both = e.row(tuple_of(chunk[0].shape, optional(INT)))
+        chunk = [
+            Batch.of_columns(both.shape, [*x.columns, n], len(n)) for x, n in zip(chunk, numbers, strict=True)
+        ]
+        parts = [e.compose(part, e.field(both, 0)) for part in parts]
+        first = SortKey(e.field(both, 1), first.descending)
     pair = e.row(tuple_of(chunk[0].shape, INT))
     value, *keys = (e.compose(expr, e.field(pair, 0)) for expr in (first.value, *parts))
     wanted = e.make(e.field(pair, 1), value, *keys)
