@@ -3,6 +3,7 @@
 from collections import Counter
 
 import stratoflow as sf
+from stratoflow import pig
 from tests.optimizer.support import plan_of
 from tests.support.values import opaque
 
@@ -62,3 +63,17 @@ def test_uneven_rows_whose_only_key_is_none_are_not_taken_for_hot_buckets():
     uneven = p.create(range(8000)).flat_map(opaque(lambda n: [(None, n)] * (n < 2000)))
     few = p.create(range(2)).map(opaque(lambda n: (None, n)))
     assert sorted(uneven.join(few).values().collect()) == [(n, m) for n in range(2000) for m in range(2)]
+
+
+def test_a_hot_join_whose_groups_are_both_cut_and_counted_comes_to_an_end(tmp_path):
+    (tmp_path / "lefts").write_text("".join(f"{0 if i % 2 else i}\t{i}\n" for i in range(40_000)))
+    (tmp_path / "rights").write_text("".join(f"{i}\t{i % 3}\n" for i in range(60_000)))
+    script = f"""
+        lefts = LOAD '{tmp_path}/lefts' AS (key:int, value:int);
+        rights = LOAD '{tmp_path}/rights' AS (key:int, kind:int);
+        joined = JOIN lefts BY key, rights BY key;
+        best = FOREACH (GROUP joined BY kind) GENERATE group, COUNT(joined), FLATTEN(TOP(1, 0, joined.value));
+    """
+    kinds = [[i for i in range(40_000) if (0 if i % 2 else i) % 3 == kind] for kind in range(3)]
+    found = pig.run(script, pipeline=sf.Pipeline(workers=0, partitions=4, memory="2MB"))["best"].collect()
+    assert sorted(found) == [(kind, len(values), max(values)) for kind, values in enumerate(kinds)]

@@ -34,6 +34,8 @@ def revise(job: JobGraph, stage: Stage, outputs: Mapping[Stage, Dataset]) -> Rev
     if not any(_is_mistaken(job, stage, join, outputs) for join in joins):
         return None
     stop = _next_stop(job, stage)
+    if isinstance(stop.output, Spool) and not stop.output.lasts:
+        return None  # the round would end there, and the next would start from nothing
     for each in outputs:
         reused = each.output.input in job.plan.origins and _next_stop(job, each) is stop
         if not reused and _holds_calls(each):

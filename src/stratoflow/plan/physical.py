@@ -33,9 +33,10 @@ from stratoflow.plan.shapes import BYTES, Shape
 class Spool(Unary):
     """Stores its input, because that is a result, is read twice, or has a shape yet to be learned."""
 
-    name: Hashable  # the same each time the job is planned
+    name: Hashable  # the same each time the job is planned, if it `lasts`
     declared: Shape  # before pruning
     whole: bool = False  # read outside this plan, so no column may be pruned
+    lasts: bool = True  # false if a rule made it, so that the next plan would make another
 
 
 @immutable(eq=False, repr=False)
